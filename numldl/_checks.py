@@ -1,0 +1,61 @@
+"""Checks of scalar arguments, of sizes and of optional dependencies."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterable
+from importlib import import_module
+from numbers import Integral, Real
+from typing import Any
+
+
+def whole_number(value: Any, name: str, low: int, high: float = math.inf) -> int:
+    value = _scalar(value)
+    whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    if isinstance(value, bool) or not whole or not low <= value <= high:
+        limits = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise ValueError(f"{name} must be a whole number {limits}, not {value!r}")
+    return int(value)
+
+
+def number(value: Any, name: str, low: float, high: float, ends: str = "[]") -> float:
+    """A real number in an interval, whose `ends` are closed, `[]`, or open, `()`."""
+    value = _scalar(value)
+    inside = isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) <= high
+    if not inside or (value == low and ends[0] == "(") or (value == high and ends[1] == ")"):
+        raise ValueError(
+            f"{name} must be a number in {ends[0]}{low:g}, {high:g}{ends[1]}, not {value!r}"
+        )
+    return float(value)
+
+
+def one_of(value: Any, name: str, choices: Iterable[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value
+
+
+def fits_in_memory(n_bytes: int, what: str, mend: str) -> None:
+    """Refuse before any work. Windows needs no check, because its allocator refuses at once."""
+    if n_bytes > 1 << 26 and hasattr(os, "sysconf"):
+        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        if n_bytes > memory:
+            raise MemoryError(
+                f"{what} needs {n_bytes / 1e9:,.1f} GB, and this machine has {memory / 1e9:,.1f} GB. {mend}"
+            )
+
+
+def optional(module: str, extra: str) -> Any:
+    """Import a module that one of the package's extras installs."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"this needs {module.partition('.')[0]}, from numldl's {extra!r} extra: "
+            f'in a clone of numldl, run pip install ".[{extra}]"'
+        ) from error
+
+
+def _scalar(value: Any) -> Any:
+    return value.item() if getattr(value, "ndim", None) == 0 else value

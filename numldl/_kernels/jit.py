@@ -1,0 +1,145 @@
+"""The one way kernels are compiled: on first use, cached on disk, as parallel and serial twins."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+from numba import prange, types
+from numba.core import cgutils
+from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import intrinsic
+
+from .simd.memory import Array
+from .simd.values import CPU_FEATURES, I64, Value, cast, equal, kernel, where
+from .threads import start_pool, use_pool
+
+# Entries in one call of a kernel. Python sees Ctrl-C only between calls.
+SLAB = 1 << 25
+
+
+@cache
+def native(dtype: np.dtype) -> np.dtype:
+    """The dtype that kernels read in its place: float32, float64 or int64."""
+    if dtype.kind == "f":
+        return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
+    return np.dtype(np.float64 if dtype == np.uint64 else np.int64)
+
+
+class Kernel:
+    """Decorates a Numba function that loops with `prange`.
+
+    Call it with `work`, the number of entries, which picks the parallel or the serial twin. Arrays
+    of every layout, writable or not, share one compilation for each dtype. A kernel reports
+    trouble by its return value, because an exception inside `prange` can vanish.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self._compiled: dict[Hashable, Callable[..., Any]] = {}
+
+    def __call__(self, *arguments: Any, work: int, variant: Hashable = None) -> Any:
+        parallel = use_pool(work)
+        kinds = [(a.dtype, a.ndim) if isinstance(a, np.ndarray) else type(a) for a in arguments]
+        key = (parallel, variant, *kinds)
+        compiled = self._compiled.get(key)
+        if compiled is None:
+            compiled = self._compiled[key] = self._compile(arguments, parallel, variant)
+        return compiled(*self._packed(arguments))
+
+    def _source(self, variant: Hashable) -> FunctionType:
+        return _copy(self.function)
+
+    def _packed(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        return arguments
+
+    def _compile(self, arguments: tuple[Any, ...], parallel: bool, variant: Hashable) -> Any:
+        signature = tuple(map(_numba_type, self._packed(arguments)))
+        source = self._source(variant)
+        # Numba's cache overlooks options and edits in other files, and processes that add to one
+        # index at once can corrupt it. So each compilation has a name, and an index, of its own.
+        identity = repr((_sources_digest(), CPU_FEATURES, variant, signature, parallel))
+        digest = hashlib.sha256(identity.encode()).hexdigest()[:24]
+        source.__name__ = source.__qualname__ = f"{self.function.__name__}_{digest}"
+        if parallel:
+            start_pool()
+        with global_compiler_lock:
+            dispatcher = numba.njit(
+                parallel=parallel, nogil=True, error_model="numpy", no_cfunc_wrapper=True
+            )(source)
+            with suppress(RuntimeError):  # nowhere to write: compile in each process
+                dispatcher.enable_caching()
+            return dispatcher.compile(signature)
+
+
+class SimdKernel(Kernel):
+    """Decorates `function(variant, task, *arguments)`, written with the `simd` package.
+
+    Call it as `kernel(n_tasks, *arguments, work=, variant=)`. `variant` is a compile-time constant
+    with a stable `repr`. The result is the sum of the integers that the tasks return. An array's
+    axis of length 1 broadcasts.
+    """
+
+    def _source(self, variant: Hashable) -> FunctionType:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            kernel.context, kernel.builder = context, builder
+            pairs = zip(signature.args[1], cgutils.unpack_tuple(builder, values[1]), strict=True)
+            result = self.function(variant, Value(values[0]), *(_wrap(*pair) for pair in pairs))
+            return cast(0 if result is None else result, I64).llvm
+
+        def run_task(typing_context: Any, task: Any, arguments: Any) -> Any:
+            return types.int64(types.int64, arguments), emit
+
+        return _copy(_run_tasks, _run_task=intrinsic(run_task))
+
+    def _packed(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        return arguments[0], arguments[1:]
+
+
+_run_task: Any = None  # each compilation binds its own
+
+
+def _run_tasks(n_tasks: int, arguments: tuple[Any, ...]) -> int:
+    flagged = 0
+    for task in prange(n_tasks):
+        flagged += _run_task(task, arguments)
+    return flagged
+
+
+def _wrap(numba_type: Any, value: Any) -> Array | Value:
+    if not isinstance(numba_type, types.Array):
+        return Value(value)
+    context, builder = kernel.context, kernel.builder
+    array = context.make_array(numba_type)(context, builder, value)
+    shape = [Value(length) for length in cgutils.unpack_tuple(builder, array.shape)]
+    strides = [
+        where(equal(length, 1), 0, Value(stride))
+        for length, stride in zip(shape, cgutils.unpack_tuple(builder, array.strides), strict=True)
+    ]
+    pointer = builder.bitcast(array.data, cgutils.voidptr_t)
+    return Array(pointer, context.get_data_type(numba_type.dtype), shape, strides)
+
+
+def _numba_type(argument: Any) -> Any:
+    if isinstance(argument, np.ndarray):
+        return types.Array(numba.from_dtype(argument.dtype), argument.ndim, "A")
+    if isinstance(argument, tuple):
+        return types.Tuple([_numba_type(item) for item in argument])
+    return numba.typeof(argument)
+
+
+def _copy(function: Any, **extra_globals: Any) -> FunctionType:
+    return FunctionType(function.__code__, {**function.__globals__, **extra_globals})
+
+
+@cache
+def _sources_digest() -> str:
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

@@ -1,0 +1,72 @@
+"""The logarithm and the exponential on vectors. Calling libm would go lane by lane."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.polynomial import Chebyshev, Polynomial
+
+from .values import F32, F64, Value, cast, fma, operation, reinterpret, where
+
+_MANTISSA_BITS = {F32: 23, F64: 52}
+# ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
+_LN2 = {
+    F32: (0.693359375, -2.1219444005469058e-4),
+    F64: (0.6931471803691238, 1.9082149292705877e-10),
+}
+_UNDERFLOW = {F32: -87.0, F64: -708.0}
+
+
+@operation
+def log_ratio(a: Any, b: Value) -> Value:
+    """ln(a / b) for finite a and b, both at least four times the smallest normal number.
+
+    One division, and full relative accuracy however close a is to b.
+    """
+    a, shift = cast(a, b.element, b.lanes), _MANTISSA_BITS[b.element]
+    # Bit patterns are logarithms to within 0.09, so b 2^k lies within a factor 1.51 of a.
+    k = (reinterpret(a) - reinterpret(b) + (1 << shift - 1)) >> shift
+    near = reinterpret(reinterpret(b) + (k << shift))
+    s = (a - near) / (a + near)
+    # ln(a / near) = 2 atanh(s) = s (2 + 2 s^2 / 3 + 2 s^4 / 5 + ...)
+    series = [2 / (2 * n + 3) for n in range(20)]
+    terms = [2.0, *_economise(series, (0, 0.041), 3 if b.element == F32 else 7)]
+    rounder = _rounder(b)
+    k = reinterpret(reinterpret(rounder) + k) - rounder
+    return fma(s, _polynomial(terms, s * s), k * math.log(2))  # type: ignore[no-any-return]
+
+
+@operation
+def exp(x: Value) -> Value:
+    """e^x for x <= 0, and 0 where that is below the normal numbers."""
+    rounder, (high, low) = _rounder(x), _LN2[x.element]
+    rounded = fma(x, 1 / math.log(2), rounder)
+    k = rounded - rounder
+    rest = fma(k, -low, fma(k, -high, x))
+    series = [1 / math.factorial(n + 1) for n in range(20)]
+    terms = [1.0, *_economise(series, (-0.35, 0.35), 6 if x.element == F32 else 11)]
+    scaled = reinterpret(_polynomial(terms, rest)) + (
+        reinterpret(rounded) << _MANTISSA_BITS[x.element]
+    )
+    return where(x > _UNDERFLOW[x.element], reinterpret(scaled), 0.0)  # type: ignore[no-any-return]
+
+
+def _rounder(like: Value) -> Value:
+    """The float whose last bit is worth 1: added to it, a small integer is its own bit pattern."""
+    return cast(1.5 * 2.0 ** _MANTISSA_BITS[like.element], like.element, like.lanes)
+
+
+def _economise(series: Sequence[float], domain: tuple[float, float], terms: int) -> list[float]:
+    """The near-minimax polynomial with so many terms for a power series."""
+    short = Polynomial(series).convert(kind=Chebyshev, domain=domain).truncate(terms)
+    return [float(c) for c in short.convert(kind=Polynomial).coef]
+
+
+def _polynomial(terms: Sequence[Any], x: Value) -> Any:
+    """Estrin's scheme: its short dependency chains keep more of the processor busy than Horner's."""
+    if len(terms) == 1:
+        return terms[0]
+    pairs = [fma(terms[i + 1], x, terms[i]) for i in range(0, len(terms) - 1, 2)]
+    return _polynomial([*pairs, *terms[2 * len(pairs) :]], x * x)

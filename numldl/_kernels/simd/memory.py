@@ -1,0 +1,67 @@
+"""Arrays of a kernel being compiled. Nothing checks bounds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils
+
+from .values import I32, I64, Value, call, cast, kernel, shaped, size_of
+
+CACHE_LINE = 64
+
+
+class Array:
+    """Strided memory. Indexing gives a `Value`, or an `Array` while axes remain."""
+
+    def __init__(
+        self, pointer: ir.Value, element: ir.Type, shape: Sequence[Any], strides: Sequence[Any]
+    ) -> None:
+        self.pointer, self.element, self.shape, self.strides = pointer, element, shape, strides
+        self.itemsize = size_of(element)
+
+    def address(self, *index: Any, skip: Any = 0) -> ir.Value:
+        offset = sum((i * stride for i, stride in zip(index, self.strides, strict=False)), skip)
+        return kernel.builder.gep(self.pointer, [cast(offset, I64).llvm])
+
+    def __getitem__(self, index: Any) -> Any:
+        index = index if isinstance(index, tuple) else (index,)
+        if (used := len(index)) == len(self.shape):
+            return self.load(*index, lanes=0)
+        return Array(self.address(*index), self.element, self.shape[used:], self.strides[used:])
+
+    def load(self, *index: Any, lanes: int | None = None) -> Value:
+        """The neighbouring elements that start at `index`: a full vector by default."""
+        kind = shaped(self.element, kernel.lanes if lanes is None else lanes)
+        pointer = kernel.builder.bitcast(self.address(*index), kind.as_pointer())
+        return Value(kernel.builder.load(pointer, align=1))
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        """Store a scalar at `index`, or a vector from there on."""
+        value = cast(value, self.element).llvm
+        address = self.address(*(index if isinstance(index, tuple) else (index,)))
+        kernel.builder.store(
+            value, kernel.builder.bitcast(address, value.type.as_pointer()), align=1
+        )
+
+    def prefetch(self, skip: Any) -> None:
+        """Ask for the cache line `skip` bytes in. An address outside the array is harmless."""
+        read, keep, data = I32(0), I32(3), I32(1)
+        call("llvm.prefetch.p0", ir.VoidType(), [self.address(skip=skip), read, keep, data])
+
+
+@contextmanager
+def scratch(element: ir.Type, *shape: Any) -> Iterator[Array]:
+    """Uninitialised working memory that starts on a cache line."""
+    builder, runtime = kernel.builder, kernel.context.nrt
+    strides = [size_of(element)]
+    for length in reversed(shape):
+        strides.insert(0, strides[0] * length)
+    memory = runtime.allocate(builder, cast(strides[0] + CACHE_LINE, I64).llvm)
+    padding = (0 - Value(builder.ptrtoint(memory, I64))) & (CACHE_LINE - 1)
+    start = builder.gep(builder.bitcast(memory, cgutils.voidptr_t), [padding.llvm])
+    yield Array(start, element, shape, strides[1:])
+    runtime.free(builder, memory)

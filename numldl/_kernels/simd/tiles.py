@@ -1,0 +1,85 @@
+"""Moving a matrix of any layout to and from tiles, whose vectors hold one row in each lane."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .control import Variable, loop, when
+from .memory import Array
+from .values import (
+    Value,
+    cast,
+    equal,
+    kernel,
+    lane,
+    minimum,
+    shuffle,
+    size_of,
+    spread,
+    where,
+)
+
+
+def fill_tile(
+    tile: Array, matrix: Array, row: Any, rows_left: Any, column: Any, width: Any
+) -> None:
+    """Set tile[j, i] = matrix[row + i, column + j] for j < width and i < rows_left.
+
+    Other lanes hold anything. `width` may be overrun to the next multiple of 4.
+    """
+    lanes, piece = kernel.lanes, 16 // size_of(kernel.real)
+    down, along = matrix.strides
+    block = Array(matrix.address(row, column), matrix.element, matrix.shape, matrix.strides)
+    full, done = rows_left >= lanes, Variable(0)
+
+    with when(equal(down, 0)):
+        for j in loop(0, width):
+            tile[j] = spread(block[0, j])
+        done.set(width)
+    with when(full & equal(down, matrix.itemsize)):
+        for j in loop(0, width):
+            tile[j] = block.load(0, j)
+        done.set(width)
+    with when(full & equal(along, matrix.itemsize) & equal(done, 0)):
+        packed = Array(block.pointer, block.element, block.shape, (down, matrix.itemsize))
+        # A last piece may run past its row's end, provided that further rows lie behind it.
+        overrun = where((down > 0) & (rows_left >= lanes + piece), piece - 1, 0)
+        for size, stop in ((2 * piece, width & -2 * piece), (piece, (width + overrun) & -piece)):
+            for j in loop(done, stop, size):
+                pieces = [cast(packed.load(i, j, lanes=size), kernel.real) for i in range(lanes)]
+                for k, vector in enumerate(_transposed(pieces)):
+                    tile[j + k] = vector
+            done.set(stop)
+    for j in loop(done, width):
+        for i in loop(0, minimum(rows_left, lanes)):
+            tile[j, i] = block[i, j]
+
+
+def _transposed(pieces: list[Value]) -> list[Value]:
+    """From a piece of each row to a vector for each column, by swapping ever smaller blocks."""
+    size, lanes = pieces[0].lanes, len(pieces)
+    vectors = [_joined(pieces[first::size]) for first in range(size)]
+    for step in (1 << power for power in range(size.bit_length() - 1)):
+        picks = [lanes + i - step if i & step else i for i in range(lanes)]
+        vectors = [
+            shuffle(vectors[k & ~step], vectors[k | step], [pick + (k & step) for pick in picks])
+            for k in range(size)
+        ]
+    return vectors
+
+
+def _joined(parts: list[Value]) -> Value:
+    if len(parts) == 1:
+        return parts[0]
+    front, back = _joined(parts[: len(parts) // 2]), _joined(parts[len(parts) // 2 :])
+    return shuffle(front, back, range(2 * front.lanes))
+
+
+def store_lanes(vector: Array, start: Any, count: Any, value: Value) -> None:
+    """Set vector[start + i] = value[i] for i < count."""
+    whole = (count >= value.lanes) & equal(vector.strides[0], vector.itemsize)
+    with when(whole):
+        vector[start] = value
+    with when(~whole):
+        for i in loop(0, minimum(count, value.lanes)):
+            vector[start + i] = lane(value, i)

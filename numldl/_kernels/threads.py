@@ -1,0 +1,56 @@
+"""When a kernel may use Numba's thread pool, and how to start it without side effects."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import threading
+from functools import cache
+
+import numba
+from numba.core.compiler_lock import global_compiler_lock
+
+# Entries below which waking the pool costs more than it saves.
+PARALLEL_WORK = 1 << 17
+
+_forked = False
+
+
+def use_pool(work: int) -> bool:
+    """Only the main thread of the main process runs kernels in parallel.
+
+    Elsewhere the host (dask, a thread pool, a DataLoader) already fills the cores. The workqueue
+    layer also aborts when two threads enter it, and OpenMP does not survive a fork.
+    """
+    return (
+        work >= PARALLEL_WORK
+        and not _forked
+        and threading.current_thread() is threading.main_thread()
+        and multiprocessing.parent_process() is None
+    )
+
+
+@cache
+def start_pool() -> None:
+    """Start the pool, which by itself would change two of the host's settings."""
+    start_method = multiprocessing.get_start_method(allow_none=True)
+    # Numba sets the OpenMP thread count of the thread that starts it, and PyTorch shares that.
+    starter = threading.Thread(target=numba.get_num_threads)
+    starter.start()
+    starter.join()
+    multiprocessing.set_start_method(start_method, force=True)
+
+
+def _in_forked_child() -> None:
+    global _forked
+    _forked = True
+    global_compiler_lock.release()
+
+
+if hasattr(os, "register_at_fork"):  # Windows does not fork
+    # A child forked while another thread compiles would inherit a lock that nobody releases.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=_in_forked_child,
+    )

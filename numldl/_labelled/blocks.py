@@ -1,0 +1,150 @@
+"""Running a NumPy function over arrays: at once, or lazily on each dask block.
+
+The arrays have equal ndim, axes of length 1 broadcast, and the last axis is never split. The
+function takes the block's `origin`, its first index in the whole, and then a block of each array.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from .arrays import is_lazy
+
+Function = Callable[..., np.ndarray]
+
+
+def map_blocks(
+    function: Function, arrays: Sequence[Any], width: int, dtype: Any = np.float64
+) -> Any:
+    """`function` returns its blocks' leading axes, and a last one of length `width`."""
+    if not any(map(is_lazy, arrays)):
+        return function((0,) * (arrays[0].ndim - 1), *arrays)
+    return _blockwise(function, arrays, width, dtype, ())
+
+
+def reduce_blocks(
+    function: Function,
+    arrays: Sequence[Any],
+    axes: tuple[int, ...],
+    width: int,
+    finish: Callable[[np.ndarray], np.ndarray],
+    finished_width: int,
+    merge: Function = np.sum,
+) -> Any:
+    """`function` returns `width` partial results, without `axes`. Only those leave a block's task.
+
+    `merge(partials, axis, keepdims)` joins them in a tree, and `finish` maps the last axis.
+    """
+    if not any(map(is_lazy, arrays)):
+        return finish(function((0,) * (arrays[0].ndim - 1), *arrays))
+    import dask.array as da
+
+    result = _blockwise(function, arrays, width, np.float64, axes)
+    if axes:
+        result = da.reduction(
+            result, _as_it_is, merge, axes, dtype=np.float64, meta=np.empty(()), name="merge"
+        )
+    chunks = (*result.chunks[:-1], (finished_width,))
+    return result.map_blocks(
+        finish, chunks=chunks, meta=np.empty((0,) * result.ndim), token="finish"
+    )
+
+
+def outer_blocks(function: Function, x: Any, y: Any, dtype: Any, most_rows: int) -> Any:
+    """The lazy matrix of `function(x block, y block)`, for matrices cut into at most `most_rows`."""
+    import dask.array as da
+
+    x, y = (_chunked(side, (_at_most(side, most_rows), -1)) for side in (x, y))
+    meta = np.empty((0, 0), dtype)
+    return da.blockwise(
+        function, "ij", x, "ik", y, "jk", concatenate=True, meta=meta, token="pairwise"
+    )
+
+
+def _at_most(x: Any, most: int) -> tuple[int, ...]:
+    chunks = x.chunks[0] if is_lazy(x) else x.shape[:1]
+    return tuple(min(most, n - start) for n in chunks for start in range(0, n, most)) or (0,)
+
+
+def _blockwise(
+    function: Function, arrays: Sequence[Any], width: int, dtype: Any, axes: tuple[int, ...]
+) -> Any:
+    import dask.array as da
+
+    n = arrays[0].ndim - 1
+    # Joining the pieces of a row must not multiply the size of a block.
+    arrays = [
+        x.rechunk({**dict.fromkeys(range(n), "auto"), n: -1})
+        if is_lazy(x) and x.numblocks[n] > 1 and x.size
+        else x
+        for x in arrays
+    ]
+    chunks = [_common_chunks(arrays, axis) for axis in range(n)]
+    operands: list[Any] = []
+    for axis, sizes in enumerate(chunks):
+        starts = np.array([0, *accumulate(sizes[:-1])])
+        operands += [da.from_array(starts, chunks=1, name=False, inline_array=True), (axis,)]
+    for x in arrays:
+        own = [-1 if length == 1 else sizes for length, sizes in zip(x.shape, chunks, strict=False)]
+        operands += [_chunked(x, (*own, -1)), tuple(range(n + 1))]
+    sizes_out = {axis: 1 if axis in axes else sizes for axis, sizes in enumerate(chunks)}
+    return da.blockwise(
+        partial(_on_block, function, n, axes),
+        tuple(range(n + 1)),
+        *operands,
+        align_arrays=False,
+        adjust_chunks=sizes_out | {n: width},
+        meta=np.empty((0,) * (n + 1), dtype),
+        token="numldl",
+    )
+
+
+def _on_block(function: Function, n: int, axes: tuple[int, ...], *blocks: Any) -> np.ndarray:
+    origin = tuple(int(start[0]) for start in blocks[:n])
+    return np.expand_dims(function(origin, *map(np.asarray, blocks[n:])), axes)
+
+
+def _as_it_is(x: np.ndarray, **_: Any) -> np.ndarray:
+    return x
+
+
+def _common_chunks(arrays: Sequence[Any], axis: int) -> tuple[int, ...]:
+    """Cut wherever any array is cut, so that no block grows, and drop empty chunks."""
+    lengths = {x.shape[axis] for x in arrays}
+    length = min(lengths - {1}, default=1)
+    cuts = {0, length}
+    for x in arrays:
+        if is_lazy(x) and x.shape[axis] == length:
+            cuts.update(accumulate(x.chunks[axis]))
+    return tuple(stop - start for start, stop in pairwise(sorted(cuts))) or (0,)
+
+
+def _chunked(x: Any, chunks: tuple[Any, ...]) -> Any:
+    import dask.array as da
+
+    if not x.size:  # dask leaves the chunks of an empty array as they are
+        return da.empty(x.shape, dtype=x.dtype, chunks=chunks)
+    if is_lazy(x):
+        return x.rechunk(chunks)
+    if _is_mapped(x):
+        x = _Uncopied(x)
+    return da.from_array(x, chunks, name=False, meta=np.empty((0,) * x.ndim, x.dtype))
+
+
+def _is_mapped(x: Any) -> bool:
+    return isinstance(x, np.memmap) or (isinstance(x, np.ndarray) and _is_mapped(x.base))
+
+
+class _Uncopied:
+    """Hides `copy`, which `from_array` would call on the whole of a memory-mapped file."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        self._array, self.shape, self.dtype, self.ndim = array, array.shape, array.dtype, array.ndim
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._array[index]

@@ -1,0 +1,1 @@
+"""The public metrics, and `score`, which runs any set of them in one pass."""
