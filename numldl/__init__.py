@@ -1,5 +1,10 @@
 """Label distributions: make ordinal soft labels, and score predictions against true ones."""
 
+from .analysis.intervals import compare, summarize
+from .analysis.ranks import rank_models
+from .datasets.noise import emphasize, random_missing
+from .datasets.published import download_dataset, load_dataset
+from .datasets.synthetic import artificial, make_ldl
 from .metrics.distances import (
     brier,
     canberra,
@@ -54,6 +59,24 @@ from .metrics.ranks import (
 )
 from .metrics.registry import list_metrics
 from .metrics.scoring import score
+from .pairwise import pairwise_cosine, pairwise_euclidean, pairwise_scores
+from .plot.distributions import plot_artificial, plot_soft_labels
+from .plot.evaluation import plot_comparison, plot_ranks, plot_scores
+from .proximal import soft_thresholding, solvel21, svt
+from .simplex import binaryzation, proj
+from .soft_labelling.distributions import (
+    get_beta_soft_labels,
+    get_binomial_soft_labels,
+    get_exponential_soft_labels,
+    get_geometric_soft_labels,
+    get_poisson_soft_labels,
+)
+from .soft_labelling.targets import soften
+from .soft_labelling.triangular import (
+    get_general_triangular_params,
+    get_general_triangular_soft_labels,
+    get_triangular_soft_labels,
+)
 
 __version__ = "0.1.0"
 
@@ -61,18 +84,31 @@ __all__ = [
     "accuracy",
     "accuracy_off1",
     "amae",
+    "artificial",
+    "binaryzation",
     "brier",
     "canberra",
     "chebyshev",
     "clark",
+    "compare",
     "confusion_matrix",
     "cosine",
     "cross_entropy",
+    "download_dataset",
     "dpa",
+    "emphasize",
     "entropy_error",
     "error_probability",
     "euclidean",
     "fidelity",
+    "get_beta_soft_labels",
+    "get_binomial_soft_labels",
+    "get_exponential_soft_labels",
+    "get_general_triangular_params",
+    "get_general_triangular_soft_labels",
+    "get_geometric_soft_labels",
+    "get_poisson_soft_labels",
+    "get_triangular_soft_labels",
     "hellinger",
     "intersection",
     "js_distance",
@@ -81,21 +117,39 @@ __all__ = [
     "kendall_b",
     "kl_divergence",
     "list_metrics",
+    "load_dataset",
+    "make_ldl",
     "match_m",
     "max_roc_auc",
     "mean_absolute_error",
     "mean_squared_error",
     "minimum_sensitivity",
     "mmae",
+    "pairwise_cosine",
+    "pairwise_euclidean",
+    "pairwise_scores",
+    "plot_artificial",
+    "plot_comparison",
+    "plot_ranks",
+    "plot_scores",
+    "plot_soft_labels",
     "precision",
+    "proj",
     "quadratic_weighted_kappa",
+    "random_missing",
+    "rank_models",
     "ranked_probability_score",
     "score",
     "sensitivity",
+    "soft_thresholding",
+    "soften",
+    "solvel21",
     "sorensen",
     "spearman",
     "specificity",
     "squared_chi2",
+    "summarize",
+    "svt",
     "top_k",
     "total_variation",
     "wasserstein",

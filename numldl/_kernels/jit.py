@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -31,6 +31,20 @@ def native(dtype: np.dtype) -> np.dtype:
     if dtype.kind == "f":
         return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
     return np.dtype(np.float64 if dtype == np.uint64 else np.int64)
+
+
+def float_type(*arrays: Any) -> np.dtype:
+    """The dtype of a matrix function's result: float32 is kept."""
+    single = all(native(x.dtype) == np.float32 for x in arrays)
+    return np.dtype(np.float32 if single else np.float64)
+
+
+def row_slabs(x: np.ndarray, entries: int = SLAB) -> Iterator[tuple[slice, np.ndarray]]:
+    """A matrix in pieces that a kernel can read. Those that need converting are small."""
+    step = max(1, (entries if x.dtype == native(x.dtype) else 1 << 19) // max(x.shape[1], 1))
+    for start in range(0, len(x), step):
+        rows = slice(start, start + step)
+        yield rows, x[rows].astype(native(x.dtype), copy=False)
 
 
 class Kernel:

@@ -143,6 +143,10 @@ def read_rows(
     require_dims([last_dim], rows.dims, "class_dim")
     dims = (*(dim for dim in rows.dims if dim != last_dim), last_dim)
     rows.data, rows.dims = rows.arranged(dims), dims
+    if rows.data.shape[-1] == 0:
+        raise ValueError(
+            f"{name} has no entries along {last_dim!r}: its shape is {rows.data.shape}"
+        )
     return rows
 
 

@@ -56,14 +56,30 @@ def reduce_blocks(
 
 
 def outer_blocks(function: Function, x: Any, y: Any, dtype: Any, most_rows: int) -> Any:
-    """The lazy matrix of `function(x block, y block)`, for matrices cut into at most `most_rows`."""
+    """The matrix of `function(origin, x block, y block)`, lazily in blocks of at most `most_rows`."""
+    if not (is_lazy(x) or is_lazy(y)):
+        return function((0, 0), x, y)
     import dask.array as da
 
     x, y = (_chunked(side, (_at_most(side, most_rows), -1)) for side in (x, y))
-    meta = np.empty((0, 0), dtype)
+    starts = (_starts(x.chunks[0]), "i", _starts(y.chunks[0]), "j")
     return da.blockwise(
-        function, "ij", x, "ik", y, "jk", concatenate=True, meta=meta, token="pairwise"
+        partial(_on_block, function, 2, ()),
+        "ij",
+        *(*starts, x, "ik", y, "jk"),
+        concatenate=True,
+        align_arrays=False,
+        adjust_chunks={"i": x.chunks[0], "j": y.chunks[0]},
+        meta=np.empty((0, 0), dtype),
+        token="pairwise",
     )
+
+
+def _starts(sizes: tuple[int, ...]) -> Any:
+    """Each chunk's first index, as an array with a block for each."""
+    import dask.array as da
+
+    return da.from_array(np.array([0, *accumulate(sizes[:-1])]), chunks=1, inline_array=True)
 
 
 def _at_most(x: Any, most: int) -> tuple[int, ...]:
@@ -87,8 +103,7 @@ def _blockwise(
     chunks = [_common_chunks(arrays, axis) for axis in range(n)]
     operands: list[Any] = []
     for axis, sizes in enumerate(chunks):
-        starts = np.array([0, *accumulate(sizes[:-1])])
-        operands += [da.from_array(starts, chunks=1, name=False, inline_array=True), (axis,)]
+        operands += [_starts(sizes), (axis,)]
     for x in arrays:
         own = [-1 if length == 1 else sizes for length, sizes in zip(x.shape, chunks, strict=False)]
         operands += [_chunked(x, (*own, -1)), tuple(range(n + 1))]

@@ -1,4 +1,4 @@
-"""Messages for rows that fail validation."""
+"""Finding and explaining rows that fail validation."""
 
 from __future__ import annotations
 
@@ -8,9 +8,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._kernels.rowwise.evaluate import BadRow, Settings, evaluate
 from .._kernels.rowwise.sides import LOWEST_PROBABILITY
 from .align import few
 from .arrays import Dims
+
+
+def check_distributions(name: str, dims: Dims, origin: Any, rows: np.ndarray) -> None:
+    """Validate (..., class) rows as `score` does. Rows with a NaN pass."""
+    settings = Settings(("probabilities", "probabilities"), 1e-16, validate=True)
+    stack = np.atleast_2d(rows)
+    try:
+        evaluate(
+            (), settings, rows.shape[-1], None, stack, stack, None, tuple(range(stack.ndim - 1))
+        )
+    except BadRow as bad:
+        where = place(dims[:-1], origin, bad.index, {})
+        raise bad_distribution(name, where, stack[bad.index], "probabilities", None) from None
+
+
+def refuse_missing(name: str, dims: Dims, origin: Any, rows: np.ndarray) -> None:
+    for index in np.argwhere(np.isnan(rows).any(axis=-1))[:1]:
+        where = place(dims[:-1], origin, index.tolist(), {})
+        raise ValueError(
+            f"{name}{where} has a NaN: drop or fill such rows first, as with .dropna('sample')"
+        )
 
 
 def row_at(array: np.ndarray, index: tuple[int, ...]) -> np.ndarray:

@@ -165,7 +165,8 @@ class Job:
     def _top_classes(self, sides: list[Any], weights: Any) -> np.ndarray:
         """(..., 2): each side's argmax, or NaN for a missing row, after the usual checks."""
         formulas = (("target_class",), ("predicted_class",))
-        return evaluate(formulas, self.settings, self.scale.size, None, sides[0], sides[1], weights)
+        settings = self.settings._replace(checked=True)
+        return evaluate(formulas, settings, self.scale.size, None, sides[0], sides[1], weights)
 
     def _count(
         self, confusion: bool, target: np.ndarray, pred: np.ndarray, weights: Any = None

@@ -41,7 +41,7 @@ BY_FUNCTION: dict[Callable[..., Any], Metric] = {}
 def metric(
     family: str,
     best: str,
-    range: str,  # noqa: A002
+    range: str,
     source: str = "PyLDL",
     *,
     modes: tuple[str, ...] = (),

@@ -10,7 +10,7 @@ from typing import Any
 from ..jit import SimdKernel
 from ..simd.control import Variable, loop, when
 from ..simd.memory import Array
-from ..simd.tiles import store_lanes
+from ..simd.tiles import load_lanes, store_lanes
 from ..simd.values import (
     F32,
     F64,
@@ -20,7 +20,6 @@ from ..simd.values import (
     add,
     any_lane,
     cast,
-    equal,
     is_nan,
     kernel,
     lane,
@@ -132,12 +131,8 @@ class _Output:
     def _weight(self, row: Value, left: Value) -> Value:
         """Each lane's weight: 0 past the last row."""
         weight = Variable(widen(where(lane_numbers() < left, 1.0, 0.0)))
-        whole = (left >= kernel.lanes) & equal(self.weights.strides[0], self.weights.itemsize)
-        with when(self.weighted & whole):
-            weight.set(self.weights.load(row))
-        with when(self.weighted & ~whole):
-            for i in loop(0, minimum(left, kernel.lanes)):
-                weight.set(where(equal(lane_numbers(), i), self.weights[row + i], weight))
+        with when(self.weighted):
+            weight.set(load_lanes(self.weights, row, left, 0.0))
         return weight
 
     def _note(self, row: Value, faults: dict[int, Value]) -> None:

@@ -33,6 +33,10 @@ class Array:
             return self.load(*index, lanes=0)
         return Array(self.address(*index), self.element, self.shape[used:], self.strides[used:])
 
+    @property
+    def T(self) -> Array:
+        return Array(self.pointer, self.element, self.shape[::-1], self.strides[::-1])
+
     def load(self, *index: Any, lanes: int | None = None) -> Value:
         """The neighbouring elements that start at `index`: a full vector by default."""
         kind = shaped(self.element, kernel.lanes if lanes is None else lanes)

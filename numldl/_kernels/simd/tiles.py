@@ -12,6 +12,7 @@ from .values import (
     equal,
     kernel,
     lane,
+    lane_numbers,
     minimum,
     shuffle,
     size_of,
@@ -77,9 +78,25 @@ def _joined(parts: list[Value]) -> Value:
 
 def store_lanes(vector: Array, start: Any, count: Any, value: Value) -> None:
     """Set vector[start + i] = value[i] for i < count."""
-    whole = (count >= value.lanes) & equal(vector.strides[0], vector.itemsize)
-    with when(whole):
+    full, contiguous = count >= value.lanes, equal(vector.strides[0], vector.itemsize)
+    value = cast(value, vector.element)
+    with when(full & contiguous):
         vector[start] = value
-    with when(~whole):
-        for i in loop(0, minimum(count, value.lanes)):
+    with when(full & ~contiguous):
+        for k in range(value.lanes):
+            vector[start + k] = lane(value, k)
+    with when(~full):
+        for i in loop(0, count):
             vector[start + i] = lane(value, i)
+
+
+def load_lanes(vector: Array, start: Any, count: Any, padding: float) -> Value:
+    """vector[start + i] in lane i for i < count, and `padding` in the rest."""
+    result = Variable(cast(padding, vector.element, kernel.lanes))
+    whole = (count >= kernel.lanes) & equal(vector.strides[0], vector.itemsize)
+    with when(whole):
+        result.set(vector.load(start))
+    with when(~whole):
+        for i in loop(0, minimum(count, kernel.lanes)):
+            result.set(where(equal(lane_numbers(), i), vector[start + i], result))
+    return Value(result.llvm)

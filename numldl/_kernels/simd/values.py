@@ -288,6 +288,14 @@ def across_lanes(combine: Callable[..., Any], x: Value) -> Value:
     return x
 
 
+def running_sum(x: Value) -> Value:
+    """In each lane, the sum of the lanes up to it."""
+    zero = cast(0, x.element, x.lanes)
+    for step in (1 << power for power in range(x.lanes.bit_length() - 1)):
+        x = x + shuffle(zero, x, range(x.lanes - step, 2 * x.lanes - step))
+    return x
+
+
 def any_lane(condition: Value) -> Value:
     bits = kernel.builder.bitcast(condition.llvm, ir.IntType(condition.lanes))
     return Value(kernel.builder.icmp_unsigned("!=", bits, bits.type(0)))

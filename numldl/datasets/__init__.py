@@ -1,0 +1,1 @@
+"""Data to score: generated, degraded on purpose, or published."""

@@ -1,0 +1,133 @@
+"""Pictures of label distributions."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._checks import whole_number
+from .._labelled.arrays import read_rows
+from .._labelled.results import labelled_result
+from ..datasets._random import RandomState
+from ..datasets.synthetic import artificial, make_ldl
+from ._figures import pyplot, tick_labels
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def plot_soft_labels(table: Any) -> Figure:
+    """Draw a table of soft labels, or a confusion matrix, as a heat map.
+
+    Parameters
+    ----------
+    table : DataArray or array_like
+        ``(true_class, class)``.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from numldl import get_beta_soft_labels
+    >>> plot_soft_labels(get_beta_soft_labels(5)).axes[0].get_title()
+    'beta'
+    """
+    rows = read_rows(table, "table")
+    if len(rows.dims) != 2:
+        raise ValueError(f"table must be (true_class, class), but has shape {rows.data.shape}")
+    values = np.asarray(rows.data, np.float64)
+    labelled = labelled_result(values, rows.dims, rows)
+    figure, ax = pyplot().subplots(figsize=(5.2, 4.2), layout="constrained")
+    figure.colorbar(ax.imshow(values, cmap="Blues", vmin=0), ax=ax)
+    for side, dim, size in zip((ax.yaxis, ax.xaxis), rows.dims, values.shape, strict=True):
+        step = -(-size // 12)
+        side.set_ticks(range(0, size, step), tick_labels(labelled, dim)[::step])
+    if max(len(label.get_text()) for label in ax.get_xticklabels()) > 4:
+        pyplot().setp(ax.get_xticklabels(), rotation=45, ha="right", rotation_mode="anchor")
+    if max(values.shape) <= 10:
+        for (j, k), value in np.ndenumerate(values):
+            colour = "white" if value > 0.6 * np.nanmax(values) else "black"
+            text = f"{value:.0f}" if (values % 1 == 0).all() else f"{value:.2f}"
+            ax.text(k, j, text, ha="center", va="center", color=colour, fontsize="small")
+    ax.set(
+        xlabel="class", ylabel="true class", title=getattr(table, "attrs", {}).get("generator", "")
+    )
+    return figure
+
+
+def plot_artificial(
+    n_samples: int = 50,
+    model: Any = None,
+    file_name: str | os.PathLike[str] | None = None,
+    *,
+    random_state: RandomState = None,
+    **kwargs: Any,
+) -> Figure:
+    """Draw the artificial distributions, or a model's predictions of them, on a surface.
+
+    The surface is ``x3 = sin(pi * (x1 + x2))``. The three degrees are its red, green and blue, each
+    stretched over the range that the true ones span, so that pictures can be compared.
+
+    Parameters
+    ----------
+    n_samples : int, default 50
+        Grid points on each axis.
+    model : object, optional
+        Anything with ``fit`` and ``predict``. It is fitted to 200 rows of :func:`make_ldl`.
+    file_name : path, optional
+        Where to save the picture. Without a suffix it gets ``.pdf``.
+    random_state : int or numpy.random.Generator, optional
+        For the model's training data.
+    **kwargs
+        For :func:`artificial`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> plot_artificial(10).axes[0].get_title()
+    'true distributions'
+    """
+    plt, side = pyplot(), np.linspace(-1, 1, whole_number(n_samples, "n_samples", 2, 1000))
+    x1, x2 = np.meshgrid(side, side)
+    x3 = np.sin(np.pi * (x1 + x2))
+    points = np.column_stack([x1.ravel(), x2.ravel(), x3.ravel()])
+    shown = truth = artificial(points, **kwargs).values
+    if model is not None:
+        model.fit(*(x.values for x in make_ldl(random_state=random_state, **kwargs)))
+        shown = np.asarray(model.predict(points), np.float64)
+        if shown.shape != truth.shape:
+            raise ValueError(
+                f"model.predict must give the shape {truth.shape}, but gave {shown.shape}"
+            )
+    colours = np.clip((shown - truth.min(axis=0)) / np.maximum(np.ptp(truth, axis=0), 1e-12), 0, 1)
+    figure, ax = plt.subplots(
+        figsize=(5.5, 5), subplot_kw={"projection": "3d"}, layout="constrained"
+    )
+    ax.plot_surface(
+        x1, x2, x3, facecolors=colours.reshape(*x1.shape, 3), rstride=1, cstride=1, shade=False
+    )
+    ticks, title = [-1, 0, 1], "true distributions" if model is None else type(model).__name__
+    ax.set(
+        xlabel="$x_1$",
+        ylabel="$x_2$",
+        zlabel="$x_3$",
+        xticks=ticks,
+        yticks=ticks,
+        zticks=ticks,
+        title=title,
+    )
+    ax.set_box_aspect((1, 1, 0.5), zoom=0.9)
+    ax.view_init(elev=45, azim=-65)
+    if file_name is not None:
+        path = Path(file_name).expanduser()
+        known = path.suffix[1:].lower() in figure.canvas.get_supported_filetypes()
+        figure.savefig(path if known else f"{path}.pdf")
+    return figure
