@@ -87,7 +87,7 @@ def binaryzation(
             - (
                 1e-12
                 if float_type(rows.data) == np.float64
-                else float(np.finfo(rows.data.dtype).eps)
+                else float(np.finfo(rows.data.dtype).epsneg)
             )
         )
     else:

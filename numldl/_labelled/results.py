@@ -24,7 +24,7 @@ class Axis(NamedTuple):
 def axis(dim: Hashable, labels: Any, **others: Any) -> Axis:
     index = labels if isinstance(labels, pd.Index) else pd.Index(labels)
     variables: dict[Hashable, xr.Variable] = {
-        name: xr.Variable((dim,), x) for name, x in others.items()
+        name: xr.Variable((dim,), np.asarray(x), fastpath=True) for name, x in others.items()
     }
     if isinstance(index, pd.MultiIndex):  # no file format has these: keep the levels
         for i, name in enumerate(index.names):

@@ -44,7 +44,7 @@ class Groups:
                 if dim == name and dim in given.indexes
             }
             encoded = grouper.reset().factorize(xr.DataArray(given.data, index, given.dims, name))
-            codes, labels, name = encoded.codes.data, encoded.full_index, encoded.unique_coord.name
+            codes, labels, name = encoded.codes.data, encoded.full_index, encoded.codes.name
         else:
             codes, labels = _factorize(given)
         self.codes = Labelled("by", codes.astype(np.int64), given.dims)

@@ -38,7 +38,7 @@ def read_table(scores: Any, *dims: tuple[Any, str]) -> Labelled:
 def direction(scores: xr.DataArray) -> xr.Variable:
     """1 where greater is better, -1 where less is, and NaN where nothing says."""
     if "greater_is_better" in scores.coords:
-        known = scores.coords["greater_is_better"].variable.compute()
+        known = scores.coords["greater_is_better"].variable
     else:
         known = xr.Variable((), scores.attrs.get("greater_is_better", np.nan))
     return known.astype(np.float64) * 2 - 1

@@ -60,7 +60,7 @@ def rank_models(
     )
     if k < 2:
         raise ValueError(f"scores needs at least two models along {model_dim!r}, but has {k}")
-    if sign.isnull().any():
+    if not sign.chunks and sign.isnull().any():
         raise ValueError(
             "scores does not say for every metric whether greater is better: use "
             ".assign_coords(greater_is_better=...), or set that attribute on your own metric function"

@@ -165,6 +165,7 @@ def get_exponential_soft_labels(
             p / 2
         )  # overflows later than the power
         by_offset = np.exp(-root / tau * root)
+        by_offset[scale.size - 1] = 1
         rows = np.lib.stride_tricks.sliding_window_view(by_offset, scale.size)[::-1]
         table = rows * (1 / rows.sum(axis=1, keepdims=True))
     return labelled_table(table, scale, "exponential", p=p, tau=tau)

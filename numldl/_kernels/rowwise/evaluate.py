@@ -65,31 +65,24 @@ def evaluate(
     n_formulas, n_rows = len(formulas), shape[along]
     in_kernel = summed is not None and along in summed
     others = (*shape[:along], *shape[along + 1 :])
-    table = None if in_kernel else np.empty((n_formulas, *shape))
+    table = None if in_kernel else np.empty((n_formulas, *others, n_rows))
     sums = np.zeros((*others, 2 * n_formulas))
 
     program = _program(formulas, settings, target.dtype, pred.dtype, width)
     class_values = _NO_VALUES if class_values is None else np.append(class_values, class_values[-1])
     operands = [target, pred] if weights is None else [target, pred, weights]
-    table_view = table
     if along != len(shape) - 1:
         operands = [np.moveaxis(x, along, -2) for x in operands]
-        table_view = None if table is None else np.moveaxis(table, along + 1, -1)
+
     copied = (
         program.presorted
         or target.dtype != native(target.dtype)
         or pred.dtype != native(pred.dtype)
     )
-    cost = width * (8 if graph(program).counts else 1)
-    for outer, rows in _slabs(
-        others, n_rows, max(16, (_COPIED_SLAB * 8 if copied else SLAB) // cost)
-    ):
+    entries = _COPIED_SLAB if copied else SLAB // 8 if graph(program).counts else SLAB
+    for outer, rows in _slabs(others, n_rows, max(16, entries // width)):
         parts = [_slab_of(x, outer, rows) for x in operands]
-        out = (
-            _NO_TABLE
-            if table_view is None
-            else table_view[(slice(None), *(outer or (None,)), rows)]
-        )
+        out = _NO_TABLE if table is None else table[(slice(None), *(outer or (None,)), rows)]
         result, fault = _run(program, settings, width, class_values, out, *parts)
         if fault:
             index = [*outer[:-1], outer[-1].start + fault[0]] if outer else []
@@ -100,7 +93,7 @@ def evaluate(
     if table is None:
         rest = tuple(axis - (axis > along) for axis in summed or () if axis != along)
         return sums.sum(rest) if rest else sums
-    table = table.transpose(*range(1, table.ndim), 0)
+    table = table.transpose(*range(1, along + 1), -1, *range(along + 1, len(shape)), 0)
     return table if summed is None else weighted_sums(table, weights, summed, settings.skipna)
 
 
@@ -186,7 +179,7 @@ def _run(
             as_probabilities(x, kind, width) if kind == "labels" else x
             for x, kind in zip((target, pred), program.kinds, strict=True)
         ]
-        stored = sorted_counts(counts, *keys)
+        stored = sorted_counts(counts, dict(zip(graph(program).keys, keys, strict=True)))
     by_column = _by_column(target) or _by_column(pred)
     lanes = lanes_of(F32 if program.single else F64)
     tiling = choose_tiling(n_rows, width, lanes, by_column, bool(counts) and not program.presorted)

@@ -51,7 +51,7 @@ class FusedLoops:
                 scratch(kernel.real, len(self.sources), MAX_CHUNK + 1, kernel.lanes)
             )
             states = stack.enter_context(
-                scratch(F64, len(self.folds) + 1, self.tiling.block_rows + 8)
+                scratch(F64, len(self.folds) + 1, 2, self.tiling.block_rows + 8)
             )
             self.tiles = {node: tiles[i] for i, node in enumerate(self.sources)}
             self.states = {fold: states[i] for i, fold in enumerate(self.folds)}
@@ -96,7 +96,7 @@ class FusedLoops:
     ) -> dict[Expr, Any]:
         """Advance this pass's folds over one tile, and return the values of all finished so far."""
         known: dict[Expr, Any] = {
-            node: cast(self.states[node].load(slot), self.elements[node])
+            node: cast(self.states[node].load(0, slot), self.elements[node])
             for node in nodes
             if isinstance(node, Fold) and node not in folds
         }
@@ -106,9 +106,11 @@ class FusedLoops:
         state = {fold: Variable(self._initial(fold)) for fold in active}
         # A total restarts with each tile; `carried` has the earlier tiles' sum, in float64.
         carried = {f: Variable(widen(spread(0.0))) for f in active if isinstance(f, Total)}
+        # A fold that only runs alongside must not overwrite its own result from an earlier pass.
+        stored = {fold: self.states[fold][int(fold not in folds)] for fold in active}
         with when(start > 0):
             for fold in active:
-                carried.get(fold, state[fold]).set(self.states[fold].load(slot))
+                carried.get(fold, state[fold]).set(stored[fold].load(slot))
 
         for j in loop(0, length):
             prefetch()
@@ -125,7 +127,7 @@ class FusedLoops:
         with when((self.width > self.tiling.chunk) | needed_later):
             for fold in active:
                 result = carried[fold] + state[fold] if fold in carried else state[fold]
-                self.states[fold][slot] = result
+                stored[fold][slot] = result
                 state[fold].set(result)
         return known | {fold: state[fold] for fold in folds}
 

@@ -60,7 +60,7 @@ def score_rows(
 ) -> Value:
     """A fault is noted as row * len(CULPRITS) + culprit, or inf. Returns whether there was one."""
     use_lanes(F32 if program.single else F64)
-    values, missing, invalid, count_nodes = graph(program)
+    values, missing, invalid, count_nodes, _ = graph(program)
     # Neighbouring tasks take the same rows of different models, so the target stays in cache.
     outer, part = task % sums.shape[0], task // sums.shape[0]
     first = part * task_rows

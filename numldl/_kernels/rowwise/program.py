@@ -28,6 +28,7 @@ class Graph(NamedTuple):
     missing: list[Expr]
     invalid: list[Expr]
     counts: list[Count]
+    keys: list[Expr]  # what the counts compare, on each side
 
 
 @cache
@@ -39,7 +40,13 @@ def graph(program: Program) -> Graph:
     values = [getattr(formulas, name)(*sides, *options) for name, *options in program.formulas]
     checked = sides if program.checked else []
     counts = [node for node in reachable(values) if isinstance(node, Count)]
-    return Graph(values, [s.missing for s in checked], [s.invalid for s in checked], counts)
+    return Graph(
+        values,
+        [s.missing for s in checked],
+        [s.invalid for s in checked],
+        counts,
+        [s.key for s in sides],
+    )
 
 
 class Traits(NamedTuple):

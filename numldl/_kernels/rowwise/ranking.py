@@ -9,15 +9,14 @@ from numba import prange, types
 from numba.extending import intrinsic, register_jitable
 
 from ..jit import Kernel
-from .expressions import Count, count_above, count_agreeing, count_ahead, count_below, supplied
+from .expressions import Count, Expr, count_above, count_agreeing, count_ahead, count_below
 
 _OF_ONE_SIDE = (count_above, count_below, count_ahead)
 
 
-def sorted_counts(counts: list[Count], target: np.ndarray, pred: np.ndarray) -> np.ndarray:
+def sorted_counts(counts: list[Count], keys: dict[Expr, np.ndarray]) -> np.ndarray:
     """The counts, as (count, outer, row, class), from each side's (outer, row, class) keys."""
-    keys = {supplied("target"): target, supplied("pred"): pred}
-    shape = np.broadcast_shapes(target.shape, pred.shape)
+    shape = np.broadcast_shapes(*(key.shape for key in keys.values()))
     wanted = {side for node in counts for side in node.operands if side in keys}
     orders = {side: np.argsort(keys[side], axis=-1) for side in wanted}
     result = np.empty((len(counts), *shape), np.float32 if shape[-1] < 1 << 24 else np.float64)

@@ -1,0 +1,174 @@
+"""The kernels' numbers: at every width, in both dtypes, and at the edges of the floats."""
+
+import mpmath
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import io, special
+
+import numldl
+from numldl import score
+
+from . import oracles
+from .helpers import TOLERANCE, close, dense, votes
+
+ALL = oracles.columns(2)
+DISTANCES = [
+    name for name in ALL
+    if "@" not in name
+    and not numldl.list_metrics().greater_is_better.sel(metric=name)
+    and name not in ("cross_entropy", "error_probability")
+]  # fmt: skip
+
+
+def check(result, D, P, dtype="float64", names=ALL):
+    want = oracles.table(names, D, P)
+    for i, name in enumerate(names):
+        power = 2 if name == "js_distance" else 1
+        np.testing.assert_allclose(
+            result.values[:, i] ** power, want[:, i] ** power, **TOLERANCE[dtype], err_msg=name
+        )
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("width", [2, 3, 5, 13, 17, 33, 63, 64, 65, 131, 1003, 4099])
+def test_widths(rng, width, dtype):
+    D = np.vstack([dense(rng, 18, width), votes(rng, 19, width) / 10]).astype(dtype)
+    P = np.vstack([dense(rng, 27, width), votes(rng, 10, width) / 10]).astype(dtype)
+    result = score(D, P, ALL, reduction=None)
+    check(result, D, P, dtype)
+    for sides in ((np.asfortranarray(D), P), (np.asfortranarray(D), np.asfortranarray(P))):
+        close(score(*sides, ALL, reduction=None), result, **TOLERANCE[dtype])
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_very_wide_rows_keep_their_digits(rng, dtype):
+    width = 100_000
+    D = np.vstack([dense(rng, 1, width), np.arange(width) == 7]).astype(dtype)
+    P = np.vstack([dense(rng, 1, width), np.full(width, 1 / width)]).astype(dtype)
+    names = [name for name in ALL if name != "kendall"]  # its oracle fails on a constant row
+    check(score(D, P, ALL, reduction=None).sel(metric=names), D, P, dtype, names)
+
+
+def test_large_means_match_their_table(rng):
+    D, P = dense(rng, 300_007, 5), dense(rng, 300_007, 5)
+    close(score(D, P).sel(metric="kl_divergence"), special.rel_entr(D, P).sum(1).mean())
+    close(score(D, P), [column.mean() for column in score(D, P, reduction=None).values.T])
+
+
+def test_mixed_dtypes_are_scored_in_float64(rng):
+    D, P = dense(rng, 40, 11), dense(rng, 40, 11).astype("f4")
+    check(score(D, P, ALL, reduction=None), D, P)
+    half = P.astype("f2")
+    check(score(P, half, ALL, reduction=None), P, half, "float32")
+
+
+def test_emotion6(data_dir):
+    D = io.loadmat(data_dir / "emotion6.mat")["labels"]
+    check(score(D, D[::-1], ALL, reduction=None), D, D[::-1])
+
+
+def test_sjaffe_nearest_neighbours(data_dir):
+    X, D = numldl.load_dataset("SJAFFE", data_dir)
+    nearest = np.argsort(numldl.pairwise_euclidean(X).values + np.diag(np.full(len(X), np.inf)))[
+        :, :5
+    ]
+    close(
+        score(D, D.values[nearest].mean(1)),
+        [0.096371, 0.343014, 0.705445, 0.051337, 0.950863, 0.878291],
+        atol=5e-7,
+    )
+
+
+def test_ferplus_as_counts(data_dir):
+    frame = pd.read_csv(data_dir / "ferplus_votes.csv")
+    counts, uniform = frame.loc[:, "neutral":"contempt"], np.full(8, 1 / 8)
+    known = [0.645357, 2.504708, 6.698447, 1.547273, 0.449382, 0.269326]
+    close(score(counts, uniform, target_kind="counts", skipna=True), known, atol=5e-7)
+    summary = numldl.summarize(score(counts, uniform, target_kind="counts", reduction=None))
+    close(summary.sel(statistic="mean"), known, atol=5e-7)
+    assert (summary.sel(statistic="missing") == 176).all()
+    with pytest.raises(ValueError, match="text 'Training' in column 'Usage'"):
+        score(frame, np.full(12, 1 / 12), target_kind="counts")
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("kind", ["probabilities", "counts", "logits"])
+def test_identical_rows_are_exactly_zero_apart(rng, dtype, kind):
+    D = np.vstack([dense(rng, 20, 9), votes(rng, 20, 9) / 10]).astype(dtype)
+    result = score(D, D, ALL, reduction=None, target_kind=kind, pred_kind=kind)
+    assert (result.sel(metric=DISTANCES) == 0).all()
+    assert (result.sel(metric="cosine") == 1).all()
+
+
+@given(st.floats(-323, 0), st.floats(-323, 0))
+def test_logarithm_against_mpmath(a, b):
+    u, v = 10**a, 10**b
+    result = numldl.kl_divergence([u], [v], eps=0, validate=False)
+    with mpmath.workdps(40):
+        close(result, float(mpmath.mpf(u) * mpmath.log(mpmath.mpf(u) / v)), rtol=4e-15, atol=1e-300)
+
+
+@pytest.mark.parametrize(("dtype", "lowest", "rtol"), [("f8", -700, 2e-15), ("f4", -80, 6e-7)])
+def test_exponential_against_scipy(dtype, lowest, rtol):
+    logits = np.column_stack([np.linspace(lowest, 0, 5001), np.zeros(5001)]).astype(dtype)
+    result = numldl.intersection(
+        np.array([1, 0], dtype), logits, pred_kind="logits", reduction=None
+    )
+    close(result, special.expit(logits[:, 0].astype(float)), rtol=rtol, atol=0)
+
+
+def test_eps_zero_is_exact():
+    D, P = [[0.5, 0.5, 0], [1, 0, 0], [1, 0, 0]], [[1, 0, 0], [0.5, 0.5, 0], [1, 0, 0]]
+    names = [
+        "kl_divergence",
+        "cross_entropy",
+        "canberra",
+        "clark",
+        "wave_hedges",
+        "squared_chi2",
+        "js_divergence",
+    ]
+    apart = [
+        4 / 3,
+        np.sqrt(10 / 9),
+        1.5,
+        2 / 3,
+        oracles.js_divergence(np.array(D[0]), np.array(P[0])),
+    ]
+    want = [[np.inf, np.inf, *apart], [np.log(2), np.log(2), *apart], [0] * 7]
+    close(score(D, P, names, eps=0, reduction=None), want)
+    assert score(D, P, names, eps=0)[0] == np.inf
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+@pytest.mark.parametrize("eps", [1e-3, 1e-37, 1e-300, 1e-320])
+def test_eps_holds_in_any_dtype(dtype, eps):
+    result = numldl.cross_entropy(np.array([1, 0], dtype), np.array([0, 1], dtype), eps=eps)
+    close(result, -np.log(eps), rtol=1e-6)
+
+
+def test_rounded_rows_are_scored_as_given_and_never_nan():
+    D, P = (
+        np.array([[0.55, 0.4, -1e-7], [0.35, 0.3, 0.4]]),
+        np.array([[-1e-6, 0.7, 0.3], [0.1, 0.6, 0.3]]),
+    )
+    for eps in (0, 1e-16):
+        assert not score(D, P, ALL, eps=eps, reduction=None).isnull().any()
+    close(numldl.intersection(D, P, reduction=None), np.minimum(D, P).sum(1))
+
+
+def test_without_validation_formulas_apply_as_they_are(rng):
+    D, P = rng.random((2, 9, 4)) * 50
+    check(score(D, P, ALL, reduction=None, validate=False), D, P)
+    assert not np.isfinite(numldl.kl_divergence([0.5, 0.5], [np.inf, 0.5], validate=False))
+
+
+@given(st.integers(2, 90), st.integers(1, 40), st.integers(0, 2**32))
+def test_permuting_classes_changes_nothing_unordered(width, n, seed):
+    rng = np.random.default_rng(seed)
+    D, P, order = dense(rng, n, width), dense(rng, n, width), rng.permutation(width)
+    unordered = slice(None, -4)
+    close(score(D[:, order], P[:, order], ALL)[unordered], score(D, P, ALL)[unordered])

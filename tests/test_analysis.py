@@ -1,0 +1,168 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from scipy import stats
+from xarray.groupers import BinGrouper, UniqueGrouper
+
+from numldl import compare, rank_models, summarize
+
+from .helpers import assert_saves, close
+
+either = pytest.mark.parametrize("lazy", [False, True])
+
+
+@pytest.fixture
+def scores(rng):
+    values = (
+        rng.normal(size=(4, 200, 2)) * 0.3
+        + rng.normal(size=(200, 1))
+        + [[[0]], [[0.05]], [[0.07]], [[0]]]
+    )
+    values[1, :7] = np.nan
+    coords = {
+        "model": list("abcd"),
+        "metric": ["loss", "gain"],
+        "greater_is_better": ("metric", [False, True]),
+        "entropy": ("sample", rng.random(200)),
+    }
+    return xr.DataArray(values, coords, ("model", "sample", "metric"))
+
+
+def describe(x, confidence=0.95):
+    kept = x[~np.isnan(x)]
+    interval = stats.ttest_1samp(kept, 0).confidence_interval(confidence)
+    return [kept.mean(), stats.sem(kept), *interval, len(kept), len(x) - len(kept)]
+
+
+@either
+def test_summarize(scores, lazy, no_compute):
+    with no_compute():
+        result = summarize(scores.chunk(sample=9, model=3) if lazy else scores, confidence=0.9)
+    assert result.dims == ("model", "metric", "statistic")
+    assert result.statistic.values.tolist() == [
+        "mean",
+        "sem",
+        "ci_low",
+        "ci_high",
+        "count",
+        "missing",
+    ]
+    close(result, np.apply_along_axis(describe, -1, scores.values.swapaxes(1, 2), 0.9))
+    both = summarize(scores.chunk(sample=90, model=3) if lazy else scores, dim=["sample", "model"])
+    close(both[0], describe(scores.values[..., 0].ravel()))
+
+
+@either
+def test_slices(scores, lazy, no_compute, tmp_path):
+    table, edges = scores.chunk(sample=60) if lazy else scores, [0, 0.5, 0.9, 0.9000001]
+    with no_compute():
+        result = summarize(table, by={"entropy": BinGrouper(edges)})
+    assert result.dims == ("model", "metric", "entropy_bins", "statistic")
+    assert result.entropy_bins.values[0] == "(0.0, 0.5]"
+    x, entropy = scores.values[1, :, 0], scores.entropy.values
+    close(result[1, 0, 1], describe(x[(entropy > 0.5) & (entropy <= 0.9)]))
+    close(result[1, 0, 2], [np.nan] * 4 + [0, 0])
+    close(summarize(table, by=BinGrouper(edges)), result)
+    assert_saves(result, tmp_path)
+
+    site = np.array(["y", "x", None, "x"] * 50)
+    for by in (site, pd.Series(site), "site", {"site": UniqueGrouper(labels=np.array(["x", "y"]))}):
+        close(
+            summarize(table.assign_coords(site=("sample", site)), by=by)[1, 0],
+            [describe(x[1::2]), describe(x[::4])],
+        )
+    assert_saves(summarize(table, by=pd.cut(entropy, edges)), tmp_path)
+
+
+@either
+@pytest.mark.parametrize("unit", [1, 1e-200, 1e200])
+def test_weights(rng, lazy, unit):
+    x, w = rng.normal(size=30_000), rng.random(30_000)
+    w[:5], x[:3] = 0, np.nan
+    table = xr.DataArray(x, dims="sample")
+    result = summarize(table.chunk(7000) if lazy else table, weights=w * unit)
+    x, w = x[5:], w[5:]
+    mean = np.average(x, weights=w)
+    sem = np.sqrt(np.sum((w * (x - mean)) ** 2) * len(x) / (len(x) - 1)) / w.sum()
+    close(result[[0, 1, 4, 5]], [mean, sem, len(x), 0])
+
+
+@either
+def test_small_variances_keep_their_digits(rng, lazy):
+    x = rng.normal(size=50_000) + 1e9
+    table = xr.DataArray(x, dims="sample")
+    close(summarize(table.chunk(999) if lazy else table)[1], stats.sem(x), rtol=1e-7)
+
+
+def test_few_and_infinite_values():
+    close(summarize(xr.DataArray([2.0], dims="sample")), [2, np.nan, np.nan, np.nan, 1, 0])
+    close(summarize(xr.DataArray(np.empty(0), dims="sample")), [np.nan] * 4 + [0, 0])
+    close(
+        summarize(xr.DataArray([np.inf, 1, 2], dims="sample")),
+        [np.inf, np.nan, np.nan, np.nan, 3, 0],
+    )
+
+
+@either
+def test_compare(scores, lazy, no_compute, tmp_path):
+    with no_compute():
+        result = compare(scores.chunk(sample=70, model=1) if lazy else scores, "a")
+    assert result.model.values.tolist() == list("bcd")
+    for metric, sign in ((0, -1), (1, 1)):
+        rows = []
+        for model in scores.values[1:, :, metric]:
+            gaps = model - scores.values[0, :, metric]
+            p = stats.ttest_rel(model, scores.values[0, :, metric], nan_policy="omit").pvalue
+            rows.append([*describe(gaps)[:4], p, np.nan, np.mean(sign * gaps[~np.isnan(gaps)] > 0)])
+        corrected = 0
+        for place, row in enumerate(sorted(rows, key=lambda row: row[4])):
+            row[5] = corrected = max(corrected, min(1, (3 - place) * row[4]))
+        close(result[:, metric], rows, rtol=1e-10)
+    assert_saves(result, tmp_path)
+    high = scores.entropy.values > 0.5
+    close(compare(scores, "a", by=high).sel(group=True), compare(scores[:, high], "a"))
+
+
+def test_equal_models_tie(scores):
+    twins = xr.concat([scores[0]] * 2, pd.Index(["x", "y"], name="model"))
+    close(compare(twins, "x")[0, 0], [0, 0, 0, 0, 1, 1, 0.5])
+    assert np.isnan(
+        compare(twins.drop_vars("greater_is_better"), "x").sel(statistic="win_rate")
+    ).all()
+
+
+@either
+def test_rank_models(scores, lazy, no_compute, tmp_path):
+    table = scores[:, :21].round(1).rename(sample="dataset")
+    with no_compute():
+        result = rank_models(table.chunk(dataset=4, model=2) if lazy else table)
+    complete = table.values[:, 7:]
+    close(result.mean_rank, stats.rankdata(complete * [1, -1], axis=0).mean(1).T)
+    close(result.p_value, stats.friedmanchisquare(*complete).pvalue)
+    close(
+        result.critical_difference, [1.25] * 2, atol=5e-3
+    )  # Demšar (2006): 4 models, 14 data sets
+    assert_saves(result, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda s: summarize(s.mean("sample")), "reduction=None"),
+        (lambda s: summarize(s.values), "must be a DataArray"),
+        (lambda s: summarize(s, confidence=95), r"confidence must be a number in \(0, 1\)"),
+        (lambda s: summarize(s, by="site"), r"coordinates along \('sample',\) are \['entropy'\]"),
+        (lambda s: summarize(s, by=[1, 2]), "by needs 200 entries"),
+        (lambda s: summarize(s.chunk(), by="entropy"), "groups must be given"),
+        (lambda s: summarize(s, weights=-s.entropy), "weights must be finite"),
+        (lambda s: compare(s, "z"), "baseline must be exactly one"),
+        (
+            lambda s: rank_models(s.drop_vars("greater_is_better"), dim="sample"),
+            "greater is better",
+        ),
+    ],
+)
+def test_errors(scores, call, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        call(scores)

@@ -1,0 +1,108 @@
+"""What every registered metric promises, through every kind of input."""
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+
+import numldl
+from numldl.metrics.registry import METRICS
+
+from . import oracles
+from .helpers import TOLERANCE, close, dense, labelled, votes
+
+RNG = np.random.default_rng(1)
+D, P = votes(RNG, 45, 7) / 10, dense(RNG, 45, 7)
+
+
+def read_only(x):
+    x = x.copy()
+    x.flags.writeable = False
+    return x
+
+
+def unaligned(x):
+    return np.frombuffer(b"." + x.tobytes(), offset=1).reshape(x.shape)
+
+
+FORMS = {
+    "numpy": lambda x: x,
+    "list": lambda x: x.tolist(),
+    "fortran": np.asfortranarray,
+    "strided": lambda x: np.repeat(np.repeat(x, 2, 0), 3, 1)[::2, ::3],
+    "reversed": lambda x: x[::-1, ::-1].copy()[::-1, ::-1],
+    "read-only": read_only,
+    "unaligned": unaligned,
+    "big-endian": lambda x: x.astype(">f8"),
+    "long double": lambda x: x.astype(np.longdouble),
+    "float32": lambda x: x.astype("f4"),
+    "masked": np.ma.masked_invalid,
+    "dataframe": lambda x: pd.DataFrame(x, columns=list("abcdefg")),
+    "nullable": lambda x: pd.DataFrame(x).astype("Float64"),
+    "transposed": lambda x: labelled(x, "abcdefg").T,
+    "dask": lambda x: da.from_array(x, (16, 4)),
+}
+
+
+def call(name, D, P, **options):
+    size = METRICS[name].size_keyword
+    return getattr(numldl, name)(D, P, **({size: 1} if size else {}), **options)
+
+
+def expected(name, D, P):
+    if METRICS[name].counts_labels:
+        return oracles.label_score(name, D.argmax(1), P.argmax(1))
+    return oracles.row_scores(name + "@1" * bool(METRICS[name].size_keyword), D, P).mean()
+
+
+def test_every_metric_has_an_oracle():
+    assert (
+        set(METRICS)
+        == set(oracles.ROW) | set(oracles.LABEL)
+        == set(numldl.list_metrics().metric.values)
+    )
+
+
+@pytest.mark.parametrize("name", METRICS)
+class TestEveryMetric:
+    def test_every_form_of_input(self, name):
+        for form, convert in FORMS.items():
+            dtype = "float32" if form == "float32" else "float64"
+            result = call(name, convert(D), convert(P))
+            assert (result.dims, result.dtype, result.name) == ((), np.float64, name), form
+            assert bool(result.chunks is not None) == (form == "dask")
+            close(result, expected(name, D.astype(dtype), P.astype(dtype)), **TOLERANCE[dtype])
+
+    @pytest.mark.parametrize("side", [0, 1])
+    def test_missing_row(self, name, side):
+        sides = [D.copy(), P.copy()]
+        sides[side][3, 5] = np.nan
+        assert np.isnan(call(name, *sides))
+        close(
+            call(name, *sides, skipna=True), expected(name, np.delete(D, 3, 0), np.delete(P, 3, 0))
+        )
+        if not METRICS[name].counts_labels:
+            assert np.flatnonzero(np.isnan(call(name, *sides, reduction=None))).tolist() == [3]
+
+    def test_no_rows(self, name):
+        assert np.isnan(call(name, D[:0], P[:0]))
+        if not METRICS[name].counts_labels:
+            assert call(name, D[:0], P[:0], reduction=None).sizes == {"sample": 0}
+
+    @pytest.mark.filterwarnings("ignore")  # the oracles'
+    def test_one_class(self, name):
+        ones = np.ones((3, 1))
+        close(call(name, ones, ones), expected(name, ones, ones))
+
+    @pytest.mark.parametrize("value", [np.inf, -np.inf, -0.01, 3.0])
+    def test_bad_value(self, name, value):
+        bad = P.copy()
+        bad[[40, 44], 2] = value
+        with pytest.raises(ValueError, match=r"_pred at sample 40 "):
+            call(name, D, bad)
+        with pytest.raises(ValueError, match=r"^(D|y) at sample 40 "):
+            call(name, bad, P)
+
+    def test_direction(self, name):
+        perfect, poor = call(name, P, P), call(name, P, P[::-1])
+        assert (perfect > poor) == METRICS[name].greater_is_better

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from scipy import special
+
+from numldl import artificial, emphasize, make_ldl, random_missing
+
+from .helpers import assert_saves, close, dense, labelled
+
+
+def test_artificial_follows_the_paper(rng):
+    X = rng.uniform(-1, 1, (5000, 3))
+    t = 2 * X + 0.5 * X**2 + 0.2 * X**3 + 1
+    s1 = (t @ [4, 2, 1]) ** 2
+    s2 = (t @ [1, 2, 4] + 0.3 * s1) ** 2
+    s = np.column_stack([s1, s2, (t @ [1, 0, 2] + 0.01 * s2) ** 2])
+    close(artificial(X, 2, w3=np.array([[1, 0, 2]]), lambda1=0.3), s / s.sum(1, keepdims=True))
+    with pytest.raises(ValueError, match="X has 2 features"):
+        artificial(X[:, :2])
+
+
+def test_make_ldl(no_compute, tmp_path):
+    X, D = make_ldl(1000, random_state=3, d=2)
+    assert -1 <= X.min() < -0.99 < 0.99 < X.max() <= 1
+    close(D, artificial(X, d=2))
+    with no_compute():
+        _, lazy = make_ldl(1000, chunks=300, random_state=np.random.default_rng(3), d=2)
+    close(lazy, D)
+    assert_saves(lazy, tmp_path)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_random_missing(rng, weighted, no_compute):
+    D = labelled(dense(rng, 1000, 4), "abcd")
+    incomplete, mask = random_missing(D, 0.3, weighted, random_state=1)
+    close(incomplete, np.where(mask, 0, D))
+    assert abs(int(mask.sum()) - 1200) <= (0 if weighted else 100)
+    assert mask["class"].values.tolist() == list("abcd")
+    with no_compute():
+        lazy, _ = random_missing(D.chunk(sample=300), 0.3, weighted, random_state=1)
+    close(lazy, incomplete)
+    for rate in (0, 1):
+        assert (random_missing(np.eye(3), rate, weighted)[1] == rate).all()
+
+
+def test_weighted_removal_is_in_proportion_to_one_less_the_degree():
+    mask = random_missing(np.tile([0.8, 0.2, 0], (100_000, 1)), 0.02, True, random_state=0)[1]
+    close(mask.sum("sample") / mask.sum(), [0.1, 0.4, 0.5], atol=0.02)
+
+
+def test_emphasize(rng, no_compute):
+    D = dense(rng, 101, 6)
+    result = emphasize(D, 0.5, method="topk", param=3, random_state=4).values
+    changed = (result != D).any(1)
+    assert changed.sum() == 50
+    raised = np.log(result[changed]) - D[changed]
+    raised = np.round(raised - raised.min(1, keepdims=True))
+    close(result[changed], special.softmax(D[changed] + raised, 1))
+    assert (raised.sum(1) == 2).all()
+    assert set(np.argsort(np.argsort(-D[changed]))[raised == 1]) == {0, 1, 2}
+    with no_compute():
+        lazy = emphasize(labelled(D).chunk(sample=30), 0.5, method="topk", param=3, random_state=4)
+    close(lazy, result)

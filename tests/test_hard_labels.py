@@ -1,0 +1,130 @@
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics
+
+import numldl
+from numldl import accuracy, amae, confusion_matrix, score
+
+from . import oracles
+from .helpers import assert_saves, close, labelled
+
+NAMES = list(oracles.LABEL)
+
+
+def want(y, p, weights=None):
+    return [oracles.label_score(name, y, p, weights) for name in NAMES]
+
+
+@pytest.mark.filterwarnings("ignore")  # scikit-learn's, on a single class
+@given(
+    st.integers(1, 200),
+    st.integers(1, 30),
+    st.integers(-3, 3),
+    st.booleans(),
+    st.integers(0, 2**32),
+)
+def test_against_scikit_learn(n, n_classes, first, weighted, seed):
+    rng = np.random.default_rng(seed)
+    y, p = rng.integers(n_classes, size=(2, n)) + first
+    weights = rng.random(n) + 0.1 if weighted else None
+    close(score(y, p, NAMES, weights=weights), want(y, p, weights), atol=1e-12)
+    close(
+        confusion_matrix(y, p, weights=weights),
+        metrics.confusion_matrix(y, p, sample_weight=weights),
+    )
+
+
+@pytest.mark.parametrize("dtype", ["i8", "u1", ">i2", "u8", "f4", "O"])
+def test_many_labels_of_any_dtype(rng, dtype):
+    y, p = rng.integers(1, 6, size=(2, 150_000))
+    close(score(y.astype(dtype), p, NAMES), want(y, p), atol=1e-12)
+
+
+def test_integers_are_their_own_positions():
+    assert amae([0, 4], [4, 0]) == 4
+    assert numldl.accuracy_off1([0, 4], [4, 0]) == 0
+    assert amae([0, 10**15], [10**15, 0]) == 10**15
+    assert amae([0, 4], [4, 0], classes=[0, 4]) == 1
+    assert accuracy([2**62, 2**62 + 1], [2**62, 2**62]) == 0.5
+
+
+def test_the_scale_of_text_labels():
+    y, p, scale = ["low", "low"], ["high", "mid"], ["low", "mid", "high"]
+    assert amae(y, p) == 1  # alphabetical
+    assert amae(y, p, classes=scale) == 1.5
+    assert amae(pd.Series(pd.Categorical(y, scale, ordered=True)), p) == 1.5
+    assert amae(y, labelled([[0, 0, 1], [0, 1, 0]], scale)) == 1.5
+    assert amae(["2", "9", "10"], ["10", "9", "10"]) == pytest.approx(2 / 3)
+    assert amae(["2"], labelled([[1, 0, 0]], ["10", "2", "9"])) == 2
+    assert confusion_matrix(y, p, classes=scale)["class"].values.tolist() == scale
+
+
+def test_booleans():
+    assert accuracy([True, False], [True, True]) == 0.5
+    assert accuracy([True, False], [1, 2]) == 0.5
+
+
+def test_many_classes_need_no_matrix():
+    y = np.arange(300_000)
+    assert amae(y, y + 2) == 2
+    with pytest.raises(MemoryError, match="confusion matrix of 300,000 classes"):
+        confusion_matrix(y, y)
+
+
+def test_chunks_merge_as_counts(rng, no_compute, tmp_path):
+    y, p = np.sort(rng.integers(5, size=300)), rng.integers(5, size=(2, 300))
+    target = xr.DataArray(y, dims="sample").chunk(70)
+    pred = xr.DataArray(p, dims=("model", "sample")).chunk(sample=45, model=1)
+    with no_compute():
+        result, matrix = (
+            score(target, pred, NAMES, classes=range(5)),
+            confusion_matrix(target, pred, classes=range(5)),
+        )
+    close(result, [want(y, row) for row in p], atol=1e-12)
+    assert matrix.dims == ("model", "true_class", "class")
+    close(matrix, [metrics.confusion_matrix(y, row) for row in p])
+    close(score(target, pred, NAMES), result)
+    close(accuracy(target, pred, dim="model"), (y == p).mean(0))
+    assert_saves(matrix, tmp_path)
+
+
+def test_missing_labels():
+    y, p = [0, 1, np.nan, 1], [0, 0, 1, 1]
+    assert np.isnan(score(y, p, NAMES)).all()
+    assert np.isnan(confusion_matrix(y, p)).all()
+    rest = want(np.array([0, 1, 1]), np.array([0, 0, 1]))
+    close(score(y, p, NAMES, skipna=True), rest)
+    close(score(y, [0, 0, 7, 1], NAMES, weights=[1, 1, 0, 1], classes=[0, 1]), rest)
+    assert np.isnan(score([], [], NAMES)).all()
+
+
+def test_beside_row_metrics():
+    close(score([1, 5, 3], [2, 5, 1], ["mean_absolute_error", "accuracy"]), [1, 1 / 3])
+
+
+@pytest.mark.parametrize(
+    ("y", "p", "options", "message"),
+    [
+        ([0, 1], [0.2, 0.9], {}, "not whole numbers"),
+        ([0, 1], ["0", "1"], {}, "numbers never match text"),
+        ([0, "a"], [0, "a"], {}, "several types"),
+        ([0, 1], [0, 1, 1], {}, "2 entries along 'sample'"),
+        ([0, 1], [0, 2], {"classes": [0, 1]}, "y_pred at sample 1 is the label 2"),
+        ([0, 1], [0, 1], {"classes": [0, 0]}, "distinct"),
+        ([0, 1], [0, 1], {"weights": [1, -1]}, "weights must be finite"),
+        (
+            da.from_array([0, 1, 0, 5], 2),
+            [0] * 4,
+            {"classes": [0, 1]},
+            "y at sample 3 is the label 5",
+        ),
+    ],
+)
+def test_errors(y, p, options, message):
+    with pytest.raises(ValueError, match=message):
+        accuracy(y, p, **options).compute()

@@ -1,0 +1,105 @@
+"""The public surface, and how it fits its neighbours."""
+
+import inspect
+import json
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from scipy import special
+from sklearn.metrics import make_scorer
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.neighbors import KNeighborsRegressor
+
+import numldl
+
+from .helpers import close, run_python
+
+ROOT = Path(__file__).parents[1]
+X, D = (x.values for x in numldl.make_ldl(90, random_state=0))
+
+# The two APIs that numldl implements, with their positional arguments.
+REFERENCE = """
+    binaryzation(D,method,param) kl_divergence(D,D_pred) pairwise_cosine(X,Y,mode)
+    pairwise_euclidean(X,Y) proj(D) soft_thresholding(A,tau) solvel21(A,tau) svt(A,tau)
+    artificial(X,a,b,c,d,w1,w2,w3,lambda1,lambda2) download_dataset(name,dataset_path)
+    emphasize(D,rate) load_dataset(name,dir) make_ldl(n_samples)
+    plot_artificial(n_samples,model,file_name) random_missing(D,missing_rate,weighted)
+    accuracy(y,y_pred) precision(y,y_pred) sensitivity(y,y_pred) specificity(y,y_pred)
+    youden_index(y,y_pred) canberra(D,D_pred) chebyshev(D,D_pred) clark(D,D_pred) cosine(D,D_pred)
+    dpa(D,D_pred) error_probability(D,D_pred) euclidean(D,D_pred) fidelity(D,D_pred)
+    intersection(D,D_pred) kendall(D,D_pred) match_m(D,D_pred,m) max_roc_auc(D,D_pred)
+    mean_absolute_error(D,D_pred,mode) mean_squared_error(D,D_pred,mode) sorensen(D,D_pred)
+    score(target,pred,metrics,return_dict) spearman(D,D_pred) squared_chi2(D,D_pred)
+    top_k(D,D_pred,k,mode) zero_one_loss(D,D_pred) get_beta_soft_labels(J,params_set)
+    get_binomial_soft_labels(J) get_exponential_soft_labels(J,p,tau) get_poisson_soft_labels(J)
+    get_general_triangular_params(J,alphas,verbose) get_geometric_soft_labels(J,alphas)
+    get_general_triangular_soft_labels(J,alphas,verbose)
+    get_triangular_soft_labels(J,alpha2,verbose)
+"""
+
+
+def test_reference_names_keep_their_arguments():
+    migration = (ROOT / "docs/migration.md").read_text()
+    for name, arguments in re.findall(r"(\w+)\((.*?)\)", REFERENCE):
+        parameters = inspect.signature(getattr(numldl, name)).parameters.values()
+        assert [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD] == arguments.split(
+            ","
+        )
+        assert f"`{name}`" in migration
+
+
+@pytest.mark.parametrize("name", numldl.__all__)
+def test_public_functions_are_documented(name):
+    doc = inspect.getdoc(getattr(numldl, name))
+    assert "Returns\n-------" in doc
+    assert ">>> " in doc
+
+
+def test_the_readme_example_prints_what_it_shows(tmp_path):
+    code, shown = re.search(
+        r"```python\n(.*?)```\s+```text\n(.*?)```", (ROOT / "README.md").read_text(), re.S
+    ).groups()
+    assert run_python(code, tmp_path).split() == shown.split()
+
+
+def test_the_main_command(tmp_path):
+    output = run_python((ROOT / "docs/examples/evaluate.py").read_text(), tmp_path)
+    assert "uniform" in output
+    assert output.count("kl_divergence") == 2
+
+
+def test_scikit_learn_scorer():
+    scorer, want = make_scorer(numldl.kl_divergence, greater_is_better=False), []
+    for train, test in KFold(3).split(X):
+        P = KNeighborsRegressor().fit(X[train], D[train]).predict(X[test])
+        want.append(-special.rel_entr(D[test], P).sum(1).mean())
+    close(
+        cross_val_score(KNeighborsRegressor(), X, D, scoring=scorer, cv=3, error_score="raise"),
+        want,
+    )
+
+
+def test_json_and_pandas():
+    gaps = abs(D - D[::-1]).max(1)
+    close(
+        json.loads(json.dumps(numldl.score(D, D[::-1], return_dict=True)))["chebyshev"], gaps.mean()
+    )
+    close(numldl.score(D, D[::-1], reduction=None).to_pandas()["chebyshev"], gaps)
+
+
+def test_cpu_tensors():
+    torch = pytest.importorskip("torch")
+    logits, y = torch.tensor(X, dtype=torch.float32), torch.tensor(D.argmax(1))
+    want = torch.nn.functional.cross_entropy(logits, y).item()
+    close(numldl.cross_entropy(y, logits, pred_kind="logits"), want, rtol=1e-5)
+    with pytest.raises(ValueError, match=r"D_pred cannot be read.*detach"):
+        numldl.cross_entropy(y, logits.requires_grad_(), pred_kind="logits")
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    with pytest.raises(ImportError, match=r"\[plot\]"):
+        numldl.plot_artificial()
+    monkeypatch.undo()
