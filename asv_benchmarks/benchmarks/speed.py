@@ -1,0 +1,93 @@
+"""Time. Each `setup` makes the call once, so that compilation is left out."""
+
+from functools import partial
+
+import numpy as np
+import xarray as xr
+
+import numldl
+
+from .inputs import (
+    FUNCTIONS,
+    GENERATORS,
+    INTERFACES,
+    METRICS,
+    computed,
+    distributions,
+    generator_call,
+)
+
+
+def pair(entries, width, dtype="float64"):
+    rng = np.random.default_rng(0)
+    return [distributions(rng, entries // width, width, dtype) for _ in range(2)]
+
+
+class _Timed:
+    def setup(self, *params):
+        self.call = self.make(*params)
+        self.call()
+
+    def time_call(self, *params):
+        self.call()
+
+
+class Score(_Timed):
+    params = ((2, 18, 1000), ("float64", "float32"))
+    param_names = ("width", "dtype")
+
+    def make(self, width, dtype):
+        return partial(numldl.score, *pair(20_000_000, width, dtype))
+
+
+class SmallScore(_Timed):
+    def make(self):
+        return partial(numldl.score, *pair(1200, 6))
+
+
+class Logits(_Timed):
+    def make(self):
+        return partial(numldl.score, *pair(20_000_000, 100, "float32"), pred_kind="logits")
+
+
+class Metric(_Timed):
+    params = (tuple(METRICS),)
+    param_names = ("metric",)
+
+    def make(self, name):
+        return partial(METRICS[name], *pair(2_000_000, 10))
+
+
+class WideRanks(_Timed):
+    params = (("spearman", "kendall"),)
+    param_names = ("metric",)
+
+    def make(self, name):
+        return partial(METRICS[name], *pair(1_000_000, 10_000))
+
+
+class Function(_Timed):
+    params = (tuple(FUNCTIONS), ("numpy", "dask"))
+    param_names = ("function", "interface")
+
+    def make(self, name, interface):
+        D, P = map(INTERFACES[interface], pair(2_000_000, 10))
+        return lambda: computed(FUNCTIONS[name](D, P))
+
+
+class SoftLabels(_Timed):
+    params = (GENERATORS, (5, 300))
+    param_names = ("generator", "J")
+
+    def make(self, name, J):
+        return generator_call(numldl, name, J)
+
+
+class Analysis(_Timed):
+    params = (("summarize", "compare", "rank_models"),)
+    param_names = ("function",)
+
+    def make(self, name):
+        values = np.random.default_rng(0).random((4, 200_000))
+        scores = xr.DataArray(values, {"greater_is_better": True}, ("model", "sample"))
+        return partial(getattr(numldl, name), scores, *[0] * (name == "compare"), dim="sample")
