@@ -127,7 +127,7 @@ def pairwise_scores(
     # Each row is checked once, not once for each pair.
     job = replace(
         job,
-        settings=job.settings._replace(checked=False),
+        settings=job.settings._replace(all_pairs=True),
         scale=Scale(width, x.indexes.get(x.dims[1])),
     )
     function = partial(_scores, job, (x.dims, y.dims))
@@ -203,8 +203,9 @@ def _scores(job: Job, dims: Any, origin: Any, x: np.ndarray, y: np.ndarray) -> n
         for arguments in zip(job.names, dims, np.reshape(origin, (2, 1)), (x, y), strict=True):
             faults.check_distributions(*arguments)
     missing = [np.isnan(rows).any(axis=1) for rows in (x, y)]
-    # The side that vectors run along is read many times: make that cheap.
-    x, y = (x, np.asfortranarray(y)) if len(y) >= len(x) else (np.asfortranarray(x), y)
+    # Rows are read many times, so give them the layout that needs no transposing.
+    arrange = np.asfortranarray if x.shape[1] < 40 else np.ascontiguousarray
+    x, y = arrange(x), arrange(y)
     scores = job.table(origin, x[:, None], y[None])[..., 0]
     scores[missing[0]] = scores[:, missing[1]] = np.nan
     return scores

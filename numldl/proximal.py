@@ -12,8 +12,7 @@ import xarray as xr
 from ._checks import number
 from ._kernels import proximal
 from ._kernels.jit import float_type
-from ._kernels.norms import row_norms
-from ._labelled.arrays import Labelled, default_dims, is_lazy, read, require_numbers
+from ._labelled.arrays import Labelled, default_dims, read, require_numbers
 from ._labelled.blocks import map_blocks, reduce_blocks
 from ._labelled.results import labelled_result
 
@@ -103,14 +102,8 @@ def svt(A: Any, tau: float) -> xr.DataArray:
     wide = x.data.shape[0] < x.data.shape[1]
     tall = x.data.T if wide else x.data
     width = tall.shape[1]
-    if not tall.size:
-        matrix = np.empty(0)
-    elif is_lazy(tall):
-        matrix = reduce_blocks(
-            _factor, [tall], (0,), width**2, partial(_svt_matrix, tau), width**2, _merge_factors
-        )
-    else:
-        matrix = proximal.tall_svt_matrix(tall, tau).ravel()
+    finish, merge = partial(_svt_matrix, tau), partial(_merge_factors, tau)
+    matrix = reduce_blocks(partial(_factor, tau), [tall], (0,), width**2, finish, width**2, merge)
     data = map_blocks(_times, [tall, matrix[None]], width, float_type(tall))
     return labelled_result(data.T if wide else data, x.dims, x, attrs={"tau": tau})
 
@@ -129,11 +122,11 @@ def _shrink(tau: float, origin: Any, x: np.ndarray) -> np.ndarray:
 
 
 def _column_norms(origin: Any, x: np.ndarray) -> np.ndarray:
-    return row_norms(x.T)
+    return proximal.column_norms(x)
 
 
 def _scale_columns(origin: Any, x: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    return np.multiply(x, factors, dtype=float_type(x))
+    return proximal.scale_columns(x, factors[0])
 
 
 # Partial results travel flat, so these fold square matrices up and out again.
@@ -143,12 +136,12 @@ def _square(flat: np.ndarray) -> np.ndarray:
     return flat.reshape(2 * (math.isqrt(flat.shape[-1]),))
 
 
-def _factor(origin: Any, x: np.ndarray) -> np.ndarray:
-    return proximal.triangular_factor(x).ravel()
+def _factor(tau: float, origin: Any, x: np.ndarray) -> np.ndarray:
+    return proximal.spectral_factor(x, tau).ravel()
 
 
-def _merge_factors(factors: np.ndarray, axis: Any, keepdims: bool) -> np.ndarray:
-    merged = _factor(None, np.vstack([_square(flat) for flat in factors]))
+def _merge_factors(tau: float, factors: np.ndarray, axis: Any, keepdims: bool) -> np.ndarray:
+    merged = _factor(tau, None, np.vstack([_square(flat) for flat in factors]))
     return merged[None] if keepdims else merged
 
 

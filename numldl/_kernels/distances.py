@@ -112,15 +112,16 @@ def _pairs(
     lanes, features = use_lanes(out.element), x.shape[1]
     top, left = corners[task, 0], corners[task, 1]
     bottom, right = minimum(top + _BLOCK, x.shape[0]), minimum(left + y_block, y.shape[0])
-    span, room = _PATCH_VECTORS * lanes, minimum(features, _DEPTH)
+    n_parts = (features + (_DEPTH - 1)) // _DEPTH
+    span, room = _PATCH_VECTORS * lanes, (features + n_parts - 1) // n_parts
     with (
         scratch(out.element, _DEPTH + 4, lanes) as tile,
         scratch(out.element, y_block // span, room, span) as panels,
         # The sums over earlier features, or with few features just one patch's.
         scratch(out.element, where(features > _DEPTH, _BLOCK * _BLOCK, _PATCH_ROWS * span)) as sums,
     ):
-        for start in loop(0, features, _DEPTH):
-            depth = minimum(features - start, _DEPTH)
+        for start in loop(0, features, room):
+            depth = minimum(features - start, room)
             for column in loop(left, right, lanes):
                 _pack(tile, y, y_factors, column, start, depth)
                 for k in loop(0, depth):

@@ -57,7 +57,7 @@ class Kernel:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
-        self._compiled: dict[Hashable, Callable[..., Any]] = {}
+        self._compiled: dict[Any, Callable[..., Any]] = {}
 
     def __call__(self, *arguments: Any, work: int, variant: Hashable = None) -> Any:
         parallel = use_pool(work)
@@ -105,7 +105,7 @@ class SimdKernel(Kernel):
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             kernel.context, kernel.builder = context, builder
             pairs = zip(signature.args[1], cgutils.unpack_tuple(builder, values[1]), strict=True)
-            result = self.function(variant, Value(values[0]), *(_wrap(*pair) for pair in pairs))
+            result = self.function(variant, Value(values[0]), *(wrap(*pair) for pair in pairs))
             return cast(0 if result is None else result, I64).llvm
 
         def run_task(typing_context: Any, task: Any, arguments: Any) -> Any:
@@ -127,7 +127,8 @@ def _run_tasks(n_tasks: int, arguments: tuple[Any, ...]) -> int:
     return flagged
 
 
-def _wrap(numba_type: Any, value: Any) -> Array | Value:
+def wrap(numba_type: Any, value: Any) -> Any:
+    """A Numba argument as an `Array` or a `Value`."""
     if not isinstance(numba_type, types.Array):
         return Value(value)
     context, builder = kernel.context, kernel.builder

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from .jit import SLAB, SimdKernel, float_type, row_slabs
+from .norms import row_norms
 from .simd.control import loop
 from .simd.memory import Array
 from .simd.tiles import load_lanes, store_lanes
 from .simd.values import Value, maximum, minimum, use_lanes
 
 _TASK = 1 << 15
-_BLOCK = 1 << 20  # entries that go to LAPACK at a time
+_BLOCK = 1 << 21  # entries that go to LAPACK at a time
 
 
 def shrink_entries(x: np.ndarray, tau: float) -> np.ndarray:
@@ -34,34 +37,42 @@ def _shrink(variant: None, task: Value, x: Array, out: Array, tau: Value) -> Non
         store_lanes(out, start, stop - start, value - maximum(minimum(value, tau), 0.0 - tau))
 
 
+def column_norms(x: np.ndarray) -> np.ndarray:
+    parts = [row_norms(part.T).reshape(-1, x.shape[1]) for part in _folded(x) if part.size]
+    return np.hypot.reduce(np.vstack([np.zeros(x.shape[1]), *parts]))
+
+
+def scale_columns(x: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    out = np.empty_like(x, float_type(x))
+    sources, targets = (_folded(x), _folded(out)) if x.flags.c_contiguous else ([x], [out])
+    for source, target in zip(sources, targets, strict=True):
+        if source.size:
+            np.multiply(source, np.resize(factors, source.shape[1]), out=target, dtype=out.dtype)
+    return out
+
+
+def _folded(x: np.ndarray) -> list[np.ndarray]:
+    """A narrow matrix with many rows side by side, for long inner loops; then the rows left over."""
+    if not (x.flags.c_contiguous and x.size):
+        return [x]
+    fold = max(1, 4096 // x.shape[1])
+    whole = len(x) // fold * fold
+    return [x[:whole].reshape(-1, fold * x.shape[1]), x[whole:]]
+
+
 def shrinkage(sizes: np.ndarray, tau: float) -> np.ndarray:
     """The factors that take tau off norms or singular values."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(sizes <= tau, 0.0, np.where(sizes == np.inf, 1.0, (sizes - tau) / sizes))
 
 
-def triangular_factor(x: np.ndarray) -> np.ndarray:
-    """The square R of a QR decomposition, a block of rows at a time."""
+def spectral_factor(x: np.ndarray, tau: float) -> np.ndarray:
+    """diag(s) V^T of x's SVD, as accurately as thresholding at tau needs.
+
+    The factors of blocks of rows, stacked, have the same factor as the whole matrix.
+    """
     width = x.shape[1]
-    factor = np.zeros((width, width))
-    for _, slab in row_slabs(x, max(_BLOCK, 4 * width**2)):
-        if not np.isfinite(slab).all():
-            raise ValueError(
-                "A has a NaN or an infinite entry, so it has no singular values: fill or drop those"
-            )
-        factor = np.linalg.qr(np.vstack([factor, slab]), mode="r")
-    return factor
-
-
-def svt_matrix(factor: np.ndarray, tau: float) -> np.ndarray:
-    """M such that svt(A) = A M, from A's triangular factor."""
-    _, singular, directions = np.linalg.svd(factor)
-    return (directions.T * shrinkage(singular, tau)) @ directions
-
-
-def tall_svt_matrix(x: np.ndarray, tau: float) -> np.ndarray:
-    """The same through the Gram matrix, which is far faster, wherever that is accurate."""
-    gram = np.zeros((x.shape[1], x.shape[1]))
+    gram = np.zeros((width, width))
     with np.errstate(over="ignore", invalid="ignore", under="ignore"):
         for _, slab in row_slabs(x, _BLOCK):
             slab = slab.astype(np.float64, copy=False)
@@ -71,8 +82,24 @@ def tall_svt_matrix(x: np.ndarray, tau: float) -> np.ndarray:
         singular = np.sqrt(np.maximum(squares, 0))
         # Squaring costs an error of about 1e-16 s1^2 / s in a singular value s that tau keeps.
         if max(tau, singular[0]) >= 1e-4 * singular[-1]:
-            return (directions * shrinkage(singular, tau)) @ directions.T
-    return svt_matrix(triangular_factor(x), tau)
+            return (directions * singular).T
+    triangle: Any = np.zeros((width, width))
+    for _, slab in row_slabs(x, max(_BLOCK, 4 * width**2)):
+        if not np.isfinite(slab).all():
+            raise ValueError(
+                "A has a NaN or an infinite entry, so it has no singular values: fill or drop those"
+            )
+        triangle = np.linalg.qr(np.vstack([triangle, slab]), mode="r")
+    _, singular, directions = np.linalg.svd(triangle)
+    return singular[:, None] * directions
+
+
+def svt_matrix(factor: np.ndarray, tau: float) -> np.ndarray:
+    """M such that svt(A) = A M, from A's `spectral_factor`."""
+    singular = np.hypot.reduce(factor, axis=1, initial=0)
+    kept = singular > tau
+    directions = factor[kept] / singular[kept, None]
+    return (directions.T * shrinkage(singular[kept], tau)) @ directions
 
 
 def times(x: np.ndarray, matrix: np.ndarray) -> np.ndarray:

@@ -36,22 +36,27 @@ from .simd.values import (
 
 
 def project(x: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    return _run(_project, (), x, dtype)[0]
+    return _run(_project, (), 64, x, dtype)[0]
 
 
 def top_set(x: np.ndarray, need: float, by_mass: bool) -> tuple[np.ndarray, bool]:
     """1 for the fewest largest entries whose mass, or number, reaches `need`; and if a row has NaN."""
-    out, flagged = _run(_top_set, (by_mass,), x, np.dtype(np.int64), need)
+    out, flagged = _run(_top_set, (by_mass,), 256, x, np.dtype(np.int64), need)
     return out, flagged > 0
 
 
 def _run(
-    function: SimdKernel, variant: Any, x: np.ndarray, dtype: np.dtype, *more: Any
+    function: SimdKernel,
+    variant: Any,
+    widest_across: int,
+    x: np.ndarray,
+    dtype: np.dtype,
+    *more: Any,
 ) -> tuple[np.ndarray, int]:
     width = x.shape[-1]
     matrix = x.reshape(-1, width)
     out, flagged = np.empty_like(matrix, dtype), 0
-    along = width > (4096 if out.strides[0] < out.strides[1] and len(out) >= 8 else 64)
+    along = width > (4096 if out.strides[0] < out.strides[1] and len(out) >= 8 else widest_across)
     task_rows = max(1, 2048 // width) * (1 if along else 16)
     for rows, slab in row_slabs(matrix):
         arguments = (-(-len(slab) // task_rows), slab, out[rows], task_rows, *more)

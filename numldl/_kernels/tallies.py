@@ -61,19 +61,19 @@ def count_pairs(
     for start in range(0, n_rows, SLAB):
         true, predicted, *weight = (x[:, start : start + SLAB] for x in arrays)
         n_parts = max(1, min(true.shape[1] // max(_PART_ROWS, 4 * width), 64))
-        parts, faults = np.zeros((n_groups, n_parts, width + 8)), np.full((n_groups, n_parts), -1)
+        parts, faults = np.zeros((n_groups, n_parts, width)), np.full((n_groups, n_parts), -1)
         _count(
             *(true.astype(native(true.dtype), copy=False), target.first, target.table),
             *(predicted.astype(native(predicted.dtype), copy=False), pred.first, pred.table),
-            weight[0].astype(np.float64, copy=False) if weight else np.empty((0, 0)),
-            *(steps, by_cell, width - 1, parts, faults),
+            weight[0].astype(np.float64, copy=False) if weight else None,
+            *(None if by_cell else steps, size, width - 1, parts, faults),
             work=true.size,
         )
         for group, part in np.argwhere(faults >= 0)[:1]:
             row, culprit = divmod(int(faults[group, part]), len(CULPRITS))
             index = np.unravel_index(group * n_rows + start + row, [shape[axis] for axis in order])
             raise BadRow(CULPRITS[culprit], tuple(int(index[i]) for i in np.argsort(order)))
-        totals += parts[..., :width].sum(axis=1)
+        totals += parts.sum(axis=1)
 
     if by_cell and not confusion:
         cells, totals = totals, np.zeros((n_groups, len(Tally._fields) * size + 1))
@@ -108,7 +108,7 @@ def _mark(labels: Any, seen: Any) -> int:
     return outside
 
 
-@register_jitable
+@register_jitable(forceinline=True)
 def _position(key: Any, first: int, table: Any) -> Any:
     if key != key:
         return _MISSING
@@ -137,23 +137,29 @@ def _count(
     pred_table: Any,
     weights: Any,
     steps: Any,
-    by_cell: bool,
+    size: int,
     missing_slot: int,
     parts: Any,
     faults: Any,
 ) -> None:
     n_groups, n_parts = faults.shape
-    n_rows, size = target.shape[1], len(steps)
+    n_rows = target.shape[1]
     for task in prange(n_groups * n_parts):
         group, part = np.int64(task) // n_parts, np.int64(task) % n_parts
-        out, trues, predictions = parts[group, part], target[group], pred[group]
+        trues, predictions = target[group], pred[group]
+        # Local copies are known to be contiguous, which saves a third of the instructions.
+        out, true_table, predicted_table = (
+            parts[group, part].copy(),
+            target_table.copy(),
+            pred_table.copy(),
+        )
         for i in range(n_rows * part // n_parts, n_rows * (part + 1) // n_parts):
             row = np.uint64(i)
-            weight = weights[group, row] if len(weights) else 1.0
-            true = _position(trues[row], target_first, target_table)
-            predicted = _position(predictions[row], pred_first, pred_table)
+            weight = 1.0 if weights is None else weights[group, row]
+            true = _position(trues[row], target_first, true_table)
+            predicted = _position(predictions[row], pred_first, predicted_table)
             if (true | predicted) >= 0 and 0 <= weight < np.inf:
-                if by_cell:
+                if steps is None:  # the confusion matrix itself
                     out[np.uint64(true * size + predicted)] += weight
                 else:
                     _add_to_tally(out, true, predicted, weight, steps)
@@ -165,6 +171,8 @@ def _count(
                         0 if true == _UNKNOWN else 1 if predicted == _UNKNOWN else 2
                     )
                     break
+        for slot in range(len(out)):
+            parts[group, part, slot] = out[slot]
 
 
 @Kernel

@@ -5,7 +5,11 @@ from __future__ import annotations
 import multiprocessing
 import os
 import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import islice
+from typing import Any
 
 import numba
 from numba.core.compiler_lock import global_compiler_lock
@@ -28,6 +32,17 @@ def use_pool(work: int) -> bool:
         and threading.current_thread() is threading.main_thread()
         and multiprocessing.parent_process() is None
     )
+
+
+def map_in_threads(function: Callable[[Any], Any], items: Iterator[Any]) -> Iterator[Any]:
+    """`map`, on as many threads as a parallel kernel would use here."""
+    if not use_pool(PARALLEL_WORK):
+        yield from map(function, items)
+        return
+    start_pool()
+    with ThreadPoolExecutor(n_threads := numba.get_num_threads()) as pool:
+        while batch := list(islice(items, 16 * n_threads)):
+            yield from pool.map(function, batch)
 
 
 @cache

@@ -188,4 +188,4 @@ def _read_series(x: Any, name: str) -> Labelled:
 def _unmasked(x: np.ndarray) -> np.ndarray:
     kind = x.dtype.kind
     dtype = x.dtype if kind in "fc" else np.float64 if kind in "iub" else object
-    return np.ma.filled(x.astype(dtype, copy=False), np.nan)  # type: ignore[no-any-return]
+    return np.ma.filled(x.astype(dtype, copy=False), np.nan)

@@ -63,7 +63,7 @@ class Scale:
         found = index.get_indexer(flat.astype(flat.dtype.newbyteorder("="), copy=False))
         unknown = np.flatnonzero(found < 0)
         if len(missing := unknown[pd.isna(flat[unknown])]):
-            found = found.astype(np.float64)  # type: ignore[assignment]
+            found = found.astype(np.float64)
             found[missing] = np.nan
         return found.reshape(labels.shape)
 

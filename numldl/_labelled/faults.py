@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._kernels.rowwise.evaluate import BadRow, Settings, evaluate
+from .._kernels.rowwise.evaluate import BadRow, evaluate
+from .._kernels.rowwise.planning import Settings
 from .._kernels.rowwise.sides import LOWEST_PROBABILITY
 from .align import few
 from .arrays import Dims
@@ -37,7 +38,7 @@ def refuse_missing(name: str, dims: Dims, origin: Any, rows: np.ndarray) -> None
 
 def row_at(array: np.ndarray, index: tuple[int, ...]) -> np.ndarray:
     """The row at an index of the leading axes, which may broadcast."""
-    return array[tuple(i if n > 1 else 0 for i, n in zip(index, array.shape, strict=False))]  # type: ignore[no-any-return]
+    return array[tuple(i if n > 1 else 0 for i, n in zip(index, array.shape, strict=False))]
 
 
 def place(dims: Dims, origin: Any, index: Any, indexes: Mapping[Hashable, pd.Index]) -> str:

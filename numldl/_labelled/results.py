@@ -17,7 +17,7 @@ class Axis(NamedTuple):
     """One dim's coordinates, ready to be put on any number of results."""
 
     dim: Hashable
-    index: PandasIndex | None
+    lookup: PandasIndex | None
     variables: dict[Hashable, xr.Variable]
 
 

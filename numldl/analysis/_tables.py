@@ -81,11 +81,11 @@ def _block_moments(
     kept = [i for i in range(values.ndim) if i not in axes]
     shape = [values.shape[i] for i in kept]
     flat = (math.prod(shape), math.prod(values.shape[i] for i in axes))
-    series = (
+    values, codes, weights = (
         np.broadcast_to(x, values.shape).transpose(*kept, *axes).reshape(flat)
         for x in (values, codes, weights)
     )
-    packed = grouped_moments(*series, n_groups)  # type: ignore[call-arg]
+    packed = grouped_moments(values, codes, weights, n_groups)
     return packed.reshape(*shape, packed.shape[-1])
 
 

@@ -56,7 +56,7 @@ def artificial(
     """
     features = read_rows(X, "X", default="feature")
     given = {"a": a, "b": b, "c": c, "d": d, "lambda1": lambda1, "lambda2": lambda2}
-    scalars = {
+    scalars: dict[str, Any] = {
         name: number(value, name, -math.inf, math.inf, "()") for name, value in given.items()
     }
     weights = {

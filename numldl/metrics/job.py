@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from .._kernels import label_formulas
-from .._kernels.rowwise.evaluate import BadRow, Settings, as_probabilities, evaluate, weighted_sums
+from .._kernels.rowwise.evaluate import BadRow, as_probabilities, evaluate, weighted_sums
 from .._kernels.rowwise.kernel import CULPRITS
+from .._kernels.rowwise.planning import Settings
 from .._kernels.tallies import Lookup, Tally, count_pairs
 from .._labelled import faults
 from .._labelled.arrays import Dims
@@ -67,8 +68,8 @@ class Job:
         selection, n = self.selection, len(self.selection.row_columns)
         values = sums[..., :n]
         if self.mean:
-            with np.errstate(invalid="ignore"):
-                values = values / sums[..., n : 2 * n]
+            weights = sums[..., n : 2 * n]
+            values = values / (weights if weights.all() else np.where(weights > 0, weights, np.nan))
         if not selection.label_columns:
             return values
         tally = Tally(*np.split(sums[..., 2 * n : -1], len(Tally._fields), axis=-1))
@@ -165,7 +166,7 @@ class Job:
     def _top_classes(self, sides: list[Any], weights: Any) -> np.ndarray:
         """(..., 2): each side's argmax, or NaN for a missing row, after the usual checks."""
         formulas = (("target_class",), ("predicted_class",))
-        settings = self.settings._replace(checked=True)
+        settings = self.settings._replace(all_pairs=False)
         return evaluate(formulas, settings, self.scale.size, None, sides[0], sides[1], weights)
 
     def _count(

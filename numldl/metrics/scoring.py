@@ -9,7 +9,7 @@ from typing import Any, Literal, Unpack, overload
 import numpy as np
 import xarray as xr
 
-from .._kernels.rowwise.evaluate import Settings
+from .._kernels.rowwise.planning import Settings
 from .._labelled.arrays import Dims, is_lazy
 from .._labelled.blocks import map_blocks, reduce_blocks
 from .._labelled.pairs import Pair, read_pair
@@ -196,6 +196,9 @@ def _evaluate(
     names: tuple[str, str], target: Any, pred: Any, requests: tuple[Request, ...], options: Any
 ) -> tuple[Pair, Job, Any, Dims, dict[str, Any]]:
     """The (..., column) values, their leading dims, and attrs that say how they were made."""
+    if not options and _are_plain_matrices(target, pred) and all(r.metric for r in requests):
+        pair, job, attrs = _prepare_plain(names, target.shape, requests)
+        return pair, job, job.finish(job.sums((0,), target, pred)), (), attrs.copy()
     if not options.keys() <= Options.__optional_keys__:
         unknown = min(options.keys() - Options.__optional_keys__)
         raise TypeError(
@@ -216,15 +219,37 @@ def _evaluate(
         else:
             data, dims = data if pair.dims else data[0], pair.dims
         reduction = "none" if reduction is None else getattr(reduction, "__name__", "custom")
+    return pair, job, data, dims, _attrs(job, reduction)
+
+
+def _are_plain_matrices(target: Any, pred: Any) -> bool:
+    return (
+        type(target) is type(pred) is np.ndarray
+        and target.ndim == 2
+        and target.shape == pred.shape
+        and target.dtype.kind == pred.dtype.kind == "f"
+    )
+
+
+@lru_cache(maxsize=256)
+def _prepare_plain(
+    names: tuple[str, str], shape: tuple[int, int], requests: tuple[Request, ...]
+) -> Any:
+    """On small input, preparing costs as much as scoring; and here it depends on the shape alone."""
+    stand_in = np.broadcast_to(0.0, shape)
+    pair, job = prepare(names, stand_in, stand_in, requests)
+    return pair, job, _attrs(job, "mean")
+
+
+def _attrs(job: Job, reduction: str) -> dict[str, Any]:
     kinds, eps, _, skipna, _ = job.settings
-    attrs = {
+    return {
         "reduction": reduction,
         "eps": eps,
         "target_kind": kinds[0],
         "pred_kind": kinds[1],
         "skipna": int(skipna),
     }
-    return pair, job, data, dims, attrs
 
 
 def _reduce_table(

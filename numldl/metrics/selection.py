@@ -168,9 +168,7 @@ class Selection:
 def select(requests: tuple[Request, ...], width: int) -> Selection:
     # The cache must not keep users' functions, and all that they refer to, alive.
     return (
-        _cached(requests, width)
-        if all([r.metric for r in requests])
-        else Selection(requests, width)
+        _cached(requests, width) if all(r.metric for r in requests) else Selection(requests, width)
     )
 
 

@@ -138,10 +138,10 @@ def plot_ranks(ranks: xr.Dataset) -> Figure:
     return figure
 
 
-def _dims_of(data: Any, name: str, kind: type) -> Any:
+def _dims_of(data: Any, name: str, kind: Any) -> Any:
     if not isinstance(data, kind):
         raise TypeError(f"{name} must be an xarray {kind.__name__}, not {type(data).__name__}")
-    return data.dims  # type: ignore[attr-defined]
+    return data.dims
 
 
 def _intervals(data: xr.DataArray, name: str, centre: str, maker: str) -> Figure:

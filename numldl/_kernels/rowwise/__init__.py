@@ -1,5 +1,6 @@
 """The engine for row metrics.
 
 `formulas` defines each metric as an expression (`expressions`) of two distributions (`sides`).
-`fused` compiles any set of them into one kernel, and `evaluate` runs it over arrays.
+`kernel` compiles any set of them into one of two loop orders, `across` and `along`, and
+`evaluate` runs that over arrays.
 """

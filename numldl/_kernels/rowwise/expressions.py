@@ -52,11 +52,11 @@ class Count(Expr):
 
 
 @cache
-def _interned(kind: type[Expr], emit: Any, operands: tuple[Any, ...], _types: Any) -> Any:
+def _interned(kind: Any, emit: Any, operands: tuple[Any, ...], _types: Any) -> Any:
     return kind(emit, *operands)
 
 
-def _node(kind: type[Expr], emit: Any, *operands: Any) -> Any:
+def _node(kind: Any, emit: Any, *operands: Any) -> Any:
     return _interned(kind, emit, operands, tuple(map(type, operands)))  # 1 is not 1.0
 
 
@@ -84,7 +84,7 @@ def smallest(x: Expr) -> Any:
 
 
 def has_nan(x: Expr) -> Any:
-    return is_nan(_node(Fold, _keep_if, 0.0, is_nan(x), x))
+    return is_nan(total(minimum(0.0, x)))  # -inf may be among them, but +inf is not
 
 
 def at_peak(key: Expr, x: Expr) -> Any:

@@ -80,6 +80,10 @@ def hellinger(u: Side, v: Side) -> Any:
     return sqrt(total(_square(sqrt(u.positive) - sqrt(v.positive))) * 0.5)
 
 
+def target_norm(u: Side, v: Side) -> Any:
+    return sqrt(total(_square(widen(u.p))))
+
+
 def _square(x: Any) -> Any:
     return x * x
 

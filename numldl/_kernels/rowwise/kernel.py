@@ -8,7 +8,7 @@ from functools import reduce
 from typing import Any
 
 from ..jit import SimdKernel
-from ..simd.control import Variable, loop, when
+from ..simd.control import Variable, when
 from ..simd.memory import Array
 from ..simd.tiles import load_lanes, store_lanes
 from ..simd.values import (
@@ -30,8 +30,9 @@ from ..simd.values import (
     where,
     widen,
 )
-from .expressions import supplied
-from .fused import FusedLoops
+from .across import Across
+from .along import Along
+from .expressions import CLASS_VALUE, NEXT_CLASS_VALUE, WIDTH, supplied
 from .program import Program, graph
 from .tiling import Tiling
 
@@ -44,9 +45,9 @@ def score_rows(
     task: Value,
     target: Array,  # (outer, row, class); labels have one column
     pred: Array,
-    counts: Array,  # (count, outer, row, class), if the program is presorted
+    counts: Array,  # (slot, outer, row, class), if the program is presorted
     weights: Array,  # (outer, row), or empty
-    class_values: Array,  # one for each class, then the last again; empty if unused
+    class_values: Array,  # (each class's own and the next one's, class), or empty if unused
     table: Array,  # out: (formula, outer, row), or empty to add the scores up instead
     sums: Array,  # out: (outer, part, each formula's sum, each one's weight, the first fault)
     n_rows: Value,
@@ -60,7 +61,7 @@ def score_rows(
 ) -> Value:
     """A fault is noted as row * len(CULPRITS) + culprit, or inf. Returns whether there was one."""
     use_lanes(F32 if program.single else F64)
-    values, missing, invalid, count_nodes, _ = graph(program)
+    values, missing, invalid, slots, _ = graph(program)
     # Neighbouring tasks take the same rows of different models, so the target stays in cache.
     outer, part = task % sums.shape[0], task // sums.shape[0]
     first = part * task_rows
@@ -69,24 +70,21 @@ def score_rows(
     sides = supplied("target"), supplied("pred")
     sources = dict(zip(sides, (target[outer], pred[outer]), strict=True))
     if program.presorted:
-        sources |= {node: counts[i, outer] for i, node in enumerate(count_nodes)}
-    scalars = {
-        "index": lambda j: j,
-        "width": lambda j: width,
-        "eps": lambda j: eps,
-        "validate": lambda j: validate,
-        "class_value": lambda j: class_values[j],
-        "next_class_value": lambda j: class_values[j + 1],
-    }
-    labels = {side for side, kind in zip(sides, program.kinds, strict=True) if kind == "labels"}
+        sources |= {node: counts[slot, outer] for node, slot in slots.items()}
+    labels = [side for side, kind in zip(sides, program.kinds, strict=True) if kind == "labels"]
+    vectors = {CLASS_VALUE: class_values[0], NEXT_CLASS_VALUE: class_values[1]}
+    scalars = {WIDTH: width, supplied("eps"): eps, supplied("validate"): validate}
+    inputs = (values + missing + invalid, sources, labels, vectors, scalars, width)
     tiling = Tiling(task_rows, block_rows, chunk)
-    loops = FusedLoops(values + missing + invalid, sources, labels, scalars, width, tiling)
-    output = _Output(len(values), table, outer, weights[outer], skipna)
+    loops = (
+        Along(*inputs)
+        if program.along
+        else Across(*inputs, tiling=tiling, n_rows=n_rows, in_cache=program.all_pairs)
+    )
 
-    with loops.workspace():
-        for block in loop(first, stop, block_rows):
-            for row, value in loops.rows(block, minimum(block + block_rows, stop), n_rows):
-                output.add(row, stop - row, *([*map(value, x)] for x in (values, missing, invalid)))
+    output = _Output(len(values), table, outer, weights[outer], skipna)
+    for row, value in loops.rows(first, stop):
+        output.add(row, stop - row, *([*map(value, x)] for x in (values, missing, invalid)))
     return output.finish(sums[outer, part])
 
 

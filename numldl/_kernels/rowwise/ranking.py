@@ -5,126 +5,142 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import prange, types
 from numba.extending import intrinsic, register_jitable
 
-from ..jit import Kernel
-from .expressions import Count, Expr, count_above, count_agreeing, count_ahead, count_below
+from ..jit import Kernel, wrap
+from ..simd.values import I32, Value, cast, kernel
+from .expressions import Expr, count_above, count_agreeing, count_ahead, count_below
 
+# Each side has a slot for each of these, and one more slot holds `count_agreeing`.
 _OF_ONE_SIDE = (count_above, count_below, count_ahead)
+_ABOVE, _BELOW, _AHEAD, _AGREEING = 0, 1, 2, 6
 
 
-def sorted_counts(counts: list[Count], keys: dict[Expr, np.ndarray]) -> np.ndarray:
-    """The counts, as (count, outer, row, class), from each side's (outer, row, class) keys."""
-    shape = np.broadcast_shapes(*(key.shape for key in keys.values()))
-    wanted = {side for node in counts for side in node.operands if side in keys}
-    orders = {side: np.argsort(keys[side], axis=-1) for side in wanted}
-    result = np.empty((len(counts), *shape), np.float32 if shape[-1] < 1 << 24 else np.float64)
-    slots = {(node.emit, node.operands[0]): i for i, node in enumerate(counts)}
-    views = {s: [np.broadcast_to(x, shape) for x in (keys[s], orders[s])] for s in wanted}
-    for side in wanted:
-        _rank(
-            *views[side],
-            result,
-            *(slots.get((e, side), -1) for e in _OF_ONE_SIDE),
-            work=result.size,
-        )
-    for i, node in enumerate(counts):
-        if node.emit is count_agreeing:
-            x, y = node.operands
-            _agree(*views[x], *views[y], result[i], work=result.size)
-    return result
+def slot_of(count: Expr, sides: list[Expr]) -> int:
+    """Where `sorted_counts` puts a count. `sides` are the target's and the prediction's keys."""
+    if count.emit is count_agreeing:
+        return _AGREEING
+    return 3 * sides.index(count.operands[0]) + _OF_ONE_SIDE.index(count.emit)
 
 
-@register_jitable
-def _end_of_tie(key: Any, order: Any, start: int) -> int:
-    stop = start + 1
-    while stop < len(order) and key[order[stop]] == key[order[start]]:
-        stop += 1
-    return stop
+def sorted_counts(slots: set[int], target: np.ndarray, pred: np.ndarray) -> np.ndarray:
+    """At least those slots of (slot, outer, row, class), from (outer, row, class) keys."""
+    shape = np.broadcast_shapes(target.shape, pred.shape)
+    counts = np.empty((max(slots) // 3 * 3 + 3, *shape), np.int32)
+    index_mask, orders = (1 << shape[-1].bit_length()) - 1, []
+    for side, keys in enumerate((target, pred)):
+        if any(slot // 3 in (side, 2) for slot in slots):
+            order = np.empty(keys.shape, np.int64)
+            _pack(keys, index_mask, order, work=4 * keys.size)
+            order.sort()  # several times as fast as argsort, and stable
+            out = counts[3 * side : 3 * side + 3]
+            views = [np.broadcast_to(x, shape) for x in (keys, order)]
+            disordered = np.zeros(shape[:2], bool)
+            _rank(*views, index_mask, out, disordered, work=out.size)
+            if disordered.any():  # keys that differ only in the bits that the index took
+                rows = np.nonzero(disordered[: len(keys), : keys.shape[1]])
+                order[rows] = np.argsort(keys[rows], kind="stable")
+                _rank(*views, index_mask, out, disordered, work=out.size)
+            orders.append(views[1])
+    if _AGREEING in slots:
+        _agree(orders[0], index_mask, counts, work=counts.size)
+    return counts
 
 
 @Kernel
-def _rank(keys: Any, orders: Any, out: Any, above: int, below: int, ahead: int) -> None:
-    """Fill the slots `above`, `below` and `ahead` of `out`, those that are not -1."""
+def _pack(keys: Any, index_mask: int, out: Any) -> None:
+    """Integers that sort as the keys do, with the class's index in their low bits."""
     n_outer, n_rows, width = keys.shape
     for task in prange(n_outer * n_rows):
-        outer, row = task // n_rows, task % n_rows
-        key, order = keys[outer, row], orders[outer, row]
-        larger = np.empty(width, np.int64)
-        start = 0
-        while start < width:
-            stop = _end_of_tie(key, order, start)
-            for position in range(start, stop):
-                larger[order[position]] = width - stop
-                if below >= 0:
-                    out[below, outer, row, order[position]] = start
-            start = stop
-        if above >= 0:
-            for j in range(width):
-                out[above, outer, row, j] = larger[j]
-        if ahead >= 0:  # the sort is not stable, so number each tie's members in class order
-            earlier = np.zeros(width, np.int64)
-            for j in range(width):
-                out[ahead, outer, row, j] = larger[j] + earlier[larger[j]]
-                earlier[larger[j]] += 1
+        outer, row = np.int64(task) // n_rows, np.int64(task) % n_rows
+        key, packed = keys[outer, row], out[outer, row]
+        for j in range(width):
+            bits = np.float64(key[j] + 0.0).view(np.int64)  # adding 0 turns -0 into 0
+            packed[j] = (bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)) & ~index_mask | j
 
 
 @Kernel
-def _agree(xs: Any, x_orders: Any, ys: Any, y_orders: Any, out: Any) -> None:
-    """Visit the classes by falling x, counting the visited ones on either side in y.
-
-    The visited positions in y's order are bits, with a Fenwick tree over their 64-bit words.
-    """
-    n_outer, n_rows, width = xs.shape
+def _rank(keys: Any, orders: Any, index_mask: int, out: Any, disordered: Any) -> None:
+    """Walk the order upward to find where each tie starts, then downward for where it ends."""
+    n_outer, n_rows, width = keys.shape
     for task in prange(n_outer * n_rows):
-        outer, row = task // n_rows, task % n_rows
-        x, x_order, y, y_order = (
-            xs[outer, row],
-            x_orders[outer, row],
-            ys[outer, row],
-            y_orders[outer, row],
+        outer, row = np.int64(task) // n_rows, np.int64(task) % n_rows
+        key, order, counts = keys[outer, row], orders[outer, row], out[:, outer, row]
+        previous, start, fell = key[order[0] & index_mask], 0, False
+        for position in range(width):
+            j = np.uint64(order[position] & index_mask)
+            fell |= key[j] < previous
+            start = position if key[j] != previous else start
+            counts[_BELOW, j], previous = start, key[j]
+        larger, tie = 0, start
+        for passed in range(width):
+            position = width - 1 - passed
+            j = np.uint64(order[np.uint64(position)] & index_mask)
+            start = counts[_BELOW, j]
+            larger, tie = passed if start != tie else larger, start
+            counts[_ABOVE, j], counts[_AHEAD, j] = larger, larger + position - start
+        disordered[outer, row] = fell
+
+
+@Kernel
+def _agree(orders: Any, index_mask: int, counts: Any) -> None:
+    """Visit the classes by falling target, counting the visited ones on each side in prediction.
+
+    The visited places are bits. Over their 64-bit words stands a 16-way tree of prefix counts.
+    """
+    n_outer, n_rows, width = orders.shape
+    depth = 1
+    while width >> (6 + 4 * depth):
+        depth += 1
+    for task in prange(n_outer * n_rows):
+        outer, row = np.int64(task) // n_rows, np.int64(task) % n_rows
+        order, own = orders[outer, row][::-1], counts[:, outer, row]
+        words, tree = (
+            np.zeros(width // 64 + 1, np.int64),
+            np.zeros((depth, width // 64 + 16), np.int32),
         )
-        spans = np.empty((width, 3), np.int64)  # a class's tie in y's order, and its own position
-        start = 0
-        while start < width:
-            stop = _end_of_tie(y, y_order, start)
-            for position in range(start, stop):
-                j = y_order[position]
-                spans[j, 0], spans[j, 1], spans[j, 2] = start, stop, position
-            start = stop
-        words, tree = np.zeros(width // 64 + 1, np.int64), np.zeros(width // 64 + 2, np.int64)
-        falling, start = x_order[::-1], 0
-        while start < width:
-            stop = _end_of_tie(x, falling, start)
-            for position in range(start, stop):
-                j = falling[position]
-                smaller = not_larger = _visited_before(words, tree, spans[j, 0])
-                if spans[j, 1] > spans[j, 0] + 1:
-                    not_larger = _visited_before(words, tree, spans[j, 1])
-                out[outer, row, j] = start - not_larger - smaller
-            for position in range(start, stop):
-                _visit(words, tree, spans[falling[position], 2])
-            start = stop
+        visited = 0
+        for position in range(width):
+            j = np.uint64(order[position] & index_mask)
+            while visited < own[_ABOVE, j]:
+                _visit(
+                    words, tree, own[3 + _AHEAD, np.uint64(order[np.uint64(visited)] & index_mask)]
+                )
+                visited += 1
+            larger = _visited_before(words, tree, own[3 + _ABOVE, j])
+            not_smaller = _visited_before(words, tree, width - own[3 + _BELOW, j])
+            own[_AGREEING, j] = larger - (visited - not_smaller)
 
 
-@register_jitable
-def _visited_before(words: Any, tree: Any, position: int) -> int:
-    node = position >> 6
-    count = _bit_count(words[node] & ((1 << (position & 63)) - 1))
-    while node:
-        count += tree[node]
-        node &= node - 1
-    return count  # type: ignore[no-any-return]
+@register_jitable(forceinline=True)
+def _visited_before(words: Any, tree: Any, place: int) -> Any:
+    count = _bit_count(words[np.uint64(place >> 6)] & ((1 << (place & 63)) - 1))
+    for level in range(len(tree)):
+        count += tree[level, np.uint64(place >> (6 + 4 * level))]
+    return count
 
 
-@register_jitable
-def _visit(words: Any, tree: Any, position: int) -> None:
-    words[position >> 6] |= 1 << (position & 63)
-    node = (position >> 6) + 1
-    while node < len(tree):
-        tree[node] += 1
-        node += node & -node
+@register_jitable(forceinline=True)
+def _visit(words: Any, tree: Any, place: int) -> None:
+    words[np.uint64(place >> 6)] |= 1 << (place & 63)
+    for level in range(len(tree)):
+        _count_in_later_siblings(tree, level * tree.shape[1], place >> (6 + 4 * level))
+
+
+@intrinsic
+def _count_in_later_siblings(typing_context: Any, tree: Any, level_start: Any, node: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        kernel.context, kernel.builder = context, builder
+        counts, start, child = wrap(tree, values[0])[0], Value(values[1]), Value(values[2])
+        first, siblings = (
+            start + (child & -16),
+            Value(ir.Constant(ir.VectorType(I32, 16), list(range(16)))),
+        )
+        counts[first] = counts.load(first, lanes=16) + cast(siblings > (child & 15), I32)
+
+    return types.void(tree, types.int64, types.int64), emit
 
 
 @intrinsic

@@ -1,4 +1,4 @@
-"""The order in which a matrix is walked, and the prefetching that runs ahead of the walk.
+"""The order in which `across` walks a matrix, and the prefetching that runs ahead of the walk.
 
 A task is some blocks of rows. A block is taken a chunk of classes at a time, and within a chunk a
 vector of rows at a time: that is a tile. Nothing here depends on the number of threads.
@@ -7,7 +7,6 @@ vector of rows at a time: that is a tile. Nothing here depends on the number of 
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ..simd.control import Variable
@@ -16,11 +15,10 @@ from ..simd.values import Value, kernel, log2_of_power, maximum, where
 
 # Sums move to float64 after each chunk, and ranks are counted only within one.
 MAX_CHUNK = 64
-_COLUMN_CHUNK = 16  # columns read at once from column-major input: each is a stream of its own
-_BLOCK_VECTORS = 32
+LEAD_BYTES = 4096  # how far prefetching runs ahead: memory latency times bandwidth
+STREAM_BYTES = 1 << 17  # the most that can be fetched early and still be found in cache
+_BLOCK_VECTORS = 16  # a power of two
 _TASK_ENTRIES = 1 << 15
-_LEAD_BYTES = 4096  # how far prefetching runs ahead: memory latency times bandwidth
-_STREAM_BYTES = 1 << 17  # the most that can be fetched early and still be found in cache
 
 
 class Tiling(NamedTuple):
@@ -29,11 +27,11 @@ class Tiling(NamedTuple):
     chunk: Any
 
 
-@lru_cache(maxsize=256)
-def choose_tiling(n_rows: int, width: int, lanes: int, by_column: bool, whole_rows: bool) -> Tiling:
+def choose_tiling(n_rows: int, width: int, lanes: int, by_column: bool) -> Tiling:
     chunk, vectors = MAX_CHUNK, _BLOCK_VECTORS
-    if by_column and width > 2 * _COLUMN_CHUNK and not whole_rows:
-        chunk = _COLUMN_CHUNK
+    if width > chunk and by_column:
+        # Equal chunks, because each prefetches as much of the next as it reads itself.
+        chunk = -(-width // -(-width // chunk))
         while vectors > 1 and n_rows < 4 * vectors * lanes:  # leave tasks for several threads
             vectors //= 2
     elif width > chunk:
@@ -54,33 +52,32 @@ def prefetcher(
     count = Variable(0)
 
     def prefetch() -> None:
-        for matrix, (start, shift, leap) in zip(matrices, plans, strict=True):
-            size = kernel.lanes * matrix.itemsize
-            matrix.prefetch(start + count * size + (count >> shift) * leap)
+        for matrix, (start, step, shift, leap) in zip(matrices, plans, strict=True):
+            matrix.prefetch(start + count * step + (count >> shift) * leap)
         count.set(count + 1)
 
     return prefetch
 
 
-def _upcoming(
-    matrix: Array, tiling: Tiling, row: Value, column: Value
-) -> tuple[Value, Value, Value]:
-    """What to fetch: from a byte offset, runs of 2^shift vectors with a leap after each."""
+def _upcoming(matrix: Array, tiling: Tiling, row: Value, column: Value) -> tuple[Value, ...]:
+    """What to fetch, in bytes: from a start, runs of 2^shift steps with a leap after each."""
     lanes, (down, along), width = kernel.lanes, matrix.strides, matrix.shape[1]
-    size, chunk = lanes * matrix.itemsize, tiling.chunk
+    size, (_, block_rows, chunk) = lanes * matrix.itemsize, tiling
 
     # Rows of moderate length: the next vector of rows, from end to end.
-    start = row * down + maximum(lanes * down, _LEAD_BYTES) + column * size
+    start = row * down + maximum(lanes * down, LEAD_BYTES) + column * size
     # Long rows: each tile fetches one row's share of the next `lanes` tiles.
     window = lanes * MAX_CHUNK
     later = (column // window + 1) * window
     later = where(later < width, later * along, lanes * down)
-    long_start = (row + column // MAX_CHUNK % lanes) * down + later
-    start = where(lanes * down > _STREAM_BYTES, long_start, start)
-    # Columns, or rows walked in step with another matrix's columns: the next chunk or block.
+    start = where(
+        lanes * down > STREAM_BYTES, (row + column // MAX_CHUNK % lanes) * down + later, start
+    )
+    # Columns, or rows in step with the other side's columns: down the next chunk or block.
     by_column = along > down
-    in_runs = by_column | (chunk < MAX_CHUNK)
-    following = where(column + chunk < width, (column + chunk) * along, tiling.block_rows * down)
-    run = where(by_column, tiling.block_rows, chunk) // lanes
-    leap = where(in_runs, maximum(along, down) - run * size, 0)
-    return where(in_runs, row * down + following, start), log2_of_power(run), leap
+    downward = by_column | ((chunk < width) & (block_rows > lanes))
+    following = where(column + chunk < width, (column + chunk) * along, block_rows * down)
+    run = where(by_column, block_rows // lanes, block_rows)
+    step = where(downward & ~by_column, down, size)
+    leap = where(downward, where(by_column, along, size) - run * step, 0)
+    return where(downward, row * down + following, start), step, log2_of_power(run), leap

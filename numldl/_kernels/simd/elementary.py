@@ -35,7 +35,7 @@ def log_ratio(a: Any, b: Value) -> Value:
     terms = [2.0, *_economise(series, (0, 0.041), 3 if b.element == F32 else 7)]
     rounder = _rounder(b)
     k = reinterpret(reinterpret(rounder) + k) - rounder
-    return fma(s, _polynomial(terms, s * s), k * math.log(2))  # type: ignore[no-any-return]
+    return fma(s, _polynomial(terms, s * s), k * math.log(2))
 
 
 @operation
@@ -50,7 +50,7 @@ def exp(x: Value) -> Value:
     scaled = reinterpret(_polynomial(terms, rest)) + (
         reinterpret(rounded) << _MANTISSA_BITS[x.element]
     )
-    return where(x > _UNDERFLOW[x.element], reinterpret(scaled), 0.0)  # type: ignore[no-any-return]
+    return where(x > _UNDERFLOW[x.element], reinterpret(scaled), 0.0)
 
 
 def _rounder(like: Value) -> Value:

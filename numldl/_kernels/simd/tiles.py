@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from .control import Variable, loop, when
@@ -58,15 +59,30 @@ def fill_tile(
 
 def _transposed(pieces: list[Value]) -> list[Value]:
     """From a piece of each row to a vector for each column, by swapping ever smaller blocks."""
-    size, lanes = pieces[0].lanes, len(pieces)
+    size = pieces[0].lanes
     vectors = [_joined(pieces[first::size]) for first in range(size)]
     for step in (1 << power for power in range(size.bit_length() - 1)):
-        picks = [lanes + i - step if i & step else i for i in range(lanes)]
         vectors = [
-            shuffle(vectors[k & ~step], vectors[k | step], [pick + (k & step) for pick in picks])
-            for k in range(size)
+            _interleaved(vectors[k & ~step], vectors[k | step], step, k & step) for k in range(size)
         ]
     return vectors
+
+
+def reduce_each(combine: Callable[..., Any], vectors: list[Value]) -> Value:
+    """The vector whose lane i is all the lanes of vectors[i] combined."""
+    step = 1
+    while len(vectors) > 1:
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = [
+            combine(_interleaved(a, b, step, 0), _interleaved(a, b, step, step)) for a, b in pairs
+        ]
+        step *= 2
+    return vectors[0]
+
+
+def _interleaved(a: Value, b: Value, size: int, skip: int) -> Value:
+    """Every other block of `size` lanes, starting `skip` lanes in, from a and b in turn."""
+    return shuffle(a, b, [skip + (a.lanes + i - size if i & size else i) for i in range(a.lanes)])
 
 
 def _joined(parts: list[Value]) -> Value:

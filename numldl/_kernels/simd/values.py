@@ -150,8 +150,13 @@ def cast(x: Any, element: ir.Type, lanes: int = 0) -> Value:
         return Value(ir.Constant(shaped(element, lanes), [number] * lanes) if lanes else number)
     builder, value = kernel.builder, x.llvm
     if x.element != element:
-        if element not in (F32, F64):
-            change = builder.fptosi if x.element in (F32, F64) else builder.zext
+        if x.element in (F32, F64) and element not in (F32, F64):
+            change = builder.fptosi
+        elif element not in (F32, F64):
+            narrower = element.width < x.element.width
+            change = (
+                builder.trunc if narrower else builder.zext if x.element == BOOL else builder.sext
+            )
         elif x.element in (F32, F64):
             change = builder.fpext if element == F64 else builder.fptrunc
         else:
