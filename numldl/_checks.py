@@ -42,7 +42,8 @@ def fits_in_memory(n_bytes: int, what: str, mend: str) -> None:
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         if n_bytes > memory:
             raise MemoryError(
-                f"{what} needs {n_bytes / 1e9:,.1f} GB, and this machine has {memory / 1e9:,.1f} GB. {mend}"
+                f"{what} needs {n_bytes / 1e9:,.1f} GB, and this machine has {memory / 1e9:,.1f} "
+                f"GB. {mend}"
             )
 
 

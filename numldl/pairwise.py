@@ -137,10 +137,12 @@ def pairwise_scores(
 
 
 def _matrices(X: Any, Y: Any, last_dim: Hashable | None = None) -> tuple[Labelled, Labelled]:
+    any_named = hasattr(X, "dims") or hasattr(Y, "dims")
+
     def matrix(given: Any, name: str) -> Labelled:
         dims = getattr(given, "dims", ())
         last = last_dim if last_dim is not None or "feature" not in dims else "feature"
-        rows = read_rows(given, name, last if dims or not hasattr(X, "dims") else None)
+        rows = read_rows(given, name, last if dims or not any_named else None)
         if len(rows.dims) != 2:
             raise ValueError(
                 f"{name} must be a matrix, but has shape {rows.data.shape}: one row is [row]"
@@ -156,7 +158,8 @@ def _matrices(X: Any, Y: Any, last_dim: Hashable | None = None) -> tuple[Labelle
             one.name_dims(other.dims)
     if x.dims[1] != y.dims[1]:
         raise ValueError(
-            f"X has the columns {x.dims[1]!r} and Y has {y.dims[1]!r}: use .rename() or .transpose()"
+            f"X has the columns {x.dims[1]!r} and Y has {y.dims[1]!r}: use .rename() or "
+            ".transpose()"
         )
     align(x, y, x.dims[1:])
     return x, y
@@ -172,7 +175,7 @@ def _all_pairs(
 ) -> xr.DataArray:
     if not (is_lazy(x.data) or is_lazy(y.data)):
         shape = f"{len(x.data):,} x {len(y.data):,}"
-        mend = 'Pass X as a dask array, as from X.chunk({"sample": 4096}), and reduce or write the lazy result.'
+        mend = "Chunk X with dask, as in X.chunk(sample=4096), then reduce or write the result."
         fits_in_memory(len(x.data) * len(y.data) * dtype.itemsize, f"the {shape} result", mend)
     data = outer_blocks(function, x.data, y.data, dtype, _CHUNK_ROWS)
     rows, columns = x.dims[0], y.dims[0]

@@ -47,7 +47,8 @@ def soft_thresholding(A: Any, tau: float) -> xr.DataArray:
 def solvel21(A: Any, tau: float) -> xr.DataArray:
     r"""Shorten every column by ``tau``, or set it to 0 (Chen and Yang, 2014).
 
-    This minimises :math:`\frac{1}{2} \|X - A\|_F^2 + \tau \|X\|_{2,1}`. A column with NaN gives NaN.
+    This minimises :math:`\frac{1}{2} \|X - A\|_F^2 + \tau \|X\|_{2,1}`.
+    A column with NaN gives NaN.
 
     Parameters
     ----------

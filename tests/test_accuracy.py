@@ -15,6 +15,14 @@ from . import oracles
 from .helpers import TOLERANCE, close, dense, votes
 
 ALL = oracles.columns(2)
+SEQUENTIAL = [
+    "zero_one_loss",
+    "error_probability",
+    "max_roc_auc",
+    "wasserstein",
+    "ranked_probability_score",
+]
+RANKED = ["kendall", "kendall_b", "spearman", "dpa", "match_m@2", "top_k@2"]
 DISTANCES = [
     name for name in ALL
     if "@" not in name
@@ -172,3 +180,31 @@ def test_permuting_classes_changes_nothing_unordered(width, n, seed):
     D, P, order = dense(rng, n, width), dense(rng, n, width), rng.permutation(width)
     unordered = slice(None, -4)
     close(score(D[:, order], P[:, order], ALL)[unordered], score(D, P, ALL)[unordered])
+
+
+def test_wide_ranks_tell_neighbouring_floats_apart(rng):
+    D = (1 + rng.integers(50, size=(2, 9, 100)) * 2.0**-52) / 100
+    check(score(*D, ALL, reduction=None), *D)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("width", [16, 50, 131, 1024, 2500, 100_000])
+def test_the_loop_order_along_rows(rng, width, dtype):
+    """One sequential metric in a set sends it across the rows, so these are scored without."""
+    names = [name for name in ALL if name not in SEQUENTIAL and (width > 64 or name not in RANKED)]
+    n = 2 if width > 2500 else 19
+    D = np.vstack([dense(rng, n - 1, width), votes(rng, 1, width) / 10]).astype(dtype)
+    P = np.vstack([np.full(width, 1 / width), dense(rng, n - 1, width)]).astype(dtype)
+    P[0, 0] *= 1.5
+    for chosen in (names, ["brier"]):
+        check(score(D, P, chosen, reduction=None), D, P, dtype, chosen)
+    y, logits, chosen = rng.integers(width, size=n), np.log(P) + 7, ["cross_entropy", "clark"]
+    result = score(y, logits, chosen, pred_kind="logits", reduction=None)
+    one_hot = np.arange(width) == y[:, None]
+    log_p = special.log_softmax(logits.astype(float), axis=1)
+    close(result[:, 0], -log_p[one_hot], **TOLERANCE[dtype])
+    check(result[:, 1:], one_hot, np.exp(log_p), dtype, chosen[1:])
+    P[-1, -1], D[0, -1] = np.nan, -1
+    assert np.isnan(score(D[1:], P[1:], ["brier"], reduction=None)[-1])
+    with pytest.raises(ValueError, match="target at sample 0 has a negative"):
+        score(D, P, ["brier"])

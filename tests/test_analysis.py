@@ -166,3 +166,9 @@ def test_rank_models(scores, lazy, no_compute, tmp_path):
 def test_errors(scores, call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call(scores)
+
+
+def test_joined_metrics_do_not_inherit_the_first_ones_direction(scores):
+    bare = scores.drop_vars("greater_is_better").assign_attrs(greater_is_better=0)
+    assert np.isnan(compare(bare, "a").sel(statistic="win_rate")).all()
+    close(compare(bare[..., 0], "a"), compare(scores[..., 0], "a"))

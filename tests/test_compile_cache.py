@@ -15,7 +15,7 @@ SCORE = """
 
     with event.install_recorder("numba:compile") as compilations:
         for dtype in {dtypes}:
-            print(numldl.total_variation(np.array([1, 0], dtype), np.array([0.5, 0.5], dtype)).item())
+            print(numldl.total_variation(*np.array([[1, 0], [0.5, 0.5]], dtype)).item())
     print("compiled" if compilations.buffer else "loaded")
 """
 

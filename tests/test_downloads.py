@@ -95,7 +95,10 @@ def test_a_failure_harms_no_file(url, tmp_path):
 
 
 def test_two_processes_at_once(url, tmp_path):
-    code = f"import numldl; print(numldl.load_dataset('Flickr', 'data', base_url='{url}/together')[1].shape)"
+    code = f"""
+        import numldl
+        print(numldl.load_dataset("Flickr", "data", base_url="{url}/together")[1].shape)
+    """
     processes = [start_python(code, tmp_path, name) for name in ("first", "second")]
     assert [finish(process) for process in processes] == ["(2, 2)"] * 2
     assert [path.read_bytes() for path in (tmp_path / "data").iterdir()] == [GOOD]

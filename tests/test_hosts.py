@@ -46,7 +46,7 @@ def test_threads_and_processes_give_the_same_bits(tmp_path, layer):
 def test_dask_schedulers(tmp_path, layer):
     code = """
         import dask, dask.array as da, numpy as np, workload
-        from distributed import Client, LocalCluster
+        from distributed import Client
 
         def pool_started():
             from numba.np.ufunc import parallel
@@ -60,9 +60,7 @@ def test_dask_schedulers(tmp_path, layer):
                     np.testing.assert_allclose(result, expected, rtol=1e-9, atol=1e-12)
             for scheduler in ("threads", "processes", "synchronous"):
                 check(dask.compute(*lazy, scheduler=scheduler, num_workers=2))
-            options = dict(n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address=None,
-                           scheduler_kwargs={"dashboard_address": "127.0.0.1:0"})
-            with LocalCluster(**options) as cluster, Client(cluster) as client:
+            with workload.local_cluster(threads=2) as cluster, Client(cluster) as client:
                 check(dask.compute(*lazy))
                 print(*client.run(pool_started).values())
     """
@@ -122,8 +120,8 @@ def test_a_fork_while_another_thread_compiles(tmp_path):
 @posix
 def test_losing_a_worker(tmp_path):
     code = """
-        import os, signal, numldl, numpy as np
-        from distributed import Client, LocalCluster
+        import os, signal, numldl, workload, numpy as np
+        from distributed import Client
 
         def die_once(block, block_id):
             if block_id[0] == 12 and not os.path.exists("died"):
@@ -134,13 +132,11 @@ def test_losing_a_worker(tmp_path):
         if __name__ == "__main__":
             _, D = numldl.make_ldl(200_000, chunks=10_000, random_state=0)
             want = abs(D.values - 1 / 3).max(1).mean()
-            options = dict(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None,
-                           scheduler_kwargs={"dashboard_address": "127.0.0.1:0"})
-            with LocalCluster(**options) as cluster, Client(cluster):
+            with workload.local_cluster(threads=1) as cluster, Client(cluster):
                 result = numldl.score(D.data.map_blocks(die_once, meta=D.data._meta), [1 / 3] * 3)
                 print(np.isclose(result[0].compute(), want, rtol=1e-12), os.path.exists("died"))
     """
-    assert run_python(code, tmp_path) == "True True"
+    assert run_python(code, tmp_path, **TESTS) == "True True"
 
 
 @posix
@@ -167,6 +163,6 @@ def test_import_is_light(tmp_path):
 
         print(threading.active_count(), parallel._is_initialized)
         numldl.score([0.5, 0.5], [0.5, 0.5])
-        print([name for name in ("scipy.stats", "matplotlib", "dask", "pooch") if name in sys.modules])
+        print(sorted({"scipy.stats", "matplotlib", "dask", "pooch"} & set(sys.modules)))
     """
     assert run_python(code, tmp_path).split() == ["1", "False", "[]"]

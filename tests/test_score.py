@@ -284,3 +284,27 @@ def test_other_results_save(tmp_path):
         numldl.list_metrics(),
     ):
         assert_saves(result, tmp_path)
+
+
+def test_named_pandas_indexes_label_the_results_dims():
+    frame = pd.DataFrame(D, np.arange(70) + 100).rename_axis(index="id", columns="emotion")
+    close(score(frame, P, reduction=None).sel(sample=103)[0], GAPS[3])
+    assert set(numldl.confusion_matrix(frame, P).coords) == {"true_class", "class"}
+
+
+def test_a_column_of_distributions():
+    close(chebyshev(pd.DataFrame(D), pd.Series(list(P))[::-1], reduction=None), GAPS)
+
+
+@pytest.mark.parametrize("dtype", ["f2", ">f8", "f8"])
+def test_wide_views_that_repeat_their_memory(rng, dtype):
+    rows, one = dense(rng, 40, 200), dense(rng, 200).astype(dtype)
+    close(chebyshev(rows, np.broadcast_to(one, rows.shape)), abs(rows - one).max(1).mean())
+    windows = np.lib.stride_tricks.sliding_window_view(np.tile(one, 2), 200)[:40]
+    close(chebyshev(rows, windows), abs(rows - windows).max(1).mean())
+
+
+def test_a_table_too_large_fails_at_once():
+    endless = np.broadcast_to(D[0], (10**13, 4))
+    with pytest.raises(MemoryError, match="Chunk the input"):
+        score(endless, endless, reduction=None)

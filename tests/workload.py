@@ -35,3 +35,17 @@ def results(wrap=np.asarray):
 
 def digest(_=None):
     return hashlib.sha256(b"".join(result.values.tobytes() for result in results())).hexdigest()
+
+
+def local_cluster(threads):
+    from distributed import LocalCluster
+
+    # Even without a dashboard the scheduler serves HTTP, by default on every interface.
+    http = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    return LocalCluster(
+        n_workers=2,
+        threads_per_worker=threads,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs=http,
+    )

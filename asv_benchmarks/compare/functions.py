@@ -68,7 +68,8 @@ def pairwise(rng):
             }
             if features <= 64:
                 calls["SciPy"] = partial(cdist, X, Y)
-            claim = f"pairwise_euclidean, {'to 16' if high <= 16 else 'to 64' if high <= 64 else 'over 64'} features"
+            band = {3: "to 16", 2: "to 64", 1.5: "over 64"}[target]
+            claim = f"pairwise_euclidean, {band} features"
             times = race(numldl=partial(numldl.pairwise_euclidean, X, Y), **calls)
             yield faster(f"{claim}: fastest peer", case, times, target)
             calls = {"scikit-learn": partial(sklearn.cosine_similarity, X, Y)}

@@ -38,7 +38,10 @@ def python(code):
 
 def start_up(rng):
     large = "import numldl; D = numldl.make_ldl(100_000)[1]; numldl.score(D, D)"
-    another = "; import time; t = time.time(); numldl.score(D, D, ['hellinger', 'js_distance', 'kendall']); print(time.time() - t)"
+    another = (
+        "; import time; start = time.time()"
+        "; numldl.score(D, D, ['hellinger', 'js_distance', 'kendall']); print(time.time() - start)"
+    )
     for case, code in (("small input", FIRST_SCORE), ("large input", large)):
         codes = {"imports": "import numba, xarray", "warm": code, "empty": EMPTY_CACHE + code}
         times = race(**{key: partial(python, code) for key, code in codes.items()})
@@ -112,7 +115,8 @@ def beyond_memory(rng):
     make = f"numldl.make_ldl({rows}, chunks=1_000_000, random_state=seed)[1] for seed in (0, 1)"
     start = time.perf_counter()
     peak = int(python(f"import numldl; numldl.score(*({make})).compute()" + PRINT_PEAK)) * 1e3
-    detail = f"{duration(time.perf_counter() - start)}, making the data included; peak {peak / 1e6:.0f} MB"
+    took = duration(time.perf_counter() - start)
+    detail = f"{took}, making the data included; peak {peak / 1e6:.0f} MB"
     case = f"{rows:,} x 3: {48 * rows / 1e9:.0f} GB on a machine with {memory / 1e9:.0f} GB"
     yield Result("lazily made input: peak memory", case, 48 * rows / peak, np.nan, True, detail)
 

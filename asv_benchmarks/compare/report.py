@@ -39,7 +39,8 @@ def target_text(result):
 
 
 def line(result):
-    return f"{'MISS' if result.missed else '    '} {times(result.ratio):>7} ({target_text(result)})  {result.claim} | {result.case} | {result.detail}"
+    verdict = f"{'MISS' * result.missed:4} {times(result.ratio):>7} ({target_text(result)})"
+    return f"{verdict}  {result.claim} | {result.case} | {result.detail}"
 
 
 def table(header, rows):
@@ -69,8 +70,9 @@ def write(results, seed):
         return table(["what: against", "case", "target", "ratio", "numldl; the other"], rows)
 
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    cpu = llvmlite.binding.get_host_cpu_name()
     blocks = {
-        "machine": f"Seed {seed}, on {os.cpu_count()} cores ({llvmlite.binding.get_host_cpu_name()}) with {memory:.0f} GiB, and "
+        "machine": f"Seed {seed}, on {os.cpu_count()} cores ({cpu}) with {memory:.0f} GiB, and "
         + ", ".join(f"{name} {version(name)}" for name in PACKAGES)
         + ".",
         "summary": table(["what: against", "target", "median (range)", "cases met"], summary),

@@ -52,7 +52,7 @@ def scale_columns(x: np.ndarray, factors: np.ndarray) -> np.ndarray:
 
 
 def _folded(x: np.ndarray) -> list[np.ndarray]:
-    """A narrow matrix with many rows side by side, for long inner loops; then the rows left over."""
+    """Many short rows side by side, for long inner loops; then the rows left over."""
     if not (x.flags.c_contiguous and x.size):
         return [x]
     fold = max(1, 4096 // x.shape[1])

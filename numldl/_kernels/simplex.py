@@ -40,7 +40,7 @@ def project(x: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 
 def top_set(x: np.ndarray, need: float, by_mass: bool) -> tuple[np.ndarray, bool]:
-    """1 for the fewest largest entries whose mass, or number, reaches `need`; and if a row has NaN."""
+    """Marks the fewest top entries whose mass, or number, reaches `need`. Also: was any NaN?"""
     out, flagged = _run(_top_set, (by_mass,), 256, x, np.dtype(np.int64), need)
     return out, flagged > 0
 
@@ -95,7 +95,7 @@ class _Rows:
             fill_tile(tile, x, row, left, 0, self.width)
 
     def fold(self, *folds: tuple[Callable[..., Any], float, Callable[[Value], Any]]) -> list[Value]:
-        """In one pass, each (combine, start, term) over the row. Terms must pass over NaN padding."""
+        """Each (combine, start, term), in one pass. Terms must pass over the NaN padding."""
         states = [Variable(spread(start)) for _, start, _ in folds]
         for j in loop(0, self.length):
             x = self.tile.load(j)
@@ -154,7 +154,7 @@ def _project(variant: tuple[bool], task: Value, x: Array, out: Array, task_rows:
 def _project_rows(rows: _Rows) -> None:
     _, top, valid = rows.extent()
     valid = valid & (abs(top) < math.inf)
-    # Measured from the top entry, which keeps the digits of huge rows, the threshold is at least -1.
+    # Measuring from the top entry keeps huge rows' digits. The threshold is then at least -1.
     threshold, count = Variable(spread(-1.0)), Variable(where(valid, math.inf, 0.0))
     moving = Variable(cast(True, BOOL))
     with repeat_while(moving):

@@ -53,7 +53,7 @@ def _reaches(masses: Any, out: Any) -> None:
 
 @register_jitable
 def _spill(bins: Any, reach: float, base: float, to_edge: float) -> float:
-    """Fill the bins on one side, nearest first, and return their mass. The last takes any overhang."""
+    """Fill one side's bins, nearest first, and return their mass. The last takes any overhang."""
     if len(bins) == 0:
         return 0.0
     spilt = beyond = max(reach - to_edge, 0.0) ** 2 / (base * reach)

@@ -22,9 +22,9 @@ def align(first: Labelled, second: Labelled, dims: Dims) -> None:
         elif first.size(dim) != second.size(dim):
             raise ValueError(
                 f"{first.name} has {first.size(dim)} entries along {dim!r} and {second.name} has "
-                f"{second.size(dim)} (shapes {first.data.shape} and {second.data.shape}). Unlabelled "
-                "distributions need their classes last; to pass one class a sample, use a 1-D integer "
-                "target or the kind 'labels'."
+                f"{second.size(dim)} (shapes {first.data.shape} and {second.data.shape}). "
+                "Unlabelled distributions need their classes last; to pass one class a sample, "
+                "use a 1-D integer target or the kind 'labels'."
             )
         elif theirs is not None:
             first.indexes[dim] = theirs
@@ -39,8 +39,9 @@ def reordering(
     for name, index in ((first, wanted), (second, given)):
         if not index.is_unique:
             raise ValueError(
-                f"{name} repeats the {dim!r} labels {few(index[index.duplicated()].unique())}, so it cannot "
-                f"be matched by label. Make them unique, or give {first} and {second} the same index."
+                f"{name} repeats the {dim!r} labels {few(index[index.duplicated()].unique())}, so "
+                f"it cannot be matched by label. Make them unique, or give {first} and {second} "
+                "the same index."
             )
     positions = (
         given.get_indexer(wanted) if given.nlevels == wanted.nlevels else np.full(len(wanted), -1)
@@ -49,8 +50,9 @@ def reordering(
         return positions
     only_first, only_second = wanted[positions < 0], given.delete(positions[positions >= 0])
     raise ValueError(
-        f"{first} and {second} have different {dim!r} labels: only {first} has {few(only_first)}, and only "
-        f"{second} has {few(only_second)}. Rename labels that mean the same. To use just the shared ones, call "
+        f"{first} and {second} have different {dim!r} labels: only {first} has {few(only_first)}, "
+        f"and only {second} has {few(only_second)}. Rename labels that mean the same. To use just "
+        "the shared ones, call "
         f'xr.align({first}, {second}, join="inner"), or {second}.sel({{{dim!r}: labels}}).'
     )
 

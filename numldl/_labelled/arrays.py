@@ -119,8 +119,9 @@ def require_numbers(x: Labelled) -> Labelled:
         columns = x.indexes.get(x.dims[-1]) if x.data.ndim == 2 else None
         place = "" if columns is None else f" in column {columns[where[1]]!r}"
         raise ValueError(
-            f"{x.name} must hold numbers, but has the text {np.atleast_1d(x.data)[where]!r}{place}. "
-            "Select the class columns alone, and convert numbers that were read as text."
+            f"{x.name} must hold numbers, but has the text "
+            f"{np.atleast_1d(x.data)[where]!r}{place}. Select the class columns alone, and convert "
+            "numbers that were read as text."
         )
     try:
         x.data = np.where(pd.isna(x.data), np.nan, x.data).astype(np.float64)
@@ -178,6 +179,8 @@ def _read_series(x: Any, name: str) -> Labelled:
     else:
         data = np.asarray(x)
     result = Labelled(name, data, (0,), False, not pd.api.types.is_float_dtype(dtype))
+    if data.dtype == object and len(data) and isinstance(data[0], list | np.ndarray):
+        result = read(data.tolist(), name)  # a column with a distribution in each cell
     if isinstance(x, pd.Series):
         result.indexes = {0: x.index}
     if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:

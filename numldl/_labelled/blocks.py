@@ -6,13 +6,15 @@ function takes the block's `origin`, its first index in the whole, and then a bl
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
+from .._checks import fits_in_memory
 from .arrays import is_lazy
 
 Function = Callable[..., np.ndarray]
@@ -23,6 +25,11 @@ def map_blocks(
 ) -> Any:
     """`function` returns its blocks' leading axes, and a last one of length `width`."""
     if not any(map(is_lazy, arrays)):
+        rows = math.prod(
+            _length(lengths) for lengths in zip(*(x.shape[:-1] for x in arrays), strict=True)
+        )
+        mend = "Chunk the input with dask, then reduce or write the lazy result."
+        fits_in_memory(rows * width * np.dtype(dtype).itemsize, "the result", mend)
         return function((0,) * (arrays[0].ndim - 1), *arrays)
     return _blockwise(function, arrays, width, dtype, ())
 
@@ -56,7 +63,7 @@ def reduce_blocks(
 
 
 def outer_blocks(function: Function, x: Any, y: Any, dtype: Any, most_rows: int) -> Any:
-    """The matrix of `function(origin, x block, y block)`, lazily in blocks of at most `most_rows`."""
+    """The matrix of `function(origin, x block, y block)`. Lazy blocks have at most `most_rows`."""
     if not (is_lazy(x) or is_lazy(y)):
         return function((0, 0), x, y)
     import dask.array as da
@@ -128,10 +135,14 @@ def _as_it_is(x: np.ndarray, **_: Any) -> np.ndarray:
     return x
 
 
+def _length(lengths: Iterable[int]) -> int:
+    """That of an axis after broadcasting."""
+    return min(set(lengths) - {1}, default=1)
+
+
 def _common_chunks(arrays: Sequence[Any], axis: int) -> tuple[int, ...]:
     """Cut wherever any array is cut, so that no block grows, and drop empty chunks."""
-    lengths = {x.shape[axis] for x in arrays}
-    length = min(lengths - {1}, default=1)
+    length = _length(x.shape[axis] for x in arrays)
     cuts = {0, length}
     for x in arrays:
         if is_lazy(x) and x.shape[axis] == length:

@@ -50,7 +50,7 @@ class Scale:
         )
 
     def positions(self, labels: np.ndarray) -> np.ndarray:
-        """Each label's position: NaN if it is missing, and no position's number if it is unknown."""
+        """Each label's position: NaN if it is missing, and some other number if unknown."""
         if labels.dtype.kind in "iufb" and self.index.equals(pd.RangeIndex(self.size)):
             return labels
         if not self.index.is_unique:
@@ -109,8 +109,8 @@ def discovered(*sides: Labelled) -> Scale:
     found = [_distinct(side.data) for side in sides]
     if len({pd.api.types.is_numeric_dtype(labels) for labels in found if len(labels)}) > 1:
         raise ValueError(
-            f"{sides[0].name} has the labels {few(found[0])} and {sides[1].name} has {few(found[1])}: "
-            "numbers never match text. Convert one side with .astype()."
+            f"{sides[0].name} has the labels {few(found[0])} and {sides[1].name} has "
+            f"{few(found[1])}: numbers never match text. Convert one side with .astype()."
         )
     if any(side.dtype != bool for side in found):  # beside numbers, True is 1
         found = [side.astype(int) if side.dtype == bool else side for side in found]
@@ -122,8 +122,9 @@ def discovered(*sides: Labelled) -> Scale:
     labels = labels.sort_values()
     if labels.dtype.kind == "f" and not np.array_equal(labels % 1, np.zeros(len(labels))):
         raise ValueError(
-            f"the labels {few(labels[labels % 1 != 0])} are not whole numbers. If they are probabilities, pass "
-            "a (sample, class) matrix; if they are classes, declare them with classes=."
+            f"the labels {few(labels[labels % 1 != 0])} are not whole numbers. If they are "
+            "probabilities, pass a (sample, class) matrix; if they are classes, declare them with "
+            "classes=."
         )
     if labels.dtype.kind in "iuf" and len(labels):
         return Scale(len(labels), labels, np.array([float(label - labels[0]) for label in labels]))

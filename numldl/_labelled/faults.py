@@ -54,14 +54,20 @@ def place(dims: Dims, origin: Any, index: Any, indexes: Mapping[Hashable, pd.Ind
 
 def bad_weight(where: str, weight: Any) -> ValueError:
     return ValueError(
-        f"weights must be finite and not negative, but{where} is {weight}. Give unwanted rows weight 0."
+        f"weights must be finite and not negative, but{where} is {weight}. Give unwanted rows "
+        "weight 0."
     )
 
 
 def bad_label(name: str, where: str, label: np.ndarray, classes: pd.Index) -> ValueError:
+    value = label.tolist()[0]
+    if str(value) in set(map(str, classes)):
+        mend = "Numbers never match text: convert the labels or the classes with .astype()"
+    else:
+        mend = "Labels match the class coordinate or classes=, or else count from 0"
     return ValueError(
-        f"{name}{where} is the label {label.tolist()[0]!r}, which is not among the classes {few(classes, 8)}. "
-        "Labels are matched with the class coordinate or classes=, or else count from 0; NaN marks a missing one."
+        f"{name}{where} is the label {value!r}, which is not among the classes "
+        f"{few(classes, 8)}. {mend}."
     )
 
 
@@ -92,7 +98,9 @@ def bad_distribution(
         cause, mend = "is infinite", "Set the row to NaN to mark it as missing"
     else:
         cause = f"sums to {total:.6g}, not 1"
-        mend = f"{counts}. {logits}. If the classes lie along another dim, transpose or pass class_dim="
+        mend = f"{counts}. {logits}. If the classes lie elsewhere, transpose or pass class_dim="
+        if keyword and (not where or len(row) == 1):
+            mend += f'. If they are labels, pass one vector with {keyword}="labels"'
     shown = np.array2string(
         row, precision=4, threshold=8, edgeitems=3, separator=", ", max_line_width=200
     )

@@ -93,8 +93,8 @@ def _interpret(
     if class_dim is not None and class_dim not in a.dims * a.named + b.dims * b.named:
         if class_dim != "class" or (a.named and b.named):
             raise ValueError(
-                f"class_dim is {class_dim!r}, but neither {a.name} nor {b.name} has a dim of that name. "
-                "Unlabelled arrays need their classes last: transpose them."
+                f"class_dim is {class_dim!r}, but neither {a.name} nor {b.name} has a dim of that "
+                "name. Unlabelled arrays need their classes last: transpose them."
             )
     elif class_dim is None and ("class" in a.dims or "class" in b.dims):
         class_dim = "class"
@@ -124,7 +124,8 @@ def _kind(x: Labelled, kind: str | None, class_dim: Hashable) -> str:
         return "probabilities" if has_classes else "labels"
     if kind == "labels" and x.named and has_classes:
         raise ValueError(
-            f"{x.name} holds labels, so it cannot have the class dim {class_dim!r}: name that with class_dim="
+            f"{x.name} holds labels, so it cannot have the class dim {class_dim!r}: name that with "
+            "class_dim="
         )
     if kind != "labels" and not has_classes:
         raise ValueError(
@@ -152,15 +153,9 @@ def _name_dims(a: Labelled, a_rows: bool, b: Labelled, b_rows: bool, class_dim: 
                 names = (*(d for d in default_dims(n + len(names)) if d not in names),)[
                     : n - len(names)
                 ] + names
-        if (
-            rows
-            and n
-            and x.data.size == x.data.shape[-1]
-            and not x.indexes
-            and other.data.size != x.data.size
-        ):
-            if a_rows == b_rows:  # one distribution, kept as a row
-                x.data, x.dims, n = x.data.reshape(-1), (0,), 0
+        one_row = rows and n and x.data.size == x.data.shape[-1] < other.data.size
+        if one_row and a_rows == b_rows and not x.indexes:  # as from mean(keepdims=True)
+            x.data, x.dims, n = x.data.reshape(-1), (0,), 0
         x.name_dims(names[len(names) - n :] + (class_dim,) * rows)
 
 
@@ -170,8 +165,9 @@ def _containing(a: Labelled, a_dims: Dims, b: Labelled, b_dims: Dims) -> Dims:
     if set(a_dims) <= set(b_dims):
         return b_dims
     raise ValueError(
-        f"{a.name} has the dims {a.dims} and {b.name} has {b.dims}, but one's dims must contain the other's. "
-        "Use .rename() on dims that mean the same, or pairwise_scores to score all pairs."
+        f"{a.name} has the dims {a.dims} and {b.name} has {b.dims}, but one's dims must contain "
+        "the other's. Use .rename() on dims that mean the same, or pairwise_scores to score all "
+        "pairs."
     )
 
 
@@ -199,6 +195,7 @@ def _refuse_disguised_classes(
     for dim in labels.dims:
         if dim not in rows.dims and labels.size(dim) == size and labels.named:
             raise ValueError(
-                f"{labels.name} has no {class_dim!r} dim, but its dim {dim!r} has as many entries. If those are "
-                f"the classes, use .rename({{{dim!r}: {class_dim!r}}}); if it holds labels, give its kind as 'labels'."
+                f"{labels.name} has no {class_dim!r} dim, but its dim {dim!r} has as many entries. "
+                f"If those are the classes, use .rename({{{dim!r}: {class_dim!r}}}); if it holds "
+                "labels, give its kind as 'labels'."
             )

@@ -31,7 +31,7 @@ def axis(dim: Hashable, labels: Any, **others: Any) -> Axis:
             level = _savable(index.get_level_values(i)).to_numpy()
             variables[name or f"{dim}_level_{i}"] = xr.Variable((dim,), level)
         return Axis(dim, None, variables)
-    index = _savable(index)
+    index = _savable(index).rename(dim)
     wrapped = PandasIndex(index, dim, index.dtype)
     return Axis(dim, wrapped, wrapped.create_variables() | variables)
 
@@ -44,7 +44,7 @@ def labelled_result(
     name: Hashable | None = None,
     attrs: dict[str, Any] | None = None,
 ) -> xr.DataArray:
-    """`data` with the new `axes`, and with those of `source`'s coordinates that fit the other dims."""
+    """`data` with the new `axes`, and with the coordinates of `source` that fit its other dims."""
     variables: dict[Hashable, xr.Variable] = {}
     indexes = {}
     if source is not None and (source.indexes or source.coords):

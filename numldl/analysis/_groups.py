@@ -73,13 +73,15 @@ def _variable_and_grouper(by: Any, scores: xr.DataArray, reduced: Dims) -> tuple
         candidates = [name for name in along if name not in reduced] or along
         if len(candidates) != 1:
             raise ValueError(
-                f"by is a grouper, but of which coordinate? Pass by={{name: grouper}} with one of {along}."
+                f"by is a grouper, but of which coordinate? Pass by={{name: grouper}} with one of "
+                f"{along}."
             )
         by, grouper = candidates[0], by
     if isinstance(by, str):
         if by not in along:
             raise ValueError(
-                f"by names {by!r}, but the coordinates along {reduced} are {along}: use .assign_coords()"
+                f"by names {by!r}, but the coordinates along {reduced} are {along}: use "
+                ".assign_coords()"
             )
         by = scores.coords[by]
     return by, grouper

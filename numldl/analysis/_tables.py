@@ -22,8 +22,8 @@ def read_table(scores: Any, *dims: tuple[Any, str]) -> Labelled:
     """`scores`, which must have each (dim or dims, argument that names it)."""
     if not isinstance(scores, xr.DataArray):
         raise TypeError(
-            f"scores must be a DataArray, as from score(..., reduction=None), not {type(scores).__name__}. "
-            "Wrap other tables in xr.DataArray(table, dims=...)."
+            "scores must be a DataArray, as from score(..., reduction=None), not "
+            f"{type(scores).__name__}. Wrap other tables in xr.DataArray(table, dims=...)."
         )
     for dim, argument in dims:
         try:
@@ -32,6 +32,9 @@ def read_table(scores: Any, *dims: tuple[Any, str]) -> Labelled:
             raise ValueError(
                 f"{error} of scores. A table needs score(..., reduction=None)."
             ) from None
+    named = [name for dim, _ in dims for name in as_dims(dim)]
+    if len(set(named)) < len(named):
+        raise ValueError(f"dim must name the samples, not the models' dim {named[-1]!r}")
     return require_numbers(read(scores, "scores"))
 
 
@@ -40,7 +43,9 @@ def direction(scores: xr.DataArray) -> xr.Variable:
     if "greater_is_better" in scores.coords:
         known = scores.coords["greater_is_better"].variable
     else:
-        known = xr.Variable((), scores.attrs.get("greater_is_better", np.nan))
+        # Joined along `metric`, single metrics' results keep only the first one's attrs.
+        attrs = {} if "metric" in scores.dims else scores.attrs
+        known = xr.Variable((), attrs.get("greater_is_better", np.nan))
     return known.astype(np.float64) * 2 - 1
 
 

@@ -46,7 +46,8 @@ def summarize(
         a missing value, or outside the bins, are in no slice.
     weights : array_like, optional
         Not negative. The standard error is then that of a weighted mean,
-        :math:`\sqrt{\frac{n}{n - 1} \sum w^2 (x - \bar x)^2} / \sum w`. Rows of weight 0 do not count.
+        :math:`\sqrt{\frac{n}{n - 1} \sum w^2 (x - \bar x)^2} / \sum w`.
+        Rows of weight 0 do not count.
     confidence : float, default 0.95
         The level of the Student t interval.
 
@@ -122,7 +123,8 @@ def compare(
     is_baseline = np.array([label == baseline for label in models], bool)
     if is_baseline.sum() != 1 or len(models) < 2:
         raise ValueError(
-            f"baseline must be exactly one of at least two {model_dim!r} labels, {few(models, 8)}, but is {baseline!r}"
+            f"baseline must be exactly one of at least two {model_dim!r} labels, {few(models, 8)}, "
+            f"but is {baseline!r}"
         )
     labelled = scores if model_dim in scores.coords else scores.assign_coords({model_dim: models})
     others = labelled.isel({model_dim: np.flatnonzero(~is_baseline)})

@@ -63,7 +63,8 @@ def rank_models(
     if not sign.chunks and sign.isnull().any():
         raise ValueError(
             "scores does not say for every metric whether greater is better: use "
-            ".assign_coords(greater_is_better=...), or set that attribute on your own metric function"
+            ".assign_coords(greater_is_better=...), or set that attribute on your own metric "
+            "function"
         )
     leading = tuple(d for d in table.dims if d != model_dim)
     losses = read(xr.DataArray(scores.variable * -sign), "scores").arranged((*leading, model_dim))

@@ -57,7 +57,8 @@ def load_dataset(
     if normalize:
         if (labels < -1e-6).any() or np.isinf(labels).any():
             raise ValueError(
-                f"{path} has negative or infinite labels, which cannot be rescaled: pass normalize=False"
+                f"{path} has negative or infinite labels, which cannot be rescaled: pass "
+                "normalize=False"
             )
         with np.errstate(invalid="ignore"):
             labels = labels / labels.sum(axis=1, keepdims=True)
@@ -130,7 +131,8 @@ def download_dataset(
         pooch.retrieve(url, HASHES.get(name), path.name, path.parent, downloader=fetch)
     except (OSError, ValueError) as error:
         raise OSError(
-            f"could not download {name} from {url}: {error}. Try again, or put the file at {path} by hand.{known}"
+            f"could not download {name} from {url}: {error}. Try again, or put the file at {path} "
+            f"by hand.{known}"
         ) from error
     return path
 
@@ -155,7 +157,8 @@ def _read(path: Path, what: str) -> tuple[np.ndarray, np.ndarray]:
             contents = loadmat(file, variable_names=["features", "labels"])
         except Exception as error:  # a damaged file can raise nearly anything
             raise ValueError(
-                f"{what} is not a readable MATLAB file ({error}). Delete it to download it again, or save it with -v7"
+                f"{what} is not a readable MATLAB file ({error}). Delete it to download it again, "
+                "or save it with -v7"
             ) from error
     matrices = []
     for key in ("features", "labels"):

@@ -30,8 +30,9 @@ def artificial(
 ) -> xr.DataArray:
     r"""Distributions over three classes, as a fixed function of the features.
 
-    With :math:`t = a x + b x^2 + c x^3 + d`, a row is proportional to :math:`s_1 = (t \cdot w_1)^2`,
-    :math:`s_2 = (t \cdot w_2 + \lambda_1 s_1)^2` and :math:`s_3 = (t \cdot w_3 + \lambda_2 s_2)^2`.
+    With :math:`t = a x + b x^2 + c x^3 + d`, a row is proportional to
+    :math:`s_1 = (t \cdot w_1)^2`, :math:`s_2 = (t \cdot w_2 + \lambda_1 s_1)^2` and
+    :math:`s_3 = (t \cdot w_3 + \lambda_2 s_2)^2`.
 
     Parameters
     ----------
@@ -65,7 +66,8 @@ def artificial(
     for name, w in weights.items():
         if len(w) != features.data.shape[-1]:
             raise ValueError(
-                f"X has {features.data.shape[-1]} features, so {name} needs as many weights, not {len(w)}"
+                f"X has {features.data.shape[-1]} features, so {name} needs as many weights, not "
+                f"{len(w)}"
             )
     data = map_blocks(
         partial(_distributions, list(weights.values()), **scalars), [features.data], 3

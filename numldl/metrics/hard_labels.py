@@ -9,7 +9,7 @@ import xarray as xr
 from .._checks import fits_in_memory
 from .._labelled.blocks import reduce_blocks
 from .._labelled.results import axis, labelled_result
-from .options import LabelOptions
+from .options import LabelOptions, check_keywords
 from .registry import HARD_LABEL, metric
 from .scoring import kept_dims, prepare, score_one
 from .selection import request
@@ -162,7 +162,10 @@ def mmae(y: Any, y_pred: Any, **options: Unpack[LabelOptions]) -> xr.DataArray:
 def quadratic_weighted_kappa(y: Any, y_pred: Any, **options: Unpack[LabelOptions]) -> xr.DataArray:
     r"""Cohen's kappa with quadratic weights: agreement beyond chance.
 
-    .. math:: 1 - \frac{\mathrm{mean}_i \, (y_i - \hat y_i)^2}{\mathrm{mean}_{i, k} \, (y_i - \hat y_k)^2}
+    .. math::
+
+        1 - \frac{\mathrm{mean}_i \, (y_i - \hat y_i)^2}
+        {\mathrm{mean}_{i, k} \, (y_i - \hat y_k)^2}
 
     Integer labels are their own positions, unless a class coordinate or ``classes`` gives the
     scale. One class alone gives NaN.
@@ -197,6 +200,7 @@ def confusion_matrix(y: Any, y_pred: Any, **options: Unpack[LabelOptions]) -> xr
     array([[1., 1.],
            [0., 1.]])
     """
+    check_keywords(options, LabelOptions)
     pair, job = prepare(("y", "y_pred"), y, y_pred, (request("accuracy"),), **options)
     size = pair.scale.size
     fits_in_memory(

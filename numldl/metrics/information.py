@@ -48,7 +48,10 @@ def cross_entropy(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArr
 def js_divergence(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
     r"""Jensen-Shannon divergence: symmetric, and finite without a floor.
 
-    .. math:: \frac{1}{2} \sum_j \left( u_j \ln \frac{2 u_j}{u_j + v_j} + v_j \ln \frac{2 v_j}{u_j + v_j} \right)
+    .. math::
+
+        \frac{1}{2} \sum_j \left( u_j \ln \frac{2 u_j}{u_j + v_j}
+        + v_j \ln \frac{2 v_j}{u_j + v_j} \right)
 
     Examples
     --------

@@ -157,8 +157,8 @@ class Job:
             values = np.asarray(function(u, v), dtype=np.float64)
             if values.shape != (len(u),):
                 raise ValueError(
-                    f"the metric {column.label!r} must give one value a row, shape {(len(u),)}, but gave shape "
-                    f"{values.shape}. Reduce over axis=1 alone."
+                    f"the metric {column.label!r} must give one value a row, shape {(len(u),)}, "
+                    f"but gave shape {values.shape}. Reduce over axis=1 alone."
                 )
             result[rows] = values
         return result

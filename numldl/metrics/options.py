@@ -31,6 +31,13 @@ class Options(LabelOptions, total=False):
     eps: float
 
 
+def check_keywords(options: Any, allowed: Any) -> None:
+    """Refuse keywords that the TypedDict `allowed` lacks."""
+    for unknown in options.keys() - allowed.__optional_keys__:
+        known = ", ".join(sorted(allowed.__optional_keys__))
+        raise TypeError(f"unknown keyword {unknown!r}: the options are {known}")
+
+
 ROW_SECTIONS = """\
 Parameters
 ----------

@@ -124,7 +124,10 @@ def error_probability(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.Dat
 def max_roc_auc(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
     r"""ROC AUC of one one-hot argmax against the other.
 
-    .. math:: 1 \text{ for a hit}, \quad \frac{1}{2} \left( 1 - \frac{1}{l - 1} \right) \text{ for a miss}
+    .. math::
+
+        1 \text{ for a hit}, \quad
+        \frac{1}{2} \left( 1 - \frac{1}{l - 1} \right) \text{ for a miss}
 
     Argmax takes the first of ties.
 

@@ -71,7 +71,7 @@ def list_metrics() -> xr.Dataset:
     Returns
     -------
     xarray.Dataset
-        ``greater_is_better``, ``direction``, ``range``, ``family`` and ``summary``, over ``metric``.
+        ``direction``, ``range``, ``family`` and ``summary``, over ``metric``.
 
     Examples
     --------

@@ -15,7 +15,7 @@ from .._labelled.blocks import map_blocks, reduce_blocks
 from .._labelled.pairs import Pair, read_pair
 from .._labelled.results import axis, labelled_result
 from .job import Job
-from .options import EPS, Kind, Options, Reduction
+from .options import EPS, Kind, Options, Reduction, check_keywords
 from .selection import Request, check_eps, parse, request, select
 
 
@@ -152,10 +152,11 @@ def prepare(
     validate: bool = True,
 ) -> tuple[Pair, Job]:
     """Check the options, align the arguments, and say what each block has to compute."""
-    additive = reduction in ("mean", "sum")
+    additive = isinstance(reduction, str) and reduction in ("mean", "sum")
     if not (additive or reduction is None or callable(reduction)):
         raise ValueError(
-            f"reduction must be 'mean', 'sum', None or a function that takes axis, not {reduction!r}"
+            "reduction must be 'mean', 'sum', None or a function that takes axis, not "
+            f"{reduction!r}"
         )
     if weights is not None and not additive:
         raise ValueError(
@@ -199,11 +200,7 @@ def _evaluate(
     if not options and _are_plain_matrices(target, pred) and all(r.metric for r in requests):
         pair, job, attrs = _prepare_plain(names, target.shape, requests)
         return pair, job, job.finish(job.sums((0,), target, pred)), (), attrs.copy()
-    if not options.keys() <= Options.__optional_keys__:
-        unknown = min(options.keys() - Options.__optional_keys__)
-        raise TypeError(
-            f"unknown keyword {unknown!r}: the options are {', '.join(sorted(Options.__optional_keys__))}"
-        )
+    check_keywords(options, Options)
     pair, job = prepare(names, target, pred, requests, **options)
     reduction, n_columns, dims = (
         options.get("reduction", "mean"),
@@ -235,7 +232,7 @@ def _are_plain_matrices(target: Any, pred: Any) -> bool:
 def _prepare_plain(
     names: tuple[str, str], shape: tuple[int, int], requests: tuple[Request, ...]
 ) -> Any:
-    """On small input, preparing costs as much as scoring; and here it depends on the shape alone."""
+    """On small input, preparing costs as much as scoring. Here it depends on the shape alone."""
     stand_in = np.broadcast_to(0.0, shape)
     pair, job = prepare(names, stand_in, stand_in, requests)
     return pair, job, _attrs(job, "mean")

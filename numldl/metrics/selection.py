@@ -74,8 +74,8 @@ def _parse_one(entry: Any) -> Request:
     own = {"eps", metric.size_keyword, "mode" if metric.modes else None}
     if getattr(entry, "args", ()) or options.keys() - own:
         raise ValueError(
-            f"in metrics, a partial of {metric.name} can fix only the keywords {sorted(filter(None, own))}. "
-            "Pass the others to score itself."
+            f"in metrics, a partial of {metric.name} can fix only the keywords "
+            f"{sorted(filter(None, own))}. Pass the others to score itself."
         )
     result = request(metric.name, options.get("mode"), options.pop(metric.size_keyword, None))
     label = f"{metric.name}@{result.sizes}" if isinstance(result.sizes, int) else metric.name
@@ -130,7 +130,8 @@ class Selection:
         repeated = [label for label, n in Counter(c.label for c in self.columns).items() if n > 1]
         if repeated:
             raise ValueError(
-                f"metrics has {repeated[0]!r} twice. To tell two apart, pass a dict of label to metric."
+                f"metrics has {repeated[0]!r} twice. To tell two apart, pass a dict of label to "
+                "metric."
             )
         counted = [bool(c.request.metric and c.request.metric.counts_labels) for c in self.columns]
         self.label_columns = [c for c, hard in zip(self.columns, counted, strict=True) if hard]

@@ -93,7 +93,8 @@ def plot_ranks(ranks: xr.Dataset) -> Figure:
     dims = [dim for dim in _dims_of(ranks, "ranks", xr.Dataset) if dim != "metric"]
     if "mean_rank" not in ranks or len(dims) != 1:
         raise ValueError(
-            f"ranks must come from rank_models, with no dims but metric and the models; it has {dims}"
+            "ranks must come from rank_models, with no dims but metric and the models; it has "
+            f"{dims}"
         )
     k = ranks.sizes[dims[0]]
     figure, parts = panels(ranks.compute(), 6.0, 1.5 + 0.3 * k, columns=2)

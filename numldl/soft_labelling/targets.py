@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from .._checks import fits_in_memory, number
+from .._checks import number
 from .._labelled import faults
 from .._labelled.align import reordering
-from .._labelled.arrays import Dims, default_dims, is_lazy, read, read_rows
+from .._labelled.arrays import Dims, default_dims, read, read_rows
 from .._labelled.blocks import map_blocks
 from .._labelled.classes import Scale
 from .._labelled.results import axis, labelled_result
@@ -60,10 +60,6 @@ def soften(y: Any, table: Any, *, eta: float = 1.0) -> xr.DataArray:
 
     if not labels.named:
         labels.name_dims(default_dims(len(labels.dims)))
-    if not is_lazy(labels.data):
-        fits_in_memory(
-            8 * size * labels.data.size, "the result", "Chunk y with dask to make it lazy."
-        )
     data = map_blocks(
         partial(_look_up, targets, scale, labels.dims), [labels.data[..., None]], size
     )

@@ -61,7 +61,7 @@ class Across(Loops):
             cached.update(stored)
 
     def _tile(self, node: Expr, first: Value, row: Value, start: Any, length: Any) -> Array:
-        """The (class, lane) values of a source: a copy, or the source itself if it is laid out so."""
+        """A source as (class, lane): a copy, or the source itself if it is laid out so."""
         matrix, tile, left = self.sources[node], self.tiles[node], self.n_rows - row
         if node in self.per_row:
             start, length = 0, 1
@@ -117,7 +117,7 @@ class Across(Loops):
 
         with when(start > 0):
             for fold in state:
-                carried.get(fold, state[fold]).set(stored[fold].load(slot))
+                (carried[fold] if fold in carried else state[fold]).set(stored[fold].load(slot))
         for j in loop(0, length):
             prefetch()
             here = known | self._count(counts, partial(at, known), j)

@@ -58,7 +58,7 @@ class Along(Loops):
                 yield row, self.evaluator(known, _no_class)
 
     def _row(self, row: Value) -> Known:
-        """Every fold: complete in each lane if a later pass needs it, else spread over the lanes."""
+        """Every fold: whole in each lane if a later pass needs it, else spread over them."""
         results: Known = {}
         labels = {node: spread(self.sources[node][row, 0]) for node in self.per_row}
         stored = {node: matrix[row] for node, matrix in self.sources.items() if node not in labels}

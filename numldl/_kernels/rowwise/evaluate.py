@@ -76,7 +76,7 @@ def _in_slabs(
         out = _NO_TABLE if table is None else table[(slice(None), *slab)]
         origin = tuple(index.start if isinstance(index, slice) else index for index in slab)
         return slab, _run(
-            how, settings, width, class_values, origin, out, *(_cut(x, slab) for x in operands)
+            how, settings, width, class_values, origin, out, *(_cut(x, slab, how) for x in operands)
         )
 
     sums, pieces = np.zeros((*shape[:-1], 2 * n_formulas)), slabs(shape, how.slab_rows)
@@ -91,13 +91,14 @@ def _in_slabs(
     return table if summed is None else weighted_sums(table, weights, summed, settings.skipna)
 
 
-def _cut(x: np.ndarray, slab: Slab) -> np.ndarray:
+def _cut(x: np.ndarray, slab: Slab, how: Plan) -> np.ndarray:
     """An (outer, row, class) slab, in a dtype that the kernel reads. Axes of length 1 broadcast."""
     index = (
         i if n > 1 else slice(None) if isinstance(i, slice) else 0
         for i, n in zip(slab, x.shape, strict=False)
     )
-    return x[tuple(index)].astype(native(x.dtype), copy=False)
+    part, dtype = x[tuple(index)], native(x.dtype)
+    return part if part.dtype == dtype else part.astype(dtype, "C" if how.program.along else "K")
 
 
 def _run(

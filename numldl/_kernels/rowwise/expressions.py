@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
-from functools import cache
 from typing import Any
 
 from ..simd.values import Deferred, add, fma, is_nan, maximum, minimum, multiply, where
@@ -51,13 +50,12 @@ class Count(Expr):
     """
 
 
-@cache
-def _interned(kind: Any, emit: Any, operands: tuple[Any, ...], _types: Any) -> Any:
-    return kind(emit, *operands)
+_NODES: dict[Any, Expr] = {}
 
 
-def _node(kind: Any, emit: Any, *operands: Any) -> Any:
-    return _interned(kind, emit, operands, tuple(map(type, operands)))  # 1 is not 1.0
+def _node(kind: type[Expr], emit: Any, *operands: Any) -> Any:
+    key = (kind, emit, operands, tuple(map(type, operands)))  # 1 is not 1.0
+    return _NODES.setdefault(key, kind(emit, *operands))  # atomic, unlike functools.cache
 
 
 def supplied(name: str) -> Any:

@@ -77,7 +77,8 @@ def fidelity(u: Side, v: Side) -> Any:
 
 
 def hellinger(u: Side, v: Side) -> Any:
-    return sqrt(total(_square(sqrt(u.positive) - sqrt(v.positive))) * 0.5)
+    a, b = u.positive, v.positive  # (sqrt a - sqrt b)^2, with one root and no cancellation
+    return sqrt(total(_share(_square(a - b), a + b + 2.0 * sqrt(a * b), exact=True)) * 0.5)
 
 
 def target_norm(u: Side, v: Side) -> Any:

@@ -1,4 +1,4 @@
-"""Choosing how to score arrays of given shapes, strides and dtypes. Small calls reuse the choice."""
+"""Choosing how to score arrays of given shapes, strides and dtypes."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ def plan(
     values, missing, invalid, counts, sequential = graph(program)
     presorted = bool(counts) and width > MAX_CHUNK
     whole_rows = bool(counts) and not presorted
-    # Along a row, each fold ends in a reduction over the lanes, which must cost less than transposing.
+    # Along a row, each fold ends by reducing the lanes. That must cost less than transposing.
     n_folds = sum(map(len, schedule(values + missing + invalid)))
     along = width >= lanes * min(max(2, n_folds / 2), 8) and not (sequential or whole_rows)
     along = along and all(strides[-1] == dtype.itemsize for _, strides, dtype in rows)

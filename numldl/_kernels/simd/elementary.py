@@ -65,7 +65,7 @@ def _economise(series: Sequence[float], domain: tuple[float, float], terms: int)
 
 
 def _polynomial(terms: Sequence[Any], x: Value) -> Any:
-    """Estrin's scheme: its short dependency chains keep more of the processor busy than Horner's."""
+    """Estrin's scheme, whose dependency chains are shorter than Horner's."""
     if len(terms) == 1:
         return terms[0]
     pairs = [fma(terms[i + 1], x, terms[i]) for i in range(0, len(terms) - 1, 2)]

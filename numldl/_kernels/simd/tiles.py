@@ -21,6 +21,8 @@ from .values import (
     where,
 )
 
+_NARROW = 4  # up to this width, whole rows are loaded at once and dealt out
+
 
 def fill_tile(
     tile: Array, matrix: Array, row: Any, rows_left: Any, column: Any, width: Any
@@ -42,6 +44,14 @@ def fill_tile(
         for j in loop(0, width):
             tile[j] = block.load(0, j)
         done.set(width)
+    dense = full & equal(along, matrix.itemsize) & equal(down, width * matrix.itemsize)
+    with when(dense & (width <= _NARROW)):
+        for narrow in range(2, _NARROW + 1):
+            with when(equal(width, narrow)):
+                rows = cast(block.load(0, 0, lanes=narrow * lanes), kernel.real)
+                for k in range(narrow):
+                    tile[k] = shuffle(rows, rows, range(k, narrow * lanes, narrow))
+                done.set(width)
     with when(full & equal(along, matrix.itemsize) & equal(done, 0)):
         packed = Array(block.pointer, block.element, block.shape, (down, matrix.itemsize))
         # A last piece may run past its row's end, provided that further rows lie behind it.

@@ -1,0 +1,27 @@
+# conda env create -f environment.yml && conda run -n numldl pip install --no-deps .
+name: numldl
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - pip
+  - numba>=0.61
+  - numpy>=2.0
+  - pandas>=2.2.2
+  - scipy>=1.14
+  - xarray>=2025.1.2
+  # the extras
+  - dask-core>=2025.1
+  - distributed>=2025.1
+  - matplotlib-base>=3.9
+  - pooch>=1.8.2
+  - tqdm>=4.66
+  # the tests
+  - hypothesis
+  - mpmath
+  - netcdf4
+  - pytest
+  - pytest-xdist
+  - scikit-learn
+  - zarr>=3.0.8
