@@ -13,6 +13,7 @@ import xarray as xr
 from ._checks import fits_in_memory, one_of
 from ._kernels.distances import cosines, euclidean_distances
 from ._kernels.jit import float_type
+from ._kernels.rowwise.tiling import MAX_CHUNK
 from ._labelled import faults
 from ._labelled.align import align
 from ._labelled.arrays import Labelled, is_lazy, read_rows
@@ -207,7 +208,7 @@ def _scores(job: Job, dims: Any, origin: Any, x: np.ndarray, y: np.ndarray) -> n
             faults.check_distributions(*arguments)
     missing = [np.isnan(rows).any(axis=1) for rows in (x, y)]
     # Rows are read many times, so give them the layout that needs no transposing.
-    arrange = np.asfortranarray if x.shape[1] < 40 else np.ascontiguousarray
+    arrange = np.asfortranarray if x.shape[1] <= MAX_CHUNK else np.ascontiguousarray
     x, y = arrange(x), arrange(y)
     scores = job.table(origin, x[:, None], y[None])[..., 0]
     scores[missing[0]] = scores[:, missing[1]] = np.nan

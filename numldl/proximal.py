@@ -70,7 +70,7 @@ def solvel21(A: Any, tau: float) -> xr.DataArray:
     """
     x, tau = _arguments(A, tau)
     width, finish = x.data.shape[1], partial(proximal.shrinkage, tau=tau)
-    factors = reduce_blocks(_column_norms, [x.data], (0,), width, finish, width, np.hypot.reduce)
+    factors = reduce_blocks(_column_norms, [x.data], (0,), width, finish, width, _merge_norms)
     data = map_blocks(_scale_columns, [x.data, factors[None]], width, float_type(x.data))
     return labelled_result(data, x.dims, x, attrs={"tau": tau})
 
@@ -124,6 +124,10 @@ def _shrink(tau: float, origin: Any, x: np.ndarray) -> np.ndarray:
 
 def _column_norms(origin: Any, x: np.ndarray) -> np.ndarray:
     return proximal.column_norms(x)
+
+
+def _merge_norms(norms: np.ndarray, axis: Any, keepdims: bool) -> np.ndarray:
+    return np.hypot.reduce(norms, axis, keepdims=True) if keepdims else np.hypot.reduce(norms, axis)
 
 
 def _scale_columns(origin: Any, x: np.ndarray, factors: np.ndarray) -> np.ndarray:

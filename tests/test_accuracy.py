@@ -1,5 +1,7 @@
 """The kernels' numbers: at every width, in both dtypes, and at the edges of the floats."""
 
+from fractions import Fraction
+
 import mpmath
 import numpy as np
 import pandas as pd
@@ -208,3 +210,23 @@ def test_the_loop_order_along_rows(rng, width, dtype):
     assert np.isnan(score(D[1:], P[1:], ["brier"], reduction=None)[-1])
     with pytest.raises(ValueError, match="target at sample 0 has a negative"):
         score(D, P, ["brier"])
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_expected_values_that_nearly_cancel(rng, order):
+    width = 3000
+    D = dense(rng, 2, width)
+    P = np.array((D + D[:, ::-1]) / 2, order=order)
+    D = np.array(np.roll(P, width // 2, axis=1), order=order)  # both are symmetric about the centre
+    want = [
+        float(
+            abs(
+                sum(
+                    (Fraction(a) - Fraction(b)) * j
+                    for j, (a, b) in enumerate(zip(u, v, strict=True))
+                )
+            )
+        )
+        for u, v in zip(D, P, strict=True)
+    ]
+    close(numldl.mean_absolute_error(D, P, reduction=None), want, atol=1e-20)

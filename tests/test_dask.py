@@ -13,7 +13,7 @@ import numldl
 from numldl import score
 
 from . import oracles
-from .helpers import close, dense, labelled
+from .helpers import assert_saves, close, dense, labelled
 
 RNG = np.random.default_rng(3)
 D, P = dense(RNG, 50, 6), dense(RNG, 50, 6)
@@ -31,12 +31,14 @@ WANT = abs(D - P).max(1)
     ],
     ids=["uneven", "empty", "different", "split classes", "beside numpy"],
 )
-def test_awkward_chunks(first, second, no_compute):
+def test_awkward_chunks(first, second, no_compute, tmp_path):
     target, pred = da.from_array(D, first), da.from_array(P, second) if second else P
     with no_compute():
         mean, table = score(target, pred), score(target, pred, reduction=None)
     close(mean[0], WANT.mean())
     close(table[:, 0], WANT)
+    assert_saves(table, tmp_path)
+    assert_saves(numldl.pairwise_euclidean(target, pred), tmp_path)
 
 
 def test_no_rows():

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import sparse, special
 
 import numldl
@@ -57,6 +59,28 @@ def test_images(rng):
     v[2, 0, 66, 3] = 5
     with pytest.raises(ValueError, match="at batch 2, y 66, x 3 "):
         chebyshev(target, pred)
+
+
+@given(
+    st.lists(st.sampled_from([1, 2, 19, 70]), min_size=1, max_size=2),
+    st.integers(1, 300),
+    st.integers(0, 2**32),
+)
+def test_any_stack_in_any_memory_order(leading, width, seed):
+    rng = np.random.default_rng(seed)
+    dims = ["a", "b", "c"][: len(leading) + 1]
+
+    def scrambled(*shape):
+        x, order = dense(rng, *shape, width), rng.permutation(len(shape) + 1)
+        x = np.array(x.transpose(order), rng.choice(["<f8", ">f8"]), order="C").transpose(
+            np.argsort(order)
+        )
+        return xr.DataArray(x, dims=[*dims[len(dims) - len(shape) :], "class"])
+
+    target, pred = scrambled(*leading[rng.integers(3) :]), scrambled(3, *leading)
+    gaps, reduced = abs(pred - target).max("class"), [dim for dim in dims if rng.random() < 0.5]
+    close(chebyshev(target, pred, reduction=None), gaps)
+    close(chebyshev(target, pred, dim=reduced), gaps.mean(reduced))
 
 
 def test_one_distribution_broadcasts():

@@ -1,3 +1,5 @@
+import math
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -46,12 +48,21 @@ def test_against_sorting(rng, width, dtype, order):
 
 
 def michelot_worst_case(width):
-    """Each step drops one entry, for as long as float64 can tell; the rest are a flat top."""
-    row, gap = np.zeros(width), 1e-15
-    for k in range(width - 3, width):
-        threshold = (row[:k].sum() - 1) / k
-        row[k], gap = threshold - gap, gap * (k + 1)
-    return row
+    """Levels that Michelot's iteration can only drop one at a time, as many as float64 allows."""
+    row, level = [0.0] * 4, -0.25 - 1e-14
+    while len(row) < width:
+        threshold, count = (math.fsum(row) - 1) / len(row), 1 if len(row) < 14 else len(row)
+        if len(row) > 4:
+            level -= 1.2 * (threshold - level) * len(row) / count
+        row += [level] * count
+    return np.array(row)
+
+
+def test_the_worst_case_takes_many_steps_but_no_more_than_the_bound():
+    row, steps = michelot_worst_case(200_000), 0
+    while not (above := row > (math.fsum(row) - 1) / len(row)).all():
+        row, steps = row[above], steps + 1
+    assert 20 <= steps <= 30 + np.log2(200_000)
 
 
 def test_projection_of_hard_rows():

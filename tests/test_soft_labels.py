@@ -104,7 +104,7 @@ positive = st.floats(0, exclude_min=True, allow_infinity=False) | st.integers(1,
 @settings(max_examples=15)
 @given(sizes)
 def test_tables_without_parameters(J):
-    is_table(beta(J), peaked=J != 14)
+    is_table(beta(J), peaked=True)
     is_table(binomial(J), peaked=J < 11)
     is_table(poisson(J), peaked=True)
 

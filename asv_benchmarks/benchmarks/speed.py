@@ -75,6 +75,16 @@ class Function(_Timed):
         return lambda: computed(FUNCTIONS[name](D, P))
 
 
+class HardProjection(_Timed):
+    """Each step drops only a share of these entries. The time must stay near linear."""
+
+    params = (10_000, 100_000, 1_000_000)
+    param_names = ("width",)
+
+    def make(self, width):
+        return partial(numldl.proj, -np.log(np.arange(1, width + 1)) / width)
+
+
 class SoftLabels(_Timed):
     params = (GENERATORS, (5, 300))
     param_names = ("generator", "J")

@@ -84,8 +84,8 @@ def _all_pairs(
     if x.shape[1] > _DEPTH:
         y_block = _BLOCK
     corners = np.mgrid[0 : len(x) : _BLOCK, 0 : len(y) : y_block].reshape(2, -1).T
-    if mirror:
-        corners = corners[corners[:, 0] <= corners[:, 1]]
+    if mirror:  # the upper triangle, whose blocks have whole vectors of rows, column by column
+        corners = corners[corners[:, 0] >= corners[:, 1], ::-1]
     x, y = (side.astype(native(side.dtype), copy=False) for side in (x, y))
     step = max(256 * SLAB // (_BLOCK * y_block * (x.shape[1] + 64)), 16)
     for start in range(0, len(corners), step):

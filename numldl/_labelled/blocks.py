@@ -31,7 +31,7 @@ def map_blocks(
         mend = "Chunk the input with dask, then reduce or write the lazy result."
         fits_in_memory(rows * width * np.dtype(dtype).itemsize, "the result", mend)
         return function((0,) * (arrays[0].ndim - 1), *arrays)
-    return _blockwise(function, arrays, width, dtype, ())
+    return _evenly_chunked(_blockwise(function, arrays, width, dtype, ()))
 
 
 def reduce_blocks(
@@ -57,8 +57,8 @@ def reduce_blocks(
             result, _as_it_is, merge, axes, dtype=np.float64, meta=np.empty(()), name="merge"
         )
     chunks = (*result.chunks[:-1], (finished_width,))
-    return result.map_blocks(
-        finish, chunks=chunks, meta=np.empty((0,) * result.ndim), token="finish"
+    return _evenly_chunked(
+        result.map_blocks(finish, chunks=chunks, meta=np.empty((0,) * result.ndim))
     )
 
 
@@ -89,9 +89,13 @@ def _starts(sizes: tuple[int, ...]) -> Any:
     return da.from_array(np.array([0, *accumulate(sizes[:-1])]), chunks=1, inline_array=True)
 
 
-def _at_most(x: Any, most: int) -> tuple[int, ...]:
-    chunks = x.chunks[0] if is_lazy(x) else x.shape[:1]
-    return tuple(min(most, n - start) for n in chunks for start in range(0, n, most)) or (0,)
+def _at_most(x: Any, most: int) -> int:
+    return max(1, min(most, x.chunksize[0] if is_lazy(x) else len(x)))
+
+
+def _evenly_chunked(x: Any) -> Any:
+    """zarr stores only equal chunks."""
+    return x.rechunk(x.chunksize) if x.size else x
 
 
 def _blockwise(

@@ -12,7 +12,7 @@ import xarray as xr
 from .._checks import number
 from .._kernels.moments import Moments
 from .._labelled.align import few
-from .._labelled.arrays import as_dims, read
+from .._labelled.arrays import as_dims, is_lazy, read
 from .._labelled.blocks import map_blocks
 from .._labelled.results import axis, labelled_result
 from ._groups import Groups
@@ -142,8 +142,8 @@ def compare(
 
     p_values = np.moveaxis(tests[..., 4], dims.index(model_dim), -1)
     p_holm = np.moveaxis(map_blocks(_holm, [p_values], len(models) - 1), -1, dims.index(model_dim))
-    data = np.concatenate([tests, p_holm[..., None], win_rate.data[..., None]], axis=-1)
-    if hasattr(data, "rechunk"):  # zarr needs even chunks
+    data: Any = np.concatenate([tests, p_holm[..., None], win_rate.data[..., None]], axis=-1)
+    if is_lazy(data):  # zarr needs even chunks
         data = data.rechunk(-1)
     attrs = scores.attrs | {"confidence": confidence, "baseline": str(baseline)}
     return labelled_result(

@@ -48,8 +48,12 @@ def evaluate(
     how = plan(formulas, settings, width, *layouts, summed)
     values = _NO_MATRIX
     if class_values is not None:
-        values = np.empty((2, width))
-        values[:], values[1, :-1] = class_values, class_values[1:]
+        values = np.empty((3, width))
+        values[:2], values[1, :-1], values[2] = (
+            class_values,
+            class_values[1:],
+            abs(class_values).max(),
+        )
     if how.whole and summed and weights is None:  # the common small call, with nothing to cut up
         return _run(how, settings, width, values, (0, 0), _NO_TABLE, target[None], pred[None])[0]
     return _in_slabs(how, settings, width, values, [target, pred], weights, summed)

@@ -66,6 +66,9 @@ INDEX, WIDTH = supplied("index"), supplied("width")
 CLASS_VALUE, NEXT_CLASS_VALUE = supplied("class_value"), supplied("next_class_value")
 
 
+CLASS_VALUE_BOUND = supplied("class_value_bound")  # the largest in magnitude, at every class
+
+
 def total(x: Expr) -> Any:
     if x.emit is multiply:
         return _node(Total, _add_product, 0.0, *x.operands)

@@ -8,9 +8,10 @@ from __future__ import annotations
 from typing import Any
 
 from ..simd.elementary import log_ratio
-from ..simd.values import equal, maximum, minimum, sqrt, where, widen
+from ..simd.values import equal, fma, maximum, minimum, sqrt, where, widen
 from .expressions import (
     CLASS_VALUE,
+    CLASS_VALUE_BOUND,
     INDEX,
     NEXT_CLASS_VALUE,
     WIDTH,
@@ -218,4 +219,13 @@ def _gap(u: Side, v: Side) -> Any:
 
 
 def _expected_gap(u: Side, v: Side) -> Any:
-    return total(_gap(u, v) * CLASS_VALUE)
+    gap = _gap(u, v)
+    if u.single:
+        return total(gap * CLASS_VALUE)
+    # The terms can be far larger than their sum, and there is no wider float to add them in. So
+    # round each to a grid on which adding is exact, and add what all the roundings lost apart.
+    grid = 8.0 * CLASS_VALUE_BOUND
+    coarse = fma(gap, CLASS_VALUE, grid) - grid
+    overshoot = gap - u.p
+    lost = (u.p - (gap - overshoot)) - (v.p + overshoot)
+    return total(coarse) + total(fma(lost, CLASS_VALUE, fma(gap, CLASS_VALUE, 0.0 - coarse)))

@@ -32,7 +32,7 @@ from ..simd.values import (
 )
 from .across import Across
 from .along import Along
-from .expressions import CLASS_VALUE, NEXT_CLASS_VALUE, WIDTH, supplied
+from .expressions import CLASS_VALUE, CLASS_VALUE_BOUND, NEXT_CLASS_VALUE, WIDTH, supplied
 from .program import Program, graph
 from .tiling import Tiling
 
@@ -47,7 +47,7 @@ def score_rows(
     pred: Array,
     counts: Array,  # (slot, outer, row, class), if the program is presorted
     weights: Array,  # (outer, row), or empty
-    class_values: Array,  # (each class's own and the next one's, class), or empty if unused
+    class_values: Array,  # (its own, the next one's and their bound; class), or empty if unused
     table: Array,  # out: (formula, outer, row), or empty to add the scores up instead
     sums: Array,  # out: (outer, part, each formula's sum, each one's weight, the first fault)
     n_rows: Value,
@@ -72,7 +72,8 @@ def score_rows(
     if program.presorted:
         sources |= {node: counts[slot, outer] for node, slot in slots.items()}
     labels = [side for side, kind in zip(sides, program.kinds, strict=True) if kind == "labels"]
-    vectors = {CLASS_VALUE: class_values[0], NEXT_CLASS_VALUE: class_values[1]}
+    per_class = (CLASS_VALUE, NEXT_CLASS_VALUE, CLASS_VALUE_BOUND)
+    vectors = {node: class_values[i] for i, node in enumerate(per_class)}
     scalars = {WIDTH: width, supplied("eps"): eps, supplied("validate"): validate}
     inputs = (values + missing + invalid, sources, labels, vectors, scalars, width)
     tiling = Tiling(task_rows, block_rows, chunk)

@@ -74,15 +74,17 @@ def plan(
 
     values, missing, invalid, counts, sequential = graph(program)
     presorted = bool(counts) and width > MAX_CHUNK
-    whole_rows = bool(counts) and not presorted
+
     # Along a row, each fold ends by reducing the lanes. That must cost less than transposing.
     n_folds = sum(map(len, schedule(values + missing + invalid)))
-    along = width >= lanes * min(max(2, n_folds / 2), 8) and not (sequential or whole_rows)
+    along = (
+        width >= lanes * min(max(2, n_folds / 2), 8)
+        and not sequential
+        and presorted == bool(counts)
+    )
     along = along and all(strides[-1] == dtype.itemsize for _, strides, dtype in rows)
     by_column = any(size[axis] > 1 and 0 < strides[axis] < strides[-1] for size, strides, _ in rows)
-    tiling = choose_tiling(
-        shape[-1], width, lanes, by_column and not (whole_rows or settings.all_pairs)
-    )
+    tiling = choose_tiling(shape[-1], width, lanes, by_column)
 
     copied = presorted or any(dtype != native(dtype) for *_, dtype in (target, pred))
     work_per_row = width * (8 if counts else 1)

@@ -29,7 +29,8 @@ class Side:
     """
 
     def __init__(self, name: str, kind: str, *, single: bool, exact: bool) -> None:
-        self.exact, self.from_logits, self.tiny = exact, kind == "logits", TINY[single]
+        self.exact, self.single, self.tiny = exact, single, TINY[single]
+        self.from_logits = kind == "logits"
         x = self.key = supplied(name)
         if kind == "probabilities":
             self.p = x
