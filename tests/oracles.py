@@ -93,8 +93,10 @@ def table(names, D, P):
 
 
 def specificity(y, p, w):
-    (tn, fp), _ = metrics.multilabel_confusion_matrix(y, p, sample_weight=w).transpose(1, 2, 0)
-    return np.mean([a / (a + b) if a + b else 0 for a, b in zip(tn, fp, strict=True)])
+    def of(c):
+        return np.average(p[y != c] != c, weights=w[y != c]) if (y != c).any() else 0
+
+    return np.mean([of(c) for c in np.union1d(y, p)])
 
 
 def sensitivity(y, p, w):

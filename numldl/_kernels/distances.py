@@ -30,11 +30,9 @@ from .simd.values import (
     widen,
 )
 
-_DEPTH = 256  # features packed at a time
-_BLOCK = 256  # rows of x in a task
+_DEPTH = 192  # features packed at a time
+_BLOCK = 384  # rows of x in a task: a whole number of patches, down and across
 _PACKED_BYTES = 1 << 19  # of y, to stay in the second-level cache
-# The patch of results whose sums fit in the registers: rows of x by vectors of y.
-_PATCH_ROWS, _PATCH_VECTORS = 4, VECTOR_BYTES // 16
 
 
 def euclidean_distances(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -113,12 +111,13 @@ def _pairs(
     top, left = corners[task, 0], corners[task, 1]
     bottom, right = minimum(top + _BLOCK, x.shape[0]), minimum(left + y_block, y.shape[0])
     n_parts = (features + (_DEPTH - 1)) // _DEPTH
-    span, room = _PATCH_VECTORS * lanes, (features + n_parts - 1) // n_parts
+    patch_rows, patch_vectors = _patch_shape(mode)
+    span, room = patch_vectors * lanes, (features + n_parts - 1) // n_parts
     with (
-        scratch(out.element, _DEPTH + 4, lanes) as tile,
+        scratch(out.element, max(_DEPTH, _BLOCK) + 4, lanes) as tile,
         scratch(out.element, y_block // span, room, span) as panels,
         # The sums over earlier features, or with few features just one patch's.
-        scratch(out.element, where(features > _DEPTH, _BLOCK * _BLOCK, _PATCH_ROWS * span)) as sums,
+        scratch(out.element, where(features > _DEPTH, _BLOCK * _BLOCK, patch_rows * span)) as sums,
     ):
         for start in loop(0, features, room):
             depth = minimum(features - start, room)
@@ -129,7 +128,7 @@ def _pairs(
             offset = Variable(0)
             for first in loop(top, bottom, lanes):
                 _pack(tile, x, x_factors, first, start, depth)
-                for row in loop(first, minimum(first + lanes, bottom), _PATCH_ROWS):
+                for row in loop(first, minimum(first + lanes, bottom), patch_rows):
                     for column in loop(left, right, span):
                         patch = _patch(
                             mode, tile, row - first, panels[(column - left) // span], depth
@@ -140,7 +139,7 @@ def _pairs(
                         for i, running in enumerate(patch):
                             sums[offset + i * lanes] = running
                         with when(start + depth >= features):
-                            for down in loop(0, minimum(bottom - row, _PATCH_ROWS)):
+                            for down in loop(0, minimum(bottom - row, patch_rows)):
                                 for across in range(0, span, lanes):
                                     value = _finish(
                                         mode, sums.load(offset + down * span + across), unit
@@ -151,7 +150,7 @@ def _pairs(
                                         right - column - across,
                                         value,
                                     )
-                        offset.set(offset + where(features > _DEPTH, _PATCH_ROWS * span, 0))
+                        offset.set(offset + where(features > _DEPTH, patch_rows * span, 0))
         with when(mirror & (top < left)):
             for row in loop(top, bottom, lanes):
                 fill_tile(tile, out, row, bottom - row, left, right - left)
@@ -169,11 +168,19 @@ def _pack(
         tile[k] = widen(tile.load(k)) * factor
 
 
+def _patch_shape(mode: str) -> tuple[int, int]:
+    """The rows of x by vectors of y whose sums fit in the registers. Differences need some too."""
+    if VECTOR_BYTES < 64:
+        return 4, 2
+    return (4, 4) if mode == "euclidean" else (8, 3)
+
+
 def _patch(mode: str, tile: Array, first_lane: Value, panel: Array, depth: Value) -> list[Variable]:
-    sums = [Variable(spread(0.0)) for _ in range(_PATCH_ROWS * _PATCH_VECTORS)]
+    patch_rows, patch_vectors = _patch_shape(mode)
+    sums = [Variable(spread(0.0)) for _ in range(patch_rows * patch_vectors)]
     for k in loop(0, depth):
-        ys = [panel.load(k, i * kernel.lanes) for i in range(_PATCH_VECTORS)]
-        xs = [spread(tile[k, first_lane + i]) for i in range(_PATCH_ROWS)]
+        ys = [panel.load(k, i * kernel.lanes) for i in range(patch_vectors)]
+        xs = [spread(tile[k, first_lane + i]) for i in range(patch_rows)]
         for running, (a, b) in zip(sums, ((a, b) for a in xs for b in ys), strict=True):
             if mode == "euclidean":
                 a = b = a - b

@@ -93,6 +93,14 @@ class _Rows:
                 )
         else:
             fill_tile(tile, x, row, left, 0, self.width)
+            for matrix in (x, out):
+                with when(
+                    matrix.strides[0] < matrix.strides[1]
+                ):  # too many streams for the hardware
+                    for j in loop(0, self.width):
+                        matrix.prefetch(
+                            (row + 8 * kernel.lanes) * matrix.strides[0] + j * matrix.strides[1]
+                        )
 
     def fold(self, *folds: tuple[Callable[..., Any], float, Callable[[Value], Any]]) -> list[Value]:
         """Each (combine, start, term), in one pass. Terms must pass over the NaN padding."""

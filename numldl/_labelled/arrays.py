@@ -69,7 +69,8 @@ def read(x: Any, name: str) -> Labelled:
         result = read(x.data, name)
         result.dims, result.named = x.dims, True
         if variables := x.coords.variables:
-            result.indexes = {dim: x.get_index(dim) for dim in x.dims if dim in x.xindexes}
+            indexed = x.xindexes
+            result.indexes = {dim: x.get_index(dim) for dim in x.dims if dim in indexed}
             levels = {level for index in result.indexes.values() for level in index.names}
             result.coords = {
                 k: v for k, v in variables.items() if k not in result.indexes and k not in levels

@@ -150,9 +150,8 @@ def _name_dims(a: Labelled, a_rows: bool, b: Labelled, b_rows: bool, class_dim: 
             if n == 1 and "sample" in names:
                 names = ("sample",)
             elif n > len(names):
-                names = (*(d for d in default_dims(n + len(names)) if d not in names),)[
-                    : n - len(names)
-                ] + names
+                unused = [d for d in default_dims(n) if d not in names]
+                names = (*unused[: n - len(names)], *names)
         one_row = rows and n and x.data.size == x.data.shape[-1] < other.data.size
         if one_row and a_rows == b_rows and not x.indexes:  # as from mean(keepdims=True)
             x.data, x.dims, n = x.data.reshape(-1), (0,), 0

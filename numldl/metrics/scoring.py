@@ -177,16 +177,8 @@ def prepare(
     indexes = {} if pair.labels.indexes and any(map(is_lazy, pair.arrays)) else pair.labels.indexes
     settings = Settings(pair.kinds, eps, bool(validate), bool(skipna))
     selection = select(requests, pair.scale.size)
-    return pair, Job(
-        selection,
-        settings,
-        pair.scale,
-        pair.reduced,
-        reduction == "mean",
-        names,
-        pair.dims,
-        indexes,
-    )
+    mean = reduction == "mean"
+    return pair, Job(selection, settings, pair.scale, pair.reduced, mean, names, pair.dims, indexes)
 
 
 def kept_dims(pair: Pair) -> Dims:
@@ -202,11 +194,8 @@ def _evaluate(
         return pair, job, job.finish(job.sums((0,), target, pred)), (), attrs.copy()
     check_keywords(options, Options)
     pair, job = prepare(names, target, pred, requests, **options)
-    reduction, n_columns, dims = (
-        options.get("reduction", "mean"),
-        len(job.selection.columns),
-        kept_dims(pair),
-    )
+    reduction = options.get("reduction", "mean")
+    n_columns, dims = len(job.selection.columns), kept_dims(pair)
     if isinstance(reduction, str):
         data = reduce_blocks(job.sums, pair.arrays, pair.reduced, job.n_sums, job.finish, n_columns)
     else:

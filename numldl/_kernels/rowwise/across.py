@@ -13,10 +13,10 @@ from typing import Any
 from ..simd.control import Variable, loop, when
 from ..simd.memory import Array, scratch
 from ..simd.tiles import fill_tile
-from ..simd.values import F64, I64, Value, cast, equal, kernel, minimum, spread, widen
+from ..simd.values import F64, I64, Value, cast, equal, kernel, minimum, spread, where, widen
 from .expressions import INDEX, Before, Count, Expr, Fold, Total, reachable
 from .loops import Evaluator, Known, Loops, element_of, initial, updates
-from .tiling import MAX_CHUNK, Tiling, prefetcher
+from .tiling import MAX_CHUNK, STREAM_BYTES, Tiling, prefetcher
 
 
 class Across(Loops):
@@ -43,6 +43,7 @@ class Across(Loops):
 
     def _block(self, first: Value, stop: Value) -> Iterator[tuple[Value, Evaluator]]:
         cached = set(self.sources if self.in_cache else self.per_row)
+        early: list[Expr] = []
         for folds in self.passes:
             final = folds is self.passes[-1]
             nodes = self.needed(folds, self.roots if final else [])
@@ -50,7 +51,11 @@ class Across(Loops):
             for start in loop(0, self.width, self.tiling.chunk):
                 length = minimum(self.width - start, self.tiling.chunk)
                 uncached = [self.sources[node] for node in stored if node not in cached]
-                prefetch = prefetcher(uncached, self.tiling, first, start)
+                ahead = [(matrix, first) for matrix in uncached]
+                if final:  # the earlier passes are too short to hide their reading behind
+                    small = self.tiling.block_rows * self.width <= STREAM_BYTES // 8
+                    ahead += [(self.sources[node], where(small, stop, first)) for node in early]
+                prefetch = prefetcher(ahead, self.tiling, start)
                 for row in loop(first, stop, kernel.lanes):
                     tiles = {node: self._tile(node, first, row, start, length) for node in stored}
                     at = partial(self._at, tiles, start)
@@ -58,6 +63,7 @@ class Across(Loops):
                     if final:
                         with when(start + length >= self.width):
                             yield row, at(known, 0)
+            early += [node for node in stored if node not in cached]
             cached.update(stored)
 
     def _tile(self, node: Expr, first: Value, row: Value, start: Any, length: Any) -> Array:

@@ -41,18 +41,18 @@ def choose_tiling(n_rows: int, width: int, lanes: int, by_column: bool) -> Tilin
 
 
 def prefetcher(
-    matrices: list[Array], tiling: Tiling, row: Value, column: Value
+    matrices: list[tuple[Array, Value]], tiling: Tiling, column: Value
 ) -> Callable[[], None]:
     """A function to call once for each vector of this block's chunk.
 
-    It fetches a vector of a later chunk from each matrix. Spread through the arithmetic like
-    this, reading memory costs little time of its own.
+    It fetches, from each (matrix, row), a vector that comes after that row's chunk.
+    Spread through the arithmetic like this, reading memory costs little time of its own.
     """
-    plans = [_upcoming(matrix, tiling, row, column) for matrix in matrices]
+    plans = [_upcoming(matrix, tiling, row, column) for matrix, row in matrices]
     count = Variable(0)
 
     def prefetch() -> None:
-        for matrix, (start, step, shift, leap) in zip(matrices, plans, strict=True):
+        for (matrix, _), (start, step, shift, leap) in zip(matrices, plans, strict=True):
             matrix.prefetch(start + count * step + (count >> shift) * leap)
         count.set(count + 1)
 
