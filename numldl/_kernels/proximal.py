@@ -34,7 +34,7 @@ def _shrink(variant: None, task: Value, x: Array, out: Array, tau: Value) -> Non
     stop = minimum((task + 1) * _TASK, x.shape[0])
     for start in loop(task * _TASK, stop, use_lanes(out.element)):
         value = load_lanes(x, start, stop - start, 0.0)
-        store_lanes(out, start, stop - start, value - maximum(minimum(value, tau), 0.0 - tau))
+        store_lanes(out, start, stop - start, value - maximum(minimum(value, tau), -tau))
 
 
 def column_norms(x: np.ndarray) -> np.ndarray:

@@ -99,7 +99,7 @@ def squared_chi2(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArra
     return score_one("squared_chi2", D, D_pred, options)
 
 
-@metric("distance", "low", "[0, 1]", "standard")
+@metric("distance", "low", "[0, 1]", "common usage")
 def total_variation(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
     r"""Total variation distance: the mass that is in the wrong classes.
 
@@ -113,7 +113,7 @@ def total_variation(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataA
     return score_one("total_variation", D, D_pred, options)
 
 
-@metric("distance", "low", "[0, 2]", "standard")
+@metric("distance", "low", "[0, 2]", "common usage")
 def brier(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
     r"""Brier score: the squared Euclidean distance.
 
@@ -129,7 +129,7 @@ def brier(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
     return score_one("brier", D, D_pred, options)
 
 
-@metric("distance", "low", "[0, 1]", "standard")
+@metric("distance", "low", "[0, 1]", "common usage")
 def hellinger(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
     r"""Hellinger distance.
 

@@ -28,7 +28,7 @@ def kl_divergence(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArr
     return score_one("kl_divergence", D, D_pred, options)
 
 
-@metric("information", "low", "[0, inf]", "standard")
+@metric("information", "low", "[0, inf]", "common usage")
 def cross_entropy(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
     r"""Cross-entropy: the log loss, for soft targets too.
 
@@ -75,7 +75,7 @@ def js_distance(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray
     return score_one("js_distance", D, D_pred, options)
 
 
-@metric("information", "low", "[0, ln l]", "standard")
+@metric("information", "low", "[0, ln l]", "common usage")
 def entropy_error(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
     r"""How far the prediction's entropy is from the target's.
 

@@ -54,7 +54,7 @@ def mean_squared_error(
     return score_one("mean_squared_error", D, D_pred, options, mode)
 
 
-@metric("ordinal", "low", "[0, l - 1]", "standard")
+@metric("ordinal", "low", "[0, l - 1]", "common usage")
 def ranked_probability_score(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
     r"""The squared distance between the two cumulative distributions.
 

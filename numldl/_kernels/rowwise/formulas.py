@@ -228,4 +228,4 @@ def _expected_gap(u: Side, v: Side) -> Any:
     coarse = fma(gap, CLASS_VALUE, grid) - grid
     overshoot = gap - u.p
     lost = (u.p - (gap - overshoot)) - (v.p + overshoot)
-    return total(coarse) + total(fma(lost, CLASS_VALUE, fma(gap, CLASS_VALUE, 0.0 - coarse)))
+    return total(coarse) + total(fma(lost, CLASS_VALUE, fma(gap, CLASS_VALUE, -coarse)))

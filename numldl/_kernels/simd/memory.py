@@ -65,7 +65,7 @@ def scratch(element: ir.Type, *shape: Any) -> Iterator[Array]:
     for length in reversed(shape):
         strides.insert(0, strides[0] * length)
     memory = runtime.allocate(builder, cast(strides[0] + CACHE_LINE, I64).llvm)
-    padding = (0 - Value(builder.ptrtoint(memory, I64))) & (CACHE_LINE - 1)
+    padding = -Value(builder.ptrtoint(memory, I64)) & (CACHE_LINE - 1)
     start = builder.gep(builder.bitcast(memory, cgutils.voidptr_t), [padding.llvm])
     yield Array(start, element, shape, strides[1:])
     runtime.free(builder, memory)

@@ -82,6 +82,9 @@ class Arithmetic:
     def __xor__(self, other: Any) -> Any:
         return _xor(self, other)
 
+    def __neg__(self) -> Any:
+        return subtract(0, self)
+
     def __invert__(self) -> Any:
         return _xor(self, True)
 
