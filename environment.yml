@@ -6,6 +6,7 @@ channels:
 dependencies:
   - python>=3.11
   - pip
+  - llvmlite>=0.44
   - numba>=0.61
   - numpy>=2.0
   - pandas>=2.2.2

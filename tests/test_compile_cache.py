@@ -1,11 +1,13 @@
 """The disk cache, on a copy of the package that the tests can edit."""
 
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
 import numldl
+from numldl._kernels import cache
 
 from .helpers import finish, run_python, start_python
 
@@ -59,3 +61,52 @@ def test_nowhere_to_write(package):
     assert [run_python(code, package.parent, **env).split() for _ in range(2)] == [
         ["0.5", "compiled"]
     ] * 2
+
+
+def cached_files(package):
+    return sorted(package.glob("_kernels/__pycache__/*.kernel"))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: b[:5000] + bytes(500) + b[5500:]],
+    ids=["emptied", "cut short", "overwritten"],
+)
+def test_a_damaged_file_is_replaced(package, damage):
+    code = SCORE.format(dtypes=["f8"])
+    run_python(code, package.parent)
+    (file,) = cached_files(package)
+    file.write_bytes(damage(file.read_bytes()))
+    assert run_python(code, package.parent).split() == ["0.5", "compiled"]
+    assert run_python(code, package.parent).split() == ["0.5", "loaded"]
+
+
+def test_a_full_disk_leaves_nothing_behind(package):
+    pytest.importorskip("resource")
+    limit = "\n    import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))"
+    code = limit + SCORE.format(dtypes=["f8"])
+    assert run_python(code, package.parent, PYTHONDONTWRITEBYTECODE="1").split()[0] == "0.5"
+    assert cached_files(package) == []
+
+
+def test_other_processors_and_versions_have_files_of_their_own(package):
+    code = SCORE.format(dtypes=["f8"])
+    newer = "\n    import numba; numba.__version__ += '.post1'"
+    run_python(code, package.parent)
+    assert run_python(code, package.parent, NUMBA_CPU_NAME="generic").split() == ["0.5", "compiled"]
+    assert run_python(newer + code, package.parent).split() == ["0.5", "compiled"]
+    assert run_python(code, package.parent).split() == ["0.5", "loaded"]
+
+
+def test_the_least_recently_used_files_go(package):
+    run_python(SCORE.format(dtypes=["f8"]), package.parent)
+    (used,) = cached_files(package)
+    os.utime(used, (0, 0))
+    for i in range(1, cache.MOST_FILES + 20):
+        (file := used.with_stem(f"old{i}")).touch()
+        os.utime(file, (i, i))
+    run_python(SCORE.format(dtypes=["f8", "f4"]), package.parent)
+    left = cached_files(package)
+    assert len(left) == cache.MOST_FILES
+    assert used in left
+    assert used.with_stem("old21") not in left

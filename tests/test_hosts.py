@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from . import workload
 from .helpers import run_python
 
 TESTS = {"PYTHONPATH": str(Path(__file__).parent)}
@@ -91,6 +92,34 @@ def test_the_hosts_openmp_thread_count_is_left_alone(tmp_path):
         print(openmp.omp_get_max_threads())
     """
     assert run_on_layer(code, tmp_path, "omp") == "7"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the library by its name on Linux")
+def test_forks_under_tbb_are_silent(tmp_path):
+    library = Path(sys.prefix, "lib")
+    if not (library / "libtbb.so.12").exists():
+        pytest.skip("needs the tbb package")
+    code = """
+        import os, numba, numldl
+
+        os.dup2(1, 2)
+        _, D = numldl.make_ldl(100_000)
+        numldl.score(D, D)
+        if (child := os.fork()) == 0:
+            os._exit(int(numldl.score(D, D)[0]))
+        print(os.waitpid(child, 0)[1], numba.threading_layer(), numldl.score(D, D)[0].item())
+    """
+    assert run_python(code, tmp_path, LD_LIBRARY_PATH=str(library)) == "0 tbb 0.0"
+
+
+def test_a_host_that_disables_the_jit(tmp_path):
+    code = """
+        import numba, workload
+
+        print(workload.digest(), numba.config.DISABLE_JIT)
+    """
+    cold = {"NUMBA_DISABLE_JIT": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    assert run_python(code, tmp_path, **cold, **TESTS) == f"{workload.digest()} 1"
 
 
 @posix

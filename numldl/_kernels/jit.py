@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
+from contextlib import contextmanager
+from functools import lru_cache
 from types import FunctionType
 from typing import Any
 
@@ -17,15 +15,16 @@ from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
+from . import cache
 from .simd.memory import Array
-from .simd.values import CPU_FEATURES, I64, Value, cast, equal, kernel, where
+from .simd.values import I64, Value, cast, equal, kernel, where
 from .threads import start_pool, use_pool
 
 # Entries in one call of a kernel. Python sees Ctrl-C only between calls.
 SLAB = 1 << 25
 
 
-@cache
+@lru_cache
 def native(dtype: np.dtype) -> np.dtype:
     """The dtype that kernels read in its place: float32, float64 or int64."""
     if dtype.kind == "f":
@@ -77,19 +76,15 @@ class Kernel:
     def _compile(self, arguments: tuple[Any, ...], parallel: bool, variant: Hashable) -> Any:
         signature = tuple(map(_numba_type, self._packed(arguments)))
         source = self._source(variant)
-        # Numba's cache overlooks options and edits in other files, and processes that add to one
-        # index at once can corrupt it. So each compilation has a name, and an index, of its own.
-        identity = repr((_sources_digest(), CPU_FEATURES, variant, signature, parallel))
-        digest = hashlib.sha256(identity.encode()).hexdigest()[:24]
-        source.__name__ = source.__qualname__ = f"{self.function.__name__}_{digest}"
+        name = f"{self.function.__name__}_{cache.name_for(variant, signature, parallel)}"
+        source.__name__ = source.__qualname__ = name
         if parallel:
             start_pool()
-        with global_compiler_lock:
+        with global_compiler_lock, _jit_enabled():
             dispatcher = numba.njit(
                 parallel=parallel, nogil=True, error_model="numpy", no_cfunc_wrapper=True
             )(source)
-            with suppress(RuntimeError):  # nowhere to write: compile in each process
-                dispatcher.enable_caching()
+            cache.attach(dispatcher)
             return dispatcher.compile(signature)
 
 
@@ -154,7 +149,11 @@ def _copy(function: Any, **extra_globals: Any) -> FunctionType:
     return FunctionType(function.__code__, {**function.__globals__, **extra_globals})
 
 
-@cache
-def _sources_digest() -> str:
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+@contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """A host may set NUMBA_DISABLE_JIT to debug its own code. These kernels only run compiled."""
+    disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
+    try:
+        yield
+    finally:
+        numba.config.DISABLE_JIT = disabled

@@ -8,14 +8,18 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from importlib import import_module
 from itertools import islice
-from typing import Any
+from typing import TypeVar
 
 import numba
 from numba.core.compiler_lock import global_compiler_lock
 
 # Entries below which waking the pool costs more than it saves.
 PARALLEL_WORK = 1 << 17
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 _forked = False
 
@@ -34,7 +38,7 @@ def use_pool(work: int) -> bool:
     )
 
 
-def map_in_threads(function: Callable[[Any], Any], items: Iterator[Any]) -> Iterator[Any]:
+def map_in_threads(function: Callable[[T], R], items: Iterator[T]) -> Iterator[R]:
     """`map`, on as many threads as a parallel kernel would use here."""
     if not use_pool(PARALLEL_WORK):
         yield from map(function, items)
@@ -49,11 +53,22 @@ def map_in_threads(function: Callable[[Any], Any], items: Iterator[Any]) -> Iter
 def start_pool() -> None:
     """Start the pool, which by itself would change two of the host's settings."""
     start_method = multiprocessing.get_start_method(allow_none=True)
-    # Numba sets the OpenMP thread count of the thread that starts it, and PyTorch shares that.
-    starter = threading.Thread(target=numba.get_num_threads)
-    starter.start()
-    starter.join()
+    if _prefers_tbb():  # it takes the thread that starts it for the main one, and warns at forks
+        numba.get_num_threads()
+    else:  # Numba sets that thread's OpenMP thread count, and PyTorch shares that
+        starter = threading.Thread(target=numba.get_num_threads)
+        starter.start()
+        starter.join()
     multiprocessing.set_start_method(start_method, force=True)
+
+
+def _prefers_tbb() -> bool:
+    try:
+        import_module("numba.np.ufunc.tbbpool")
+    except ImportError:
+        return False
+    layer, priority = numba.config.THREADING_LAYER, numba.config.THREADING_LAYER_PRIORITY
+    return priority.index("tbb") < priority.index("omp") if layer == "default" else layer != "omp"
 
 
 def _in_forked_child() -> None:
