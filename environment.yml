@@ -7,6 +7,7 @@ dependencies:
   - python>=3.11
   - pip
   - llvmlite>=0.44
+  - narwhals>=2.0
   - numba>=0.61
   - numpy>=2.0
   - pandas>=2.2.2
@@ -19,9 +20,12 @@ dependencies:
   - pooch>=1.8.2
   - tqdm>=4.66
   # the tests
+  - cftime
   - hypothesis
   - mpmath
   - netcdf4
+  - polars
+  - pyarrow
   - pytest
   - pytest-xdist
   - scikit-learn

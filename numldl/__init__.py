@@ -5,6 +5,8 @@ from .analysis.ranks import rank_models
 from .datasets.noise import emphasize, random_missing
 from .datasets.published import download_dataset, load_dataset
 from .datasets.synthetic import artificial, make_ldl
+from .metrics.accumulator import Accumulator
+from .metrics.definition import list_metrics
 from .metrics.distances import (
     brier,
     canberra,
@@ -20,11 +22,15 @@ from .metrics.distances import (
     total_variation,
     wave_hedges,
 )
+from .metrics.fused import fused
 from .metrics.hard_labels import (
     accuracy,
+    accuracy_off,
     accuracy_off1,
     amae,
     confusion_matrix,
+    f1_score,
+    label_mae,
     minimum_sensitivity,
     mmae,
     precision,
@@ -57,9 +63,9 @@ from .metrics.ranks import (
     top_k,
     zero_one_loss,
 )
-from .metrics.registry import list_metrics
 from .metrics.scoring import score
-from .pairwise import pairwise_cosine, pairwise_euclidean, pairwise_scores
+from .pairwise.matrices import pairwise_cosine, pairwise_euclidean, pairwise_scores
+from .pairwise.neighbours import nearest
 from .plot.distributions import plot_artificial, plot_soft_labels
 from .plot.evaluation import plot_comparison, plot_ranks, plot_scores
 from .proximal import soft_thresholding, solvel21, svt
@@ -81,7 +87,9 @@ from .soft_labelling.triangular import (
 __version__ = "0.1.0"
 
 __all__ = [
+    "Accumulator",
     "accuracy",
+    "accuracy_off",
     "accuracy_off1",
     "amae",
     "artificial",
@@ -100,7 +108,9 @@ __all__ = [
     "entropy_error",
     "error_probability",
     "euclidean",
+    "f1_score",
     "fidelity",
+    "fused",
     "get_beta_soft_labels",
     "get_binomial_soft_labels",
     "get_exponential_soft_labels",
@@ -116,6 +126,7 @@ __all__ = [
     "kendall",
     "kendall_b",
     "kl_divergence",
+    "label_mae",
     "list_metrics",
     "load_dataset",
     "make_ldl",
@@ -125,6 +136,7 @@ __all__ = [
     "mean_squared_error",
     "minimum_sensitivity",
     "mmae",
+    "nearest",
     "pairwise_cosine",
     "pairwise_euclidean",
     "pairwise_scores",

@@ -6,31 +6,33 @@ import math
 import os
 from collections.abc import Iterable
 from importlib import import_module
-from numbers import Integral, Real
-from typing import Any
+from numbers import Real
+from types import ModuleType
+
+import numpy as np
 
 
-def whole_number(value: Any, name: str, low: int, high: float = math.inf) -> int:
+def whole_number(value: object, name: str, low: int, high: float = math.inf) -> int:
     value = _scalar(value)
-    whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
-    if isinstance(value, bool) or not whole or not low <= value <= high:
+    whole = isinstance(value, int | float) and not isinstance(value, bool) and value % 1 == 0
+    if not (isinstance(value, int | float) and whole and low <= value <= high):
         limits = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
         raise ValueError(f"{name} must be a whole number {limits}, not {value!r}")
     return int(value)
 
 
-def number(value: Any, name: str, low: float, high: float, ends: str = "[]") -> float:
+def number(value: object, name: str, low: float, high: float, ends: str = "[]") -> float:
     """A real number in an interval, whose `ends` are closed, `[]`, or open, `()`."""
     value = _scalar(value)
-    inside = isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) <= high
-    if not inside or (value == low and ends[0] == "(") or (value == high and ends[1] == ")"):
+    x = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not low <= x <= high or (x == low and ends[0] == "(") or (x == high and ends[1] == ")"):
         raise ValueError(
             f"{name} must be a number in {ends[0]}{low:g}, {high:g}{ends[1]}, not {value!r}"
         )
-    return float(value)
+    return x
 
 
-def one_of(value: Any, name: str, choices: Iterable[str]) -> str:
+def one_of(value: object, name: str, choices: Iterable[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value
@@ -47,7 +49,7 @@ def fits_in_memory(n_bytes: int, what: str, mend: str) -> None:
             )
 
 
-def optional(module: str, extra: str) -> Any:
+def optional(module: str, extra: str) -> ModuleType:
     """Import a module that one of the package's extras installs."""
     try:
         return import_module(module)
@@ -58,5 +60,5 @@ def optional(module: str, extra: str) -> Any:
         ) from error
 
 
-def _scalar(value: Any) -> Any:
-    return value.item() if getattr(value, "ndim", None) == 0 else value
+def _scalar(value: object) -> object:
+    return np.asarray(value).item() if getattr(value, "ndim", None) == 0 else value

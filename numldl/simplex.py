@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -12,12 +12,17 @@ from ._checks import number, one_of, whole_number
 from ._kernels.jit import float_type
 from ._kernels.simplex import project, top_set
 from ._labelled import faults
-from ._labelled.arrays import Dims, read_rows
+from ._labelled.arrays import Data, Dims, Source
 from ._labelled.blocks import map_blocks
+from ._labelled.faults import Origin
+from ._labelled.reader import distributions
 from ._labelled.results import like
+from ._labelled.several import for_each
+from ._labelled.single import read_rows
 
 
-def proj(D: Any, *, class_dim: Any = None) -> xr.DataArray:
+@for_each
+def proj(D: Data, *, class_dim: Hashable | None = None) -> xr.DataArray:
     """Project each row onto the probability simplex: the nearest distribution, in Euclidean terms.
 
     The time is linear in the number of classes. A row with NaN or +inf gives NaN.
@@ -27,7 +32,7 @@ def proj(D: Any, *, class_dim: Any = None) -> xr.DataArray:
     D : array_like, DataFrame or DataArray
         Any real rows, such as a regressor's outputs.
     class_dim : str, optional
-        By default ``"class"``, or else the last dim.
+        By default ``"class"``, or else the last dim, where that is not in doubt.
 
     Returns
     -------
@@ -39,14 +44,19 @@ def proj(D: Any, *, class_dim: Any = None) -> xr.DataArray:
     >>> proj([1.0, 0.5, -1.0]).values
     array([0.75, 0.25, 0.  ])
     """
-    rows = read_rows(D, "D", class_dim)
+    rows = read_rows(D, "D", class_dim, confirmed=False)
     return like(
         rows, map_blocks(_project, [rows.data], rows.data.shape[-1], float_type(rows.data)), D
     )
 
 
+@for_each
 def binaryzation(
-    D: Any, method: str = "threshold", param: float | None = None, *, class_dim: Any = None
+    D: Data,
+    method: str = "threshold",
+    param: float | None = None,
+    *,
+    class_dim: Hashable | None = None,
 ) -> xr.DataArray:
     """Mark each row's top classes with 1, and the rest with 0 (Kou et al., 2024).
 
@@ -62,7 +72,7 @@ def binaryzation(
     param : float or int, optional
         By default 0.5, or half the number of classes, rounded down.
     class_dim : str, optional
-        By default ``"class"``, or else the last dim.
+        By default ``"class"``, or else the last dim, where that is not in doubt.
 
     Returns
     -------
@@ -74,35 +84,31 @@ def binaryzation(
     >>> binaryzation([0.1, 0.7, 0.1, 0.1], "threshold", 0.8).values
     array([1, 1, 0, 0])
     """
-    rows = read_rows(D, "D", class_dim)
-    width, by_mass = (
-        rows.data.shape[-1],
-        one_of(method, "method", ("threshold", "topk")) == "threshold",
-    )
+    by_mass = one_of(method, "method", ("threshold", "topk")) == "threshold"
+    rows = read_rows(D, "D", class_dim, confirmed=by_mass)
+    width = rows.data.shape[-1]
     if by_mass:
         param = number(0.5 if param is None else param, "param", 0, 1)
         # 0.7 + 0.1 reaches 0.8, although in floats it falls short.
-        need = param * (
-            1
-            - (
-                1e-12
-                if float_type(rows.data) == np.float64
-                else float(np.finfo(rows.data.dtype).epsneg)
-            )
-        )
+        double = float_type(rows.data) == np.float64
+        need = param * (1 - (1e-12 if double else float(np.finfo(rows.data.dtype).epsneg)))
     else:
         need = param = whole_number(width // 2 if param is None else param, "param", 0, width)
-    data = map_blocks(partial(_mark, float(need), by_mass, rows.dims), [rows.data], width, np.int64)
+    data = map_blocks(
+        partial(_mark, float(need), by_mass, rows.source(), rows.dims), [rows.data], width, np.int64
+    )
     return like(rows, data, D, {"method": method, "param": param})
 
 
-def _project(origin: Any, rows: np.ndarray) -> np.ndarray:
+def _project(origin: Origin, rows: np.ndarray) -> np.ndarray:
     return project(rows, float_type(rows))
 
 
-def _mark(need: float, by_mass: bool, dims: Dims, origin: Any, rows: np.ndarray) -> np.ndarray:
+def _mark(
+    need: float, by_mass: bool, source: Source, dims: Dims, origin: Origin, rows: np.ndarray
+) -> np.ndarray:
     if by_mass:
-        faults.check_distributions("D", dims, origin, rows)
+        rows = distributions(source, dims, origin, rows)
     marks, has_nan = top_set(rows, need, by_mass)
     if has_nan:
         faults.refuse_missing("D", dims, origin, rows)

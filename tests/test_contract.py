@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import numldl
-from numldl.metrics.registry import METRICS
+from numldl.metrics.definition import METRICS
 
 from . import oracles
 from .helpers import TOLERANCE, close, dense, labelled, votes
@@ -50,7 +50,7 @@ def call(name, D, P, **options):
 
 
 def expected(name, D, P):
-    if METRICS[name].counts_labels:
+    if METRICS[name].hard:
         return oracles.label_score(name, D.argmax(1), P.argmax(1))
     return oracles.row_scores(name + "@1" * bool(METRICS[name].size_keyword), D, P).mean()
 
@@ -81,12 +81,12 @@ class TestEveryMetric:
         close(
             call(name, *sides, skipna=True), expected(name, np.delete(D, 3, 0), np.delete(P, 3, 0))
         )
-        if not METRICS[name].counts_labels:
+        if not METRICS[name].hard:
             assert np.flatnonzero(np.isnan(call(name, *sides, reduction=None))).tolist() == [3]
 
     def test_no_rows(self, name):
         assert np.isnan(call(name, D[:0], P[:0]))
-        if not METRICS[name].counts_labels:
+        if not METRICS[name].hard:
             assert call(name, D[:0], P[:0], reduction=None).sizes == {"sample": 0}
 
     @pytest.mark.filterwarnings("ignore")  # the oracles'

@@ -9,7 +9,7 @@ from scipy import stats
 from sklearn import metrics as sklearn
 
 import numldl
-from numldl.metrics.selection import DEFAULT_METRICS
+from numldl.metrics.requests import DEFAULT_METRICS
 
 from ..benchmarks.inputs import METRICS, distributions
 from . import peers

@@ -6,13 +6,14 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from types import FunctionType
-from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba import prange, types
 from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.typing import Signature
 from numba.extending import intrinsic
 
 from . import cache
@@ -23,16 +24,21 @@ from .threads import start_pool, use_pool
 # Entries in one call of a kernel. Python sees Ctrl-C only between calls.
 SLAB = 1 << 25
 
+Argument = np.ndarray | float
+Intrinsic = tuple[object, Callable[..., ir.Value]]  # a signature, and what emits its body
+
 
 @lru_cache
-def native(dtype: np.dtype) -> np.dtype:
-    """The dtype that kernels read in its place: float32, float64 or int64."""
+def native(dtype: np.dtype, keys: bool = False) -> np.dtype:
+    """The dtype that kernels read in its place: float32, float64, int64, or as `keys` any int."""
+    if keys and dtype.kind == "i":
+        return dtype.newbyteorder("=")
     if dtype.kind == "f":
         return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
     return np.dtype(np.float64 if dtype == np.uint64 else np.int64)
 
 
-def float_type(*arrays: Any) -> np.dtype:
+def float_type(*arrays: np.ndarray) -> np.dtype:
     """The dtype of a matrix function's result: float32 is kept."""
     single = all(native(x.dtype) == np.float32 for x in arrays)
     return np.dtype(np.float32 if single else np.float64)
@@ -54,26 +60,34 @@ class Kernel:
     trouble by its return value, because an exception inside `prange` can vanish.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., object]) -> None:
         self.function = function
-        self._compiled: dict[Any, Callable[..., Any]] = {}
+        self._compiled: dict[Hashable, Callable[..., int]] = {}
 
-    def __call__(self, *arguments: Any, work: int, variant: Hashable = None) -> Any:
+    def __call__(
+        self, *arguments: Argument, work: int, variant: Hashable = None, dtypes: Hashable = None
+    ) -> int:
+        """`dtypes` saves looking at every argument: with `variant`, it must determine theirs."""
         parallel = use_pool(work)
-        kinds = [(a.dtype, a.ndim) if isinstance(a, np.ndarray) else type(a) for a in arguments]
-        key = (parallel, variant, *kinds)
-        compiled = self._compiled.get(key)
+        if dtypes is None:
+            dtypes = tuple(
+                [(a.dtype, a.ndim) if isinstance(a, np.ndarray) else type(a) for a in arguments]
+            )
+        compiled = self._compiled.get((parallel, variant, dtypes))
         if compiled is None:
-            compiled = self._compiled[key] = self._compile(arguments, parallel, variant)
+            compiled = self._compile(arguments, parallel, variant)
+            self._compiled[parallel, variant, dtypes] = compiled
         return compiled(*self._packed(arguments))
 
     def _source(self, variant: Hashable) -> FunctionType:
         return _copy(self.function)
 
-    def _packed(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    def _packed(self, arguments: tuple[Argument, ...]) -> tuple[object, ...]:
         return arguments
 
-    def _compile(self, arguments: tuple[Any, ...], parallel: bool, variant: Hashable) -> Any:
+    def _compile(
+        self, arguments: tuple[Argument, ...], parallel: bool, variant: Hashable
+    ) -> Callable[..., int]:
         signature = tuple(map(_numba_type, self._packed(arguments)))
         source = self._source(variant)
         name = f"{self.function.__name__}_{cache.name_for(variant, signature, parallel)}"
@@ -97,35 +111,40 @@ class SimdKernel(Kernel):
     """
 
     def _source(self, variant: Hashable) -> FunctionType:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def emit(
+            context: object, builder: ir.IRBuilder, signature: Signature, values: list[ir.Value]
+        ) -> ir.Value:
             kernel.context, kernel.builder = context, builder
             pairs = zip(signature.args[1], cgutils.unpack_tuple(builder, values[1]), strict=True)
-            result = self.function(variant, Value(values[0]), *(wrap(*pair) for pair in pairs))
-            return cast(0 if result is None else result, I64).llvm
+            result = self.function(variant, Value(values[0]), *(_wrap(*pair) for pair in pairs))
+            return cast(result if isinstance(result, Value) else 0, I64).llvm
 
-        def run_task(typing_context: Any, task: Any, arguments: Any) -> Any:
+        def run_task(
+            typing_context: object, task: types.Integer, arguments: types.Tuple
+        ) -> Intrinsic:
             return types.int64(types.int64, arguments), emit
 
         return _copy(_run_tasks, _run_task=intrinsic(run_task))
 
-    def _packed(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    def _packed(self, arguments: tuple[Argument, ...]) -> tuple[object, ...]:
         return arguments[0], arguments[1:]
 
 
-_run_task: Any = None  # each compilation binds its own
+_run_task: Callable[..., int]  # each compilation binds its own
 
 
-def _run_tasks(n_tasks: int, arguments: tuple[Any, ...]) -> int:
+def _run_tasks(n_tasks: int, arguments: tuple[Argument, ...]) -> int:
     flagged = 0
     for task in prange(n_tasks):
-        flagged += _run_task(task, arguments)
+        flagged += _run_task(task, arguments)  # noqa: F821
     return flagged
 
 
-def wrap(numba_type: Any, value: Any) -> Any:
-    """A Numba argument as an `Array` or a `Value`."""
-    if not isinstance(numba_type, types.Array):
-        return Value(value)
+def _wrap(numba_type: types.Type, value: ir.Value) -> Array | Value:
+    return wrap_array(numba_type, value) if isinstance(numba_type, types.Array) else Value(value)
+
+
+def wrap_array(numba_type: types.Array, value: ir.Value) -> Array:
     context, builder = kernel.context, kernel.builder
     array = context.make_array(numba_type)(context, builder, value)
     shape = [Value(length) for length in cgutils.unpack_tuple(builder, array.shape)]
@@ -137,7 +156,7 @@ def wrap(numba_type: Any, value: Any) -> Any:
     return Array(pointer, context.get_data_type(numba_type.dtype), shape, strides)
 
 
-def _numba_type(argument: Any) -> Any:
+def _numba_type(argument: object) -> types.Type:
     if isinstance(argument, np.ndarray):
         return types.Array(numba.from_dtype(argument.dtype), argument.ndim, "A")
     if isinstance(argument, tuple):
@@ -145,7 +164,7 @@ def _numba_type(argument: Any) -> Any:
     return numba.typeof(argument)
 
 
-def _copy(function: Any, **extra_globals: Any) -> FunctionType:
+def _copy(function: Callable[..., object], **extra_globals: object) -> FunctionType:
     return FunctionType(function.__code__, {**function.__globals__, **extra_globals})
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from .jit import SLAB, SimdKernel, float_type, row_slabs
@@ -83,7 +81,7 @@ def spectral_factor(x: np.ndarray, tau: float) -> np.ndarray:
         # Squaring costs an error of about 1e-16 s1^2 / s in a singular value s that tau keeps.
         if max(tau, singular[0]) >= 1e-4 * singular[-1]:
             return (directions * singular).T
-    triangle: Any = np.zeros((width, width))
+    triangle = np.zeros((width, width))
     for _, slab in row_slabs(x, max(_BLOCK, 4 * width**2)):
         if not np.isfinite(slab).all():
             raise ValueError(

@@ -88,7 +88,7 @@ class _Rows:
                 rest = self.width - j * kernel.lanes
                 tile[j] = where(
                     lane_numbers() < rest,
-                    spread(load_lanes(x[row], j * kernel.lanes, rest, 0)),
+                    spread(load_lanes(x.at(row), j * kernel.lanes, rest, 0)),
                     math.nan,
                 )
         else:
@@ -131,10 +131,10 @@ class _Rows:
             value = function(self.tile.load(j))
             if self.along:
                 store_lanes(
-                    self.out[self.row], j * kernel.lanes, self.width - j * kernel.lanes, value
+                    self.out.at(self.row), j * kernel.lanes, self.width - j * kernel.lanes, value
                 )
             else:
-                store_lanes(self.out.T[j], self.row, self.left, value)
+                store_lanes(self.out.T.at(j), self.row, self.left, value)
 
 
 def _task_rows(along: bool, task: Value, x: Array, out: Array, task_rows: Value) -> Iterator[_Rows]:

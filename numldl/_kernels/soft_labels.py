@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 from numba import prange
@@ -33,7 +32,7 @@ def geometric_table(alphas: np.ndarray, left_shares: np.ndarray) -> np.ndarray:
 
 
 @Kernel
-def _reaches(masses: Any, out: Any) -> None:
+def _reaches(masses: np.ndarray, out: np.ndarray) -> None:
     last = len(masses) - 1
     out[0, 0], out[0, 1] = 0, 1 / (1 - math.sqrt(masses[0, 1]))
     out[last, 0], out[last, 1] = 1 / (1 - math.sqrt(masses[last, 0])), 0
@@ -52,7 +51,7 @@ def _reaches(masses: Any, out: Any) -> None:
 
 
 @register_jitable
-def _spill(bins: Any, reach: float, base: float, to_edge: float) -> float:
+def _spill(bins: np.ndarray, reach: float, base: float, to_edge: float) -> float:
     """Fill one side's bins, nearest first, and return their mass. The last takes any overhang."""
     if len(bins) == 0:
         return 0.0
@@ -67,7 +66,7 @@ def _spill(bins: Any, reach: float, base: float, to_edge: float) -> float:
 
 
 @Kernel
-def _triangles(reaches: Any, out: Any) -> None:
+def _triangles(reaches: np.ndarray, out: np.ndarray) -> None:
     size = len(out)
     for task in prange(size):
         j = np.int64(task)
@@ -79,7 +78,7 @@ def _triangles(reaches: Any, out: Any) -> None:
 
 
 @register_jitable
-def _decay(bins: Any, ratio: float) -> float:
+def _decay(bins: np.ndarray, ratio: float) -> float:
     """Fill with 1, ratio, ratio^2 and so on, and return the sum."""
     term, total = 1.0, 0.0
     for k in range(len(bins)):
@@ -92,7 +91,7 @@ def _decay(bins: Any, ratio: float) -> float:
 
 
 @Kernel
-def _geometric(alphas: Any, left_shares: Any, out: Any) -> None:
+def _geometric(alphas: np.ndarray, left_shares: np.ndarray, out: np.ndarray) -> None:
     size = len(out)
     for task in prange(size):
         j = np.int64(task)

@@ -1,1 +1,5 @@
-"""The one layer that reads inputs, aligns them, maps over dask blocks and labels results."""
+"""Between what users hold and the kernels: reading input, running blocks and labelling results.
+
+Reading is pure. `containers` takes any input apart into `arrays`, `roles` has the table of rules
+for what each side holds, `align` and `classes` match labels, and `pairs` puts those steps together.
+"""

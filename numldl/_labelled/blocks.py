@@ -8,61 +8,214 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
-from itertools import accumulate, pairwise
-from typing import Any
+from functools import partial, reduce
+from itertools import accumulate, pairwise, product
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .._checks import fits_in_memory
-from .arrays import is_lazy
+from .arrays import Array, is_lazy
 
+if TYPE_CHECKING:
+    from dask.array import Array as Lazy
+
+S = TypeVar("S")
 Function = Callable[..., np.ndarray]
+Chunks = list[tuple[int, ...]]
+
+_FAN_IN = 16  # states that one task merges
+_STATE_BYTES = 1 << 24
+_MEND = "Chunk the input with dask, then reduce or write the lazy result."
 
 
 def map_blocks(
-    function: Function, arrays: Sequence[Any], width: int, dtype: Any = np.float64
-) -> Any:
-    """`function` returns its blocks' leading axes, and a last one of length `width`."""
+    function: Function,
+    arrays: Sequence[Array],
+    width: int,
+    dtype: DTypeLike = np.float64,
+    whole: Array | None = None,
+) -> Array:
+    """`function` returns its blocks' leading axes, and a last one of length `width`.
+
+    It also gets all of `whole`, which is lazy only if an array is.
+    """
+    more = [] if whole is None else [whole]
+    n = arrays[0].ndim - 1
     if not any(map(is_lazy, arrays)):
-        rows = math.prod(
-            _length(lengths) for lengths in zip(*(x.shape[:-1] for x in arrays), strict=True)
+        fits_in_memory(
+            math.prod(_shape(arrays)) * width * np.dtype(dtype).itemsize, "the result", _MEND
         )
-        mend = "Chunk the input with dask, then reduce or write the lazy result."
-        fits_in_memory(rows * width * np.dtype(dtype).itemsize, "the result", mend)
-        return function((0,) * (arrays[0].ndim - 1), *arrays)
-    return _evenly_chunked(_blockwise(function, arrays, width, dtype, ()))
+        return function((0,) * n, *arrays, *more)
+    arrays = list(map(_whole_rows, arrays))
+    chunks = [_common_chunks(arrays, axis) for axis in range(n)]
+    return _evenly_chunked(_blockwise(function, arrays, chunks, {n: width}, dtype, more))
+
+
+class Part(NamedTuple, Generic[S]):
+    """Arrays, and what gives the state of their blocks."""
+
+    run: Callable[..., S]
+    arrays: Sequence[Array]
 
 
 def reduce_blocks(
-    function: Function,
-    arrays: Sequence[Any],
+    parts: Sequence[Part[S]],
     axes: tuple[int, ...],
-    width: int,
-    finish: Callable[[np.ndarray], np.ndarray],
-    finished_width: int,
-    merge: Function = np.sum,
-) -> Any:
-    """`function` returns `width` partial results, without `axes`. Only those leave a block's task.
+    merge: Callable[[S, S], S],
+    finish: Callable[[S], np.ndarray],
+    tail: tuple[int, ...],
+    dtype: DTypeLike = np.float64,
+    state_bytes: int = 0,
+) -> Array:
+    """Run, merge over `axes`, and finish. Only states, which must not be lists, leave a task.
 
-    `merge(partials, axis, keepdims)` joins them in a tree, and `finish` maps the last axis.
+    Several parts lie side by side along the first axis. `finish` gives the axes that are kept, and
+    then those of shape `tail`. A state may take `state_bytes` for each kept index.
     """
+    if len(parts) > 1 and 0 not in axes:
+        rest = (axes, merge, finish, tail, dtype, state_bytes)
+        return concatenate([reduce_blocks([part], *rest) for part in parts])
+    arrays = _arrays_of(parts)
+    n = arrays[0].ndim - 1
     if not any(map(is_lazy, arrays)):
-        return finish(function((0,) * (arrays[0].ndim - 1), *arrays))
+        if len(axes) < n:
+            return _piece_by_piece(parts, axes, merge, finish, tail, dtype, state_bytes)
+        return finish(_at_once(parts, merge, n))
     import dask.array as da
 
-    result = _blockwise(function, arrays, width, np.float64, axes)
-    if axes:
-        result = da.reduction(
-            result, _as_it_is, merge, axes, dtype=np.float64, meta=np.empty(()), name="merge"
-        )
-    chunks = (*result.chunks[:-1], (finished_width,))
-    return _evenly_chunked(
-        result.map_blocks(finish, chunks=chunks, meta=np.empty((0,) * result.ndim))
+    parts = [Part(run, list(map(_whole_rows, own))) for run, own in parts]
+    arrays = _arrays_of(parts)
+    chunks = _limited([_common_chunks(arrays, axis) for axis in range(n)], axes, state_bytes)
+    operands: list[object] = []
+    for run, own in parts:
+        states = _blockwise(run, own, chunks, dict.fromkeys(axes, 1), object)
+        if math.prod(len(chunks[axis]) for axis in axes) > _FAN_IN:
+            options = {"keepdims": True, "concatenate": False, "meta": states._meta}
+            joined = partial(_merged, merge)
+            states = da.reduction(
+                states, joined, joined, axes, dtype=object, name="merge", **options
+            )
+        operands += [states, tuple(range(n))]
+    new_axes = {n + i: length for i, length in enumerate(tail)}
+    index = (*(axis for axis in range(n) if axis not in axes), *new_axes)
+    result = da.blockwise(
+        partial(_finished, merge, finish),
+        index,
+        *operands,
+        new_axes=new_axes,
+        align_arrays=False,
+        meta=np.empty((0,) * len(index), dtype),
+        token="finish",
     )
+    return _evenly_chunked(result)
 
 
-def outer_blocks(function: Function, x: Any, y: Any, dtype: Any, most_rows: int) -> Any:
+def merged_state(
+    parts: Sequence[Part[S]],
+    axes: tuple[int, ...],
+    merge: Callable[[S, S], S],
+    join: Callable[[Sequence[S]], S],
+) -> S:
+    """As `reduce_blocks`, but at once and with no finish. `join` puts parts' states side by side."""
+    if len(parts) > 1 and 0 not in axes:
+        return join([merged_state([part], axes, merge, join) for part in parts])
+    arrays = _arrays_of(parts)
+    n = arrays[0].ndim - 1
+    if not any(map(is_lazy, arrays)):
+        return _at_once(parts, merge, n)
+    kept = {axis: length for axis, length in enumerate(_shape(arrays)) if axis not in axes}
+    whole = dict.fromkeys(kept, -1)
+    parts = [
+        Part(run, [_chunked(x, whole) if is_lazy(x) else x for x in own]) for run, own in parts
+    ]
+    boxed = reduce_blocks(parts, axes, merge, partial(_boxed, tuple(kept.values())), (), object)
+    return np.asarray(boxed).flat[0]["state"]
+
+
+def _arrays_of(parts: Sequence[Part[S]]) -> Sequence[Array]:
+    return parts[0].arrays if len(parts) == 1 else [x for part in parts for x in part.arrays]
+
+
+def _at_once(parts: Sequence[Part[S]], merge: Callable[[S, S], S], n_axes: int) -> S:
+    origin = (0,) * n_axes
+    state = parts[0].run(origin, *parts[0].arrays)
+    for run, arrays in parts[1:]:
+        state = merge(state, run(origin, *arrays))
+    return state
+
+
+def _boxed(shape: tuple[int, ...], state: object) -> np.ndarray:
+    return np.full(shape, {"state": state})
+
+
+def _piece_by_piece(
+    parts: Sequence[Part[S]],
+    axes: tuple[int, ...],
+    merge: Callable[[S, S], S],
+    finish: Callable[[S], np.ndarray],
+    tail: tuple[int, ...],
+    dtype: DTypeLike,
+    state_bytes: int,
+) -> np.ndarray:
+    """Finish some of the kept indices before going on, if their states would fill the memory."""
+    shape = _shape(_arrays_of(parts))
+    kept = [length for axis, length in enumerate(shape) if axis not in axes]
+    fits_in_memory(8 * math.prod((*kept, *tail)), "the result", _MEND)
+    if state_bytes * math.prod(kept) <= _STATE_BYTES:
+        return finish(_at_once(parts, merge, len(shape)))
+    result = np.empty((*kept, *tail), dtype)
+    chunks = _limited([(length,) for length in shape], axes, state_bytes)
+    for bounds in product(*(pairwise([0, *accumulate(sizes)]) for sizes in chunks)):
+        origin, index = tuple(start for start, _ in bounds), [slice(*ends) for ends in bounds]
+        states = [run(origin, *(_cut(x, index) for x in own)) for run, own in parts]
+        piece = tuple(i for axis, i in enumerate(index) if axis not in axes)
+        result[piece] = finish(reduce(merge, states))
+    return result
+
+
+def _cut(x: np.ndarray, index: list[slice]) -> np.ndarray:
+    return x[tuple(i if n > 1 else slice(None) for i, n in zip(index, x.shape, strict=False))]
+
+
+def _limited(chunks: Chunks, axes: tuple[int, ...], state_bytes: int) -> Chunks:
+    """Chunks along the kept axes that are short enough for their states."""
+    room, result = max(1, _STATE_BYTES // state_bytes) if state_bytes else math.inf, list(chunks)
+    for axis in reversed(range(len(chunks))):
+        if axis not in axes:
+            if max(chunks[axis]) > room:
+                most = int(room)
+                cut = (min(most, n - i) for n in chunks[axis] for i in range(0, n, most))
+                result[axis] = tuple(cut)
+            room = max(1, room / max(*result[axis], 1))
+    return result
+
+
+def _merged(merge: Callable[[S, S], S], states: object, **_: object) -> S:
+    """dask hands over the blocks of several axes as nested lists."""
+    if not isinstance(states, list):
+        return cast(S, states)
+    return reduce(merge, [_merged(merge, state) for state in states])
+
+
+def _finished(
+    merge: Callable[[S, S], S], finish: Callable[[S], np.ndarray], *states: object
+) -> np.ndarray:
+    return finish(_merged(merge, list(states)))
+
+
+def concatenate(arrays: Sequence[Array], axis: int = 0) -> Array:
+    if len(arrays) == 1:
+        return arrays[0]
+    if not any(map(is_lazy, arrays)):
+        return np.concatenate(arrays, axis)
+    import dask.array as da
+
+    return _evenly_chunked(da.concatenate([da.asarray(x) for x in arrays], axis))
+
+
+def outer_blocks(function: Function, x: Lazy, y: Lazy, dtype: DTypeLike, most_rows: int) -> Array:
     """The matrix of `function(origin, x block, y block)`. Lazy blocks have at most `most_rows`."""
     if not (is_lazy(x) or is_lazy(y)):
         return function((0, 0), x, y)
@@ -71,7 +224,7 @@ def outer_blocks(function: Function, x: Any, y: Any, dtype: Any, most_rows: int)
     x, y = (_chunked(side, (_at_most(side, most_rows), -1)) for side in (x, y))
     starts = (_starts(x.chunks[0]), "i", _starts(y.chunks[0]), "j")
     return da.blockwise(
-        partial(_on_block, function, 2, ()),
+        partial(_on_block, function, 2),
         "ij",
         *(*starts, x, "ik", y, "jk"),
         concatenate=True,
@@ -82,61 +235,71 @@ def outer_blocks(function: Function, x: Any, y: Any, dtype: Any, most_rows: int)
     )
 
 
-def _starts(sizes: tuple[int, ...]) -> Any:
+def _starts(sizes: tuple[int, ...]) -> Lazy:
     """Each chunk's first index, as an array with a block for each."""
     import dask.array as da
 
     return da.from_array(np.array([0, *accumulate(sizes[:-1])]), chunks=1, inline_array=True)
 
 
-def _at_most(x: Any, most: int) -> int:
-    return max(1, min(most, x.chunksize[0] if is_lazy(x) else len(x)))
+def _at_most(x: Lazy, most: int) -> int:
+    return max(1, min(most, max(x.chunks[0]) if is_lazy(x) else len(x)))
 
 
-def _evenly_chunked(x: Any) -> Any:
+def _evenly_chunked(x: Lazy) -> Lazy:
     """zarr stores only equal chunks."""
-    return x.rechunk(x.chunksize) if x.size else x
+    return x.rechunk(tuple(map(max, x.chunks))) if x.size and x.ndim else x
+
+
+def _whole_rows(x: Lazy) -> Lazy:
+    """Joining the pieces of a row must not multiply the size of a block."""
+    if not (is_lazy(x) and x.numblocks[-1] > 1 and x.size):
+        return x
+    if x.nbytes <= _STATE_BYTES:
+        return x.rechunk({x.ndim - 1: -1})
+    return x.rechunk({**dict.fromkeys(range(x.ndim - 1), "auto"), x.ndim - 1: -1})
 
 
 def _blockwise(
-    function: Function, arrays: Sequence[Any], width: int, dtype: Any, axes: tuple[int, ...]
-) -> Any:
+    function: Callable[..., object],
+    arrays: Sequence[Array],
+    chunks: Chunks,
+    lengths: dict[int, int],
+    dtype: DTypeLike,
+    wholes: Sequence[Array] = (),
+) -> Lazy:
+    """`lengths` are those of each block's result, where they differ or for a last axis."""
     import dask.array as da
 
-    n = arrays[0].ndim - 1
-    # Joining the pieces of a row must not multiply the size of a block.
-    arrays = [
-        x.rechunk({**dict.fromkeys(range(n), "auto"), n: -1})
-        if is_lazy(x) and x.numblocks[n] > 1 and x.size
-        else x
-        for x in arrays
-    ]
-    chunks = [_common_chunks(arrays, axis) for axis in range(n)]
-    operands: list[Any] = []
+    n, operands = len(chunks), list[object]()
     for axis, sizes in enumerate(chunks):
         operands += [_starts(sizes), (axis,)]
     for x in arrays:
         own = [-1 if length == 1 else sizes for length, sizes in zip(x.shape, chunks, strict=False)]
         operands += [_chunked(x, (*own, -1)), tuple(range(n + 1))]
-    sizes_out = {axis: 1 if axis in axes else sizes for axis, sizes in enumerate(chunks)}
+    for x in wholes:
+        operands += [_chunked(x, (-1,) * x.ndim), tuple(range(n + 1, n + 1 + x.ndim))]
+    index = tuple(range(n + (n in lengths)))
     return da.blockwise(
-        partial(_on_block, function, n, axes),
-        tuple(range(n + 1)),
+        partial(_on_block, function, n),
+        index,
         *operands,
+        concatenate=True if wholes or n not in lengths else None,
         align_arrays=False,
-        adjust_chunks=sizes_out | {n: width},
-        meta=np.empty((0,) * (n + 1), dtype),
+        adjust_chunks=dict(enumerate(chunks)) | lengths,
+        meta=np.empty((0,) * len(index), dtype),
         token="numldl",
     )
 
 
-def _on_block(function: Function, n: int, axes: tuple[int, ...], *blocks: Any) -> np.ndarray:
+def _on_block(function: Callable[..., S], n: int, *blocks: np.ndarray) -> S:
     origin = tuple(int(start[0]) for start in blocks[:n])
-    return np.expand_dims(function(origin, *map(np.asarray, blocks[n:])), axes)
+    return function(origin, *map(np.asarray, blocks[n:]))
 
 
-def _as_it_is(x: np.ndarray, **_: Any) -> np.ndarray:
-    return x
+def _shape(arrays: Sequence[Array]) -> list[int]:
+    """That of the leading axes after broadcasting."""
+    return [_length(lengths) for lengths in zip(*[x.shape[:-1] for x in arrays], strict=True)]
 
 
 def _length(lengths: Iterable[int]) -> int:
@@ -144,7 +307,7 @@ def _length(lengths: Iterable[int]) -> int:
     return min(set(lengths) - {1}, default=1)
 
 
-def _common_chunks(arrays: Sequence[Any], axis: int) -> tuple[int, ...]:
+def _common_chunks(arrays: Sequence[Lazy], axis: int) -> tuple[int, ...]:
     """Cut wherever any array is cut, so that no block grows, and drop empty chunks."""
     length = _length(x.shape[axis] for x in arrays)
     cuts = {0, length}
@@ -154,7 +317,7 @@ def _common_chunks(arrays: Sequence[Any], axis: int) -> tuple[int, ...]:
     return tuple(stop - start for start, stop in pairwise(sorted(cuts))) or (0,)
 
 
-def _chunked(x: Any, chunks: tuple[Any, ...]) -> Any:
+def _chunked(x: Lazy, chunks: tuple[int | tuple[int, ...], ...] | dict[int, int]) -> Lazy:
     import dask.array as da
 
     if not x.size:  # dask leaves the chunks of an empty array as they are
@@ -166,7 +329,7 @@ def _chunked(x: Any, chunks: tuple[Any, ...]) -> Any:
     return da.from_array(x, chunks, name=False, meta=np.empty((0,) * x.ndim, x.dtype))
 
 
-def _is_mapped(x: Any) -> bool:
+def _is_mapped(x: object) -> bool:
     return isinstance(x, np.memmap) or (isinstance(x, np.ndarray) and _is_mapped(x.base))
 
 
@@ -176,5 +339,5 @@ class _Uncopied:
     def __init__(self, array: np.ndarray) -> None:
         self._array, self.shape, self.dtype, self.ndim = array, array.shape, array.dtype, array.ndim
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: tuple[slice, ...]) -> np.ndarray:
         return self._array[index]

@@ -1,155 +1,281 @@
-"""The classes of a comparison: their labels, their values and their order."""
+"""Settling which classes a comparison has, and in which order its scale puts them."""
 
 from __future__ import annotations
 
-from functools import cached_property, lru_cache
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from .._kernels.tallies import Lookup, small_integers_in
-from .align import few
-from .arrays import Labelled, is_lazy
+from .align import reordering, require_equal_sizes, two_orders
+from .arrays import Labelled
+from .matching import as_index, few, positions_in, same
+from .scale import Classes, Scale, declared, is_monotonic, numbered, numbers_in
+
+PADDING = -100  # PyTorch's label for "ignore this"
+
+_SIZES_MEND = (
+    "Unlabelled distributions need their classes last; to pass one class a sample, say that "
+    "side's kind is 'labels'."
+)
 
 
-class Scale:
-    """`size` classes, with `labels` or else numbered from 0.
+def of_columns(
+    matrices: Sequence[Labelled],
+    absent: Sequence[float],
+    vectors: Sequence[Labelled],
+    dim: Hashable,
+    classes: Classes,
+    in_order: bool,
+) -> tuple[Scale, list[Labelled]]:
+    """The classes of the sides that hold distributions, and those sides with equal columns.
 
-    `steps` places them for the ordinal hard-label metrics, if not simply in ascending order.
+    `vectors` are the sides that hold labels, and `absent` is what each matrix has for a class that
+    its dicts lack. With `in_order`, the columns follow the scale.
     """
+    given = None if classes is None else declared(classes)
+    if any(x.holder == "records" for x in matrices):
+        matrices = _completed(matrices, absent, dim, given)
+    labelled = [x for x in matrices if dim in x.labels.indexes]
+    for x in matrices:
+        if not (labelled and dim in x.labels.indexes):
+            require_equal_sizes(labelled[0] if labelled else matrices[0], x, dim, _SIZES_MEND)
+        if x.size(dim) == 0:
+            raise ValueError(f"{x.name} has no classes: its shape is {x.data.shape}")
+    if not labelled:
+        scale = of_positions(matrices[0].size(dim), vectors, classes)
+        order = scale.ascending if in_order else None
+        if order is None:
+            return scale, list(matrices)
+        return _permuted(scale, order), [x.take(dim, order) for x in matrices]
 
-    def __init__(
-        self, size: int, labels: pd.Index | None = None, steps: np.ndarray | None = None
-    ) -> None:
-        self.size, self.labels, self._steps = size, labels, steps
+    first = labelled[0]
+    columns = first.labels.indexes[dim]
+    orders = [_order(first, x, dim) for x in matrices]
+    if given is not None and not same(given.index, columns):
+        source = Labelled("classes", first.data, first.dims)
+        reordering(source, given.index, first, columns, dim, classes=True)
+    if len(labelled) < len(matrices):
+        _check_unlabelled(matrices, orders, first, dim, given)
+    scale = Scale(len(columns), columns)
+    if in_order:
+        claims = [x.vocabulary for x in vectors if x.ordered]
+        claims += [c.categories for x in labelled if _is_ordered(c := x.labels.indexes[dim])]
+        scale, ranking = _ranked(columns, given, claims, _disagreement(matrices, orders, dim))
+        if ranking is not None:
+            orders = [ranking if order is None else order[ranking] for order in orders]
+    moved = [o is not None and (o != np.arange(len(o))).any() for o in orders]
+    return scale, [
+        x.take(dim, o) if move and o is not None else x
+        for x, o, move in zip(matrices, orders, moved, strict=True)
+    ]
 
-    @property
-    def index(self) -> pd.Index:
-        return pd.RangeIndex(self.size) if self.labels is None else self.labels
 
-    @cached_property
-    def values(self) -> np.ndarray:
-        """The labels as numbers if they all read as numbers, else the positions."""
-        numbers = None if self.labels is None else _as_numbers(self.labels)
-        return np.arange(float(self.size)) if numbers is None else numbers
+def _order(first: Labelled, x: Labelled, dim: Hashable) -> np.ndarray | None:
+    wanted, given = first.labels.indexes[dim], x.labels.indexes.get(dim)
+    if given is None or same(wanted, given):
+        return None
+    return reordering(first, wanted, x, given, dim, classes=True)
 
-    @cached_property
-    def order(self) -> np.ndarray | None:
-        """The positions by ascending value, or None if they are in that order already."""
-        return None if (np.diff(self.values) >= 0).all() else np.argsort(self.values, kind="stable")
 
-    @property
-    def steps(self) -> np.ndarray:
-        if self._steps is not None:
-            return self._steps
-        return (
-            np.arange(float(self.size))
-            if self.order is None
-            else np.argsort(self.order).astype(float)
+def _is_ordered(index: pd.Index) -> bool:
+    return isinstance(index, pd.CategoricalIndex) and bool(index.ordered)
+
+
+def _check_unlabelled(
+    matrices: Sequence[Labelled],
+    orders: list[np.ndarray | None],
+    first: Labelled,
+    dim: Hashable,
+    given: Scale | None,
+) -> None:
+    """A side without class labels takes those of the others, if they give one order."""
+    bare = next(x for x in matrices if dim not in x.labels.indexes)
+    if given is not None and not same(given.index, first.labels.indexes[dim]):
+        raise ValueError(
+            f"classes has another order than the columns of {first.name}, so those of {bare.name} "
+            f"could follow either. Label the columns of {bare.name}, or put {first.name} in the "
+            "order of classes."
         )
+    if dim in first.labels.unordered and given is None:
+        raise ValueError(
+            f"the rows or members of {first.name} list their classes in different orders, and "
+            f"{bare.name} has no labels. Name its columns with classes=, or label it."
+        )
+    for x, order in zip(matrices, orders, strict=True):
+        if order is not None and bare is matrices[0]:
+            raise two_orders(bare, first.name, x.name, dim)
 
-    def positions(self, labels: np.ndarray) -> np.ndarray:
-        """Each label's position: NaN if it is missing, and some other number if unknown."""
-        if labels.dtype.kind in "iufb" and self.index.equals(pd.RangeIndex(self.size)):
-            return labels
-        if not self.index.is_unique:
-            raise ValueError(
-                f"labels cannot be matched to the classes {few(self.index)}, which repeat"
+
+def _disagreement(
+    matrices: Sequence[Labelled], orders: list[np.ndarray | None], dim: Hashable
+) -> str | None:
+    """Why the columns give no scale. Reversing one changes no distance, so that is no reason."""
+    speaking = [
+        (x, np.arange(x.size(dim)) if order is None else order)
+        for x, order in zip(matrices, orders, strict=True)
+        if dim in x.labels.indexes and dim not in x.labels.unordered
+    ]
+    if not speaking or dim in matrices[0].labels.unordered:
+        return f"{matrices[0].name} and the others list their classes in no one order"
+    for x, order in speaking[1:]:
+        if not is_monotonic(order[np.argsort(speaking[0][1])]):
+            return f"{speaking[0][0].name} and {x.name} have their classes in different orders"
+    return None
+
+
+def _ranked(
+    columns: pd.Index, given: Scale | None, claims: list[pd.Index], doubt: str | None
+) -> tuple[Scale, np.ndarray | None]:
+    """The scale of labelled columns, and the positions that put them in its order."""
+    if given is not None or claims:
+        whole, doubt = (given.index, None) if given is not None else _agreed(claims)
+        steps = positions_in(whole, columns)
+        if (steps < 0).any():
+            doubt = f"the ordered categories lack the classes {few(columns[steps < 0])}"
+        order = np.argsort(steps, kind="stable")
+        scale = Scale(len(columns), columns[order], steps[order], doubt)
+        by_value = scale.ascending
+        return (scale, order) if by_value is None else (_permuted(scale, by_value), order[by_value])
+    numbers = numbers_in(columns)
+    if numbers is None and not _sorts_by_nature(columns):
+        return Scale(len(columns), columns, None, doubt if len(columns) > 2 else None), None
+    if numbers is not None and (numbers[1:] > numbers[:-1]).all():
+        return Scale(len(columns), columns), None
+    order = columns.argsort() if numbers is None else np.argsort(numbers, kind="stable")
+    return Scale(len(columns), columns[order]), order
+
+
+def _sorts_by_nature(labels: pd.Index) -> bool:
+    return labels.inferred_type.startswith(("date", "time", "period", "interval"))
+
+
+def _permuted(scale: Scale, order: np.ndarray) -> Scale:
+    return Scale(scale.size, scale.index[order], scale.steps[order], scale.doubt)
+
+
+def _agreed(claims: Sequence[pd.Index]) -> tuple[pd.Index, str | None]:
+    """The longest of some ordered categories, and what stands against it as the scale."""
+    whole = max(claims, key=len)
+    for other in claims:
+        steps = positions_in(whole, other)
+        if (steps < 0).any() or not is_monotonic(steps):
+            return whole, f"the ordered categories {few(whole)} and {few(other)} disagree"
+    return whole, None
+
+
+def _completed(
+    matrices: Sequence[Labelled], absent: Sequence[float], dim: Hashable, given: Scale | None
+) -> list[Labelled]:
+    """Dicts with a column for every class, in the others' order if they have none of their own."""
+    indexes = [(x.holder, x.labels.indexes[dim]) for x in matrices if dim in x.labels.indexes]
+    fixed = [index for holder, index in indexes if holder != "records"]
+    if given is not None or fixed:
+        whole = fixed[0] if fixed else given.index  # type: ignore[union-attr]
+    else:
+        keys = (key for _, index in indexes for key in index.tolist())
+        whole = as_index(list(dict.fromkeys(keys)))
+    results = []
+    for x, fill in zip(matrices, absent, strict=True):
+        own = x.labels.indexes.get(dim)
+        lacking = own is not None and (len(own) < len(whole) or dim in x.labels.unordered)
+        if x.holder == "records" and lacking and (positions_in(whole, own) >= 0).all():
+            data = np.concatenate([x.data, np.full_like(x.data[..., :1], fill, float)], axis=-1)
+            data[np.isnan(data[..., :-1]).all(axis=-1)] = np.nan
+            unordered = {dim} if given is None and not fixed else set()
+            labels = x.labels._replace(
+                indexes={**x.labels.indexes, dim: whole}, unordered=frozenset(unordered)
             )
-        flat, index = labels.ravel(), self.index
-        if "b" in (flat.dtype.kind, index.dtype.kind):  # pandas does not match True with 1
-            return self._by_dictionary(flat).reshape(labels.shape)
-        found = index.get_indexer(flat.astype(flat.dtype.newbyteorder("="), copy=False))
-        unknown = np.flatnonzero(found < 0)
-        if len(missing := unknown[pd.isna(flat[unknown])]):
-            found = found.astype(np.float64)
-            found[missing] = np.nan
-        return found.reshape(labels.shape)
-
-    def _by_dictionary(self, labels: np.ndarray) -> np.ndarray:
-        codes, distinct = pd.factorize(labels)
-        known = {label: i for i, label in enumerate(self.index)}
-        return np.array([*(known.get(label, -1) for label in distinct), np.nan])[codes]
-
-    def lookup(self, labels: np.ndarray) -> Lookup:
-        """`positions`, left for a kernel to look up where the labels are small integers."""
-        index = self.index
-        if labels.dtype.kind in "iu" and index.dtype.kind in "iu" and self.size:
-            first, last = int(index.min()), int(index.max())
-            if last - first < 1 << 16 and last < 1 << 62:
-                return Lookup(labels, first, self.positions(np.arange(first, last + 1)))
-        return Lookup(self.positions(labels), 0, np.arange(self.size))
+            x = x._replace(data=data[..., positions_in(own, whole)], labels=labels)
+        results.append(x)
+    return results
 
 
-@lru_cache(maxsize=64)
-def numbered(size: int) -> Scale:
-    return Scale(size)
+def of_positions(size: int, vectors: Sequence[Labelled], classes: Classes) -> Scale:
+    """The classes of `size` columns that have no labels."""
+    if classes is not None:
+        return declared(classes, size)
+    for x in vectors:
+        if x.ordered and x.vocabulary is not None and len(x.vocabulary) == size:
+            if not x.vocabulary.is_monotonic_increasing:
+                raise ValueError(
+                    f"{x.name} has the ordered categories {few(x.vocabulary, 8)}, but the other "
+                    "side has no class labels, and could be in that order or in sorted order, as "
+                    "scikit-learn's is. Label it, or give its order as classes=."
+                )
+            return declared(x.vocabulary)
+    return numbered(size)
 
 
-def declared(classes: Any, size: int | None = None) -> Scale:
-    """The scale that a `classes` argument gives, in its own order."""
-    if isinstance(classes, str | set | frozenset) or np.ndim(classes) != 1:
-        raise ValueError(f"classes must be a list of labels in their order, not {classes!r}")
-    labels = pd.Index(classes.tolist() if hasattr(classes, "tolist") else classes)
-    if not labels.is_unique or labels.hasnans:
-        raise ValueError(f"classes must be distinct and not missing, but are {few(labels, 8)}")
-    if size is not None and len(labels) != size:
+def beside_binary(
+    scale: Scale, matrices: list[Labelled], dim: Hashable, classes: Classes
+) -> tuple[Scale, list[Labelled]]:
+    """Two columns in the order that makes the second the class that a binary side speaks of."""
+    if scale.size != 2:
+        raise ValueError(f"a binary kind has two classes, but {matrices[0].name} has {scale.size}")
+    if scale.labels is None:
+        return scale, matrices
+    numbers = numbers_in(scale.labels)
+    if classes is None and numbers is None:
         raise ValueError(
-            f"classes must have one label for each of the {size} classes, but has {len(labels)}"
+            f"the binary side could be the probability of either of {few(scale.labels)}: list "
+            "them in classes=, with that one second"
         )
-    return Scale(len(labels), labels, np.arange(float(len(labels))))
+    order = (
+        np.argsort(numbers)
+        if classes is None
+        else positions_in(scale.index, declared(classes).index)
+    )  # type: ignore[arg-type]
+    if order[0] == 0:
+        return scale, matrices
+    return Scale(2, scale.labels[order]), [x.take(dim, order) for x in matrices]
 
 
-def discovered(*sides: Labelled) -> Scale:
-    """The sorted labels that occur. For lazy labels this takes a pass over them."""
-    for side in sides:
-        if side.categories is not None:
-            return declared(side.categories)
-    found = [_distinct(side.data) for side in sides]
-    if len({pd.api.types.is_numeric_dtype(labels) for labels in found if len(labels)}) > 1:
-        raise ValueError(
-            f"{sides[0].name} has the labels {few(found[0])} and {sides[1].name} has "
-            f"{few(found[1])}: numbers never match text. Convert one side with .astype()."
-        )
-    if any(side.dtype != bool for side in found):  # beside numbers, True is 1
-        found = [side.astype(int) if side.dtype == bool else side for side in found]
-    labels = pd.Index(list({label for side in found for label in side.tolist()}))
-    if pd.api.types.infer_dtype(labels).startswith("mixed"):
-        raise ValueError(
-            f"the labels {few(labels)} are of several types: convert them, or pass classes="
-        )
-    labels = labels.sort_values()
-    if labels.dtype.kind == "f" and not np.array_equal(labels % 1, np.zeros(len(labels))):
-        raise ValueError(
-            f"the labels {few(labels[labels % 1 != 0])} are not whole numbers. If they are "
-            "probabilities, pass a (sample, class) matrix; if they are classes, declare them with "
-            "classes=."
-        )
-    if labels.dtype.kind in "iuf" and len(labels):
-        return Scale(len(labels), labels, np.array([float(label - labels[0]) for label in labels]))
-    order = Scale(len(labels), labels).order
-    return Scale(len(labels), labels if order is None else labels[order])
-
-
-def _distinct(data: Any) -> pd.Index:
-    if is_lazy(data):
-        import dask
-
-        parts = dask.compute(*map(dask.delayed(_distinct), data.to_delayed().ravel()))
-        return pd.Index(list({label for part in parts for label in part.tolist()}))
-    flat = data.reshape(-1)
-    found = small_integers_in(flat) if flat.dtype.kind in "iu" else None
-    if found is None:
-        found = pd.unique(flat.astype(flat.dtype.newbyteorder("="), copy=False))
-    return pd.Index(found[~pd.isna(found)].tolist())
-
-
-def _as_numbers(labels: pd.Index) -> np.ndarray | None:
-    if labels.dtype.kind in "mM":
+def of_categories(vectors: Sequence[Labelled]) -> Scale | None:
+    claims = [x.vocabulary for x in vectors if x.ordered]
+    if not claims:
         return None
+    whole, doubt = _agreed(claims)
+    return Scale(len(whole), whole, None, doubt)
+
+
+def of_labels(found: Sequence[tuple[str, Sequence[Hashable]]]) -> Scale:
+    """The scale of the labels that occur in each named side. Numbers are their own steps."""
+    sides = [(name, own) for name, own in found if own]
+    numeric = [all(isinstance(x, int | float) for x in own) for _, own in sides]
+    if len(set(numeric)) > 1 and all(len(set(map(type, own))) == 1 for _, own in sides):
+        (a, ours), (b, theirs) = sides[0], sides[numeric.index(not numeric[0])]
+        raise ValueError(
+            f"{a} has the labels {few(as_index(ours))} and {b} has {few(as_index(theirs))}: "
+            "numbers never match text. Convert one side with .astype()."
+        )
+    items = [x for _, own in sides for x in own]
+    if not all(isinstance(x, bool) for x in items):  # beside numbers, True is 1
+        items = [int(x) if isinstance(x, bool) else x for x in items]
     try:
-        numbers = np.array(labels, dtype=np.float64)
-    except (TypeError, ValueError):
-        return None
-    return numbers if np.isfinite(numbers).all() else None
+        labels = as_index(sorted(set(items)))  # type: ignore[type-var]
+    except TypeError:
+        raise ValueError(
+            f"the labels {few(as_index(items))} are of several types: convert them, or pass "
+            "classes="
+        ) from None
+    numbers = numbers_in(labels)
+    if all(numeric) and (numbers is None or (numbers % 1 != 0).any()):
+        raise ValueError(
+            f"the labels {few(labels if numbers is None else labels[numbers % 1 != 0])} are not "
+            "whole numbers. If they are a binary model's, say that side's kind is 'binary' or "
+            "'binary_logits'; if they are classes, declare them with classes=."
+        )
+    if numbers is None:
+        known = len(labels) < 3 or _sorts_by_nature(labels)
+        doubt = None if known else f"text labels such as {few(labels, 3)} have no order"
+        return Scale(len(labels), labels, None, doubt)
+    order = np.argsort(numbers, kind="stable")
+    numbers = numbers[order]
+    if len(numbers) and numbers[0] == PADDING and (numbers[1:] >= 0).all():
+        raise ValueError(
+            f"the label {PADDING} looks like padding. To leave its rows out, pass "
+            f"ignore_index={PADDING}; if it is a class, list it in classes=."
+        )
+    steps = numbers - numbers[:1] if (numbers % 1 == 0).all() else None
+    return Scale(len(labels), labels[order], steps)

@@ -1,39 +1,30 @@
-"""Finding and explaining rows that fail validation."""
+"""Explaining a row that fails validation, with advice that fits what the caller holds."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from .._kernels.rowwise.evaluate import BadRow, evaluate
-from .._kernels.rowwise.planning import Settings
-from .._kernels.rowwise.sides import LOWEST_PROBABILITY
-from .align import few
-from .arrays import Dims
+from .._kernels.graph.expressions import Input, Scope
+from .._kernels.graph.interpreter import interpret
+from .._kernels.graph.kinds import careful_side, decode_weight
+from .arrays import Dims, Holder
+from .classes import PADDING
+from .matching import few
+from .scale import Scale
 
+Origin = tuple[int, ...]  # a block's first index in the whole array
 
-def check_distributions(name: str, dims: Dims, origin: Any, rows: np.ndarray) -> None:
-    """Validate (..., class) rows as `score` does. Rows with a NaN pass."""
-    settings = Settings(("probabilities", "probabilities"), 1e-16, validate=True)
-    stack = np.atleast_2d(rows)
-    try:
-        evaluate(
-            (), settings, rows.shape[-1], None, stack, stack, None, tuple(range(stack.ndim - 1))
-        )
-    except BadRow as bad:
-        where = place(dims[:-1], origin, bad.index, {})
-        raise bad_distribution(name, where, stack[bad.index], "probabilities", None) from None
+_WEIGHT = Input("weight", Scope.ROW)
+_DECODED_WEIGHT = decode_weight(_WEIGHT)
 
-
-def refuse_missing(name: str, dims: Dims, origin: Any, rows: np.ndarray) -> None:
-    for index in np.argwhere(np.isnan(rows).any(axis=-1))[:1]:
-        where = place(dims[:-1], origin, index.tolist(), {})
-        raise ValueError(
-            f"{name}{where} has a NaN: drop or fill such rows first, as with .dropna('sample')"
-        )
+_FILL = {
+    "pandas": "use .fillna(0)",
+    "xarray": "use .fillna(0)",
+    "table": "use .fill_null(0) and .fill_nan(0), as pandas has .fillna(0)",
+}
 
 
 def row_at(array: np.ndarray, index: tuple[int, ...]) -> np.ndarray:
@@ -41,67 +32,125 @@ def row_at(array: np.ndarray, index: tuple[int, ...]) -> np.ndarray:
     return array[tuple(i if n > 1 else 0 for i, n in zip(index, array.shape, strict=False))]
 
 
-def place(dims: Dims, origin: Any, index: Any, indexes: Mapping[Hashable, pd.Index]) -> str:
-    """Such as " at model 'cnn', sample 17", from an index in the block that starts at `origin`."""
+def place(
+    dims: Dims,
+    origin: Origin,
+    index: Sequence[int],
+    indexes: Mapping[Hashable, pd.Index] | None = None,
+) -> str:
+    """Such as " at model 'cnn', sample 17", from an index in a block. A dim of None is left out."""
     parts = [
         f"{dim} {indexes[dim][start + i : start + i + 1].tolist()[0]!r}"
-        if dim in indexes
+        if indexes and dim in indexes
         else f"{dim} {start + i}"
         for dim, start, i in zip(dims, origin, index, strict=False)
+        if dim is not None
     ]
     return f" at {', '.join(parts)}" if parts else ""
 
 
-def bad_weight(where: str, weight: Any) -> ValueError:
+def refuse_missing(name: str, dims: Dims, origin: Origin, rows: np.ndarray) -> None:
+    for index in np.argwhere(np.isnan(rows).any(axis=-1))[:1]:
+        where = place(dims[:-1], origin, index.tolist())
+        raise ValueError(f"{name}{where} has a NaN: drop or fill such rows first")
+
+
+def checked_weights(weights: np.ndarray, dims: Dims, origin: Origin) -> np.ndarray:
+    """For use outside the row kernel: in float64, with NaN for missing rows."""
+    value, missing, invalid = interpret(_DECODED_WEIGHT, {_WEIGHT: weights}, 1)
+    for index in np.argwhere(invalid)[:1].tolist():
+        raise bad_weight(place(dims, origin, index), weights[tuple(index)])
+    return np.where(missing, np.nan, value)
+
+
+def bad_weight(where: str, weight: object) -> ValueError:
     return ValueError(
         f"weights must be finite and not negative, but{where} is {weight}. Give unwanted rows "
         "weight 0."
     )
 
 
-def bad_label(name: str, where: str, label: np.ndarray, classes: pd.Index) -> ValueError:
-    value = label.tolist()[0]
-    if str(value) in set(map(str, classes)):
-        mend = "Numbers never match text: convert the labels or the classes with .astype()"
-    else:
-        mend = "Labels match the class coordinate or classes=, or else count from 0"
+def bad_label(
+    name: str, where: str, label: object, scale: Scale, keyword: str | None
+) -> ValueError:
+    """`keyword` is the argument that gives this side's kind, if the function has one."""
+    classes, size = scale.index, scale.size
+    number = label if isinstance(label, int | float) else None
+    mend = "Labels match the class coordinate or classes=, or else count from 0"
+    if str(label) in set(map(str, classes)):
+        mend = "Labels match only if they are equal, and numbers never match text: use .astype()"
+    elif number is not None and number % 1 and keyword:
+        mend = f'If these are a binary model\'s, pass {keyword}="binary" or "binary_logits"'
+    elif number in (PADDING, 255) or (number == -1 and size != 2):
+        mend = f"If it is padding, {_leave_out(keyword, number)}"
+    elif number == size and scale.labels is None:
+        named = f"classes=range(1, {size + 1})" + " to the table's generator" * (keyword is None)
+        mend = f"If the labels count from 1, pass {named}, or subtract 1"
+    elif number == -1:
+        mend = (
+            f"If it is the first class, pass classes=[-1, 1]; if padding, {_leave_out(keyword, -1)}"
+        )
     return ValueError(
-        f"{name}{where} is the label {value!r}, which is not among the classes "
+        f"{name}{where} is the label {label!r}, which is not among the classes "
         f"{few(classes, 8)}. {mend}."
     )
 
 
-def bad_distribution(
-    name: str, where: str, row: np.ndarray, kind: str, keyword: str | None
+def _leave_out(keyword: str | None, label: object) -> str:
+    if keyword is None:
+        return "make it NaN or None"
+    return f"pass ignore_index={label}" if keyword == "target_kind" else "leave it out with where="
+
+
+def bad_row(
+    name: str, where: str, row: np.ndarray, kind: str, keyword: str | None, holder: Holder
 ) -> ValueError:
-    """`keyword` is the argument that gives this side's kind, if the function has one."""
+    side = careful_side(kind, row.itemsize <= 4)
+    flags = interpret(list(side.faults.values()), {side.given: row}, len(row))
+    # In float32, the kernel may find a sum just outside the tolerance where this does not.
+    fault = next((key for key, x in zip(side.faults, flags, strict=True) if x.any()), "sum")
     row = row.astype(np.float64)
     with np.errstate(invalid="ignore", over="ignore"):
-        total, lowest = row.sum(), np.nanmin(row)
-    logits = "If these are logits, " + (
-        f'pass {keyword}="logits"' if keyword else "take their softmax"
-    )
-    counts = "If these are counts, " + (
-        f'pass {keyword}="counts"' if keyword else "divide by their sum"
-    )
-    if kind == "logits":
-        cause, mend = (
-            "has no softmax",
-            "Logits must be below +inf, and not all -inf; NaN marks a missing row",
-        )
-    elif lowest < (0 if kind == "counts" else LOWEST_PROBABILITY):
-        cause, mend = (
-            "has a negative entry",
-            f"{logits}; if a regressor's outputs, apply numldl.proj first",
-        )
-    elif not np.isfinite(total):
-        cause, mend = "is infinite", "Set the row to NaN to mark it as missing"
+        total = row.sum()
+
+    def if_these(what: str, kind: str, by_hand: str = "") -> str:
+        return f"If these are {what}, " + (f'pass {keyword}="{kind}"' if keyword else by_hand)
+
+    logits = if_these("logits", "logits", "take their softmax")
+    one_a_sample = keyword and (not where or len(row) == 1)
+    if fault == "no softmax":
+        cause = "has no softmax"
+        mends = ["Logits must be below +inf, and not all -inf; NaN marks a missing row"]
+    elif fault == "no probability":
+        cause, mends = "is no probability", [if_these("log-odds", "binary_logits")]
+        mends += ["If they are percentages, divide them by 100"] * bool(1 < total <= 100)
+    elif fault == "gaps":
+        cause = "has NaN for only some classes"
+        fill = _FILL.get(holder, "use np.nan_to_num(), as pandas has .fillna(0)")
+        mends = [f"If those have nothing, as after unstack(), {fill}", "A missing row is all NaN"]
+    elif fault == "infinite":
+        cause, mends = "is infinite", ["Set the row to NaN to mark it as missing"]
+    elif fault == "negative":
+        cause = "has a negative entry"
+        mends = [f"{logits}; if a regressor's outputs, apply numldl.proj first"]
+        if one_a_sample:
+            mends.insert(0, if_these("a binary model's log-odds", "binary_logits"))
+        elif keyword and (row == row[0]).all():
+            mends.insert(0, "If the row is padding, leave it out with where=")
     else:
         cause = f"sums to {total:.6g}, not 1"
-        mend = f"{counts}. {logits}. If the classes lie elsewhere, transpose or pass class_dim="
-        if keyword and (not where or len(row) == 1):
-            mend += f'. If they are labels, pass one vector with {keyword}="labels"'
+        what = "percentages" if abs(total - 100) <= 5 else "counts"
+        mends = [if_these(what, "counts", "divide by their sum"), logits]
+        if one_a_sample and (row % 1 == 0).all():
+            mends.insert(0, if_these("labels", "labels"))
+        elif one_a_sample and (row <= 1).all():
+            mends = [if_these("a binary model's probabilities", "binary"), *mends[: len(row) - 1]]
+        elif keyword and total == 0:
+            mends.insert(0, "If the row is padding, leave it out with where=")
+        if where:
+            move = "name their dim with class_dim=" if holder == "xarray" else "move them last"
+            mends.append(f"If the classes lie along another axis, {move}")
     shown = np.array2string(
         row, precision=4, threshold=8, edgeitems=3, separator=", ", max_line_width=200
     )
-    return ValueError(f"{name}{where} {cause}: it holds {shown}. {mend}.")
+    return ValueError(f"{name}{where} {cause}: it holds {shown}. {'. '.join(mends)}.")

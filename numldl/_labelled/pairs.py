@@ -1,200 +1,239 @@
-"""A target and a prediction: what each holds, and how their dims and labels fit together."""
+"""Reading a target and a prediction, with all that goes along their rows. Nothing is changed."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import Any
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from .._checks import one_of
-from .align import align, merged_coords, read_along, reordering
-from .arrays import Dims, Labelled, as_dims, default_dims, read, require_dims, require_numbers
-from .classes import Scale, declared, discovered, numbered
+from .._kernels.graph.kinds import KINDS
+from .._kernels.rowwise.labels import Lookup
+from . import classes as scales
+from .align import joined
+from .arrays import NO_LABELS, Array, Data, Dims, Labelled, as_numbers, is_lazy
+from .blocks import Part, reduce_blocks
+from .containers import is_models, read
+from .groups import By, read_groups
+from .matching import as_index, positions_in
+from .reader import Reader
+from .results import Axis
+from .roles import Asked, Given, Roles, decide, outline, reduced_axes
+from .scale import Classes, Scale, declared, factorized, numbered
+from .several import common_keys
+from .single import read_along
 
-KINDS = ("probabilities", "counts", "logits", "labels")
+_NO_SLICES = Lookup()
 
 
-@dataclass(slots=True)
-class Pair:
-    """`arrays` are the target, the prediction and any weights, with `dims` and one more axis.
+class Along(NamedTuple):
+    """The keywords that hold data."""
 
-    That axis holds the classes. It has length 1 for labels and weights, as has any dim they lack.
+    classes: Classes = None
+    weights: Data | None = None
+    where: Data | None = None
+    by: By | None = None
+    ignore_index: Hashable | None = None
+    may_scan: bool = True  # two vectors of labels, to find their classes
+
+
+class Pair(NamedTuple):
+    """`arrays` are the two sides and the reader's extras, with the `dims` and one more axis.
+
+    That axis holds the classes. It has length 1 for the rest, as has any dim that an array lacks.
     """
 
-    arrays: list[Any]
-    kinds: tuple[str, str]
+    arrays: list[Array]
+    reader: Reader
+
+
+class Reading(NamedTuple):
+    pairs: list[Pair]  # one, or one for each entry of a first dim `model`
     dims: Dims
     reduced: tuple[int, ...]  # axes
+    class_dim: Hashable
     scale: Scale
-    labels: Labelled  # has the indexes and coordinates of both
+    frame: Labelled  # has the labels of all
+    slices: Axis | None
+
+    @property
+    def kept(self) -> Dims:
+        return tuple([dim for i, dim in enumerate(self.dims) if i not in self.reduced])
 
 
-def read_pair(
-    names: tuple[str, str],
-    target: Any,
-    pred: Any,
-    kinds: tuple[str | None, str | None],
-    class_dim: Hashable | None,
-    classes: Any,
-    dim: Any,
-    weights: Any,
-    vectors_are_labels: bool,
-) -> Pair:
-    a, b = read(target, names[0]), read(pred, names[1])
-    class_dim, settled = _interpret(a, b, kinds, class_dim, vectors_are_labels)
-    a_rows, b_rows = settled[0] != "labels", settled[1] != "labels"
-    _name_dims(a, a_rows, b, b_rows, class_dim)
-    a_dims = tuple([d for d in a.dims if d != class_dim])
-    b_dims = tuple([d for d in b.dims if d != class_dim])
-    dims = a_dims if a_dims == b_dims else _containing(a, a_dims, b, b_dims)
-    if a.indexes or b.indexes or a.data.shape != b.data.shape or a.dims != b.dims:
-        align(a, b, tuple([d for d in a.dims if d in b.dims]))
-    holders = [require_numbers(x) for x, rows in ((a, a_rows), (b, b_rows)) if rows]
-    scale = (
-        _scale(holders, class_dim, classes) if holders or classes is not None else discovered(a, b)
-    )
-    if a_rows != b_rows and kinds[a_rows] is None:
-        _refuse_disguised_classes(*((b, a) if a_rows else (a, b)), class_dim, scale.size)
-
-    if dim is None:
-        reduced = tuple([i for i, d in enumerate(dims) if d in a_dims or d == "sample"])
-    else:
-        require_dims(as_dims(dim), dims, "dim")
-        reduced = tuple(sorted(map(dims.index, as_dims(dim))))
-    everything = (*dims, class_dim)
-    arrays = [a.arranged(everything), b.arranged(everything)]
-    labels = a if len(a_dims) >= len(b_dims) else b
-    labels.indexes = b.indexes | a.indexes
-    labels.coords = merged_coords(a, b) if a.coords or b.coords else labels.coords
-    if weights is not None:
-        given = require_numbers(
-            read_along(weights, "weights", labels, tuple(dims[i] for i in reduced))
+def read_pairs(
+    names: tuple[str, str], target: Data, pred: Data, given: Given, along: Along, asked: Asked
+) -> Reading:
+    models, sides = _members(names, target, pred, given)
+    roles = [decide(outline(a, given[0]), outline(b, given[1]), given, asked) for a, b in sides]
+    kinds = [kind for own in roles for kind in own.kinds]
+    members = [
+        shaped(x, kind, dims)
+        for pair, own in zip(sides, roles, strict=True)
+        for x, kind, dims in zip(pair, own.kinds, own.dims, strict=True)
+    ]
+    _, class_dim, _, dims, samples = roles[0]
+    if models is not None:
+        _check_models(names, models, roles, members)
+    frame, members = joined(members, class_dim)
+    scale, members = settle_columns(members, kinds, class_dim, along.classes, asked)
+    if models is not None:
+        indexes = {"model": as_index(models), **frame.labels.indexes}
+        frame = frame._replace(
+            data=np.broadcast_to(0, (len(models), *frame.data.shape)),
+            dims=("model", *frame.dims),
+            labels=frame.labels._replace(indexes=indexes),
         )
-        require_dims(given.dims, dims, "weights")
-        arrays.append(given.arranged(everything))
-    return Pair(arrays, settled, dims, reduced, scale, labels)
+        dims = ("model", *dims)
+    reduced = reduced_axes(given.dim, dims, samples)
 
+    extras: dict[str, Labelled] = {}
+    groups = None
+    if along.weights is not None or along.where is not None or along.by is not None:
+        over = tuple([dims[i] for i in reduced])
+        if along.weights is not None:
+            extras["weights"] = as_numbers(read_along(along.weights, "weights", frame, over, dims))
+        if along.where is not None:
+            extras["where"] = as_numbers(read_along(along.where, "where", frame, samples, dims))
+        if along.by is not None:
+            groups = read_groups(along.by, frame, over, dims)
+            extras["slices"] = groups.keys
 
-def _interpret(
-    a: Labelled,
-    b: Labelled,
-    kinds: tuple[str | None, str | None],
-    class_dim: Hashable | None,
-    hard: bool,
-) -> tuple[Hashable, tuple[str, str]]:
-    """The class dim and each side's kind."""
-    first, second = kinds
-    if first is not None:
-        one_of(first, "target_kind", KINDS)
-    if second is not None:
-        one_of(second, "pred_kind", KINDS)
-    if class_dim is not None and class_dim not in a.dims * a.named + b.dims * b.named:
-        if class_dim != "class" or (a.named and b.named):
-            raise ValueError(
-                f"class_dim is {class_dim!r}, but neither {a.name} nor {b.name} has a dim of that "
-                "name. Unlabelled arrays need their classes last: transpose them."
-            )
-    elif class_dim is None and ("class" in a.dims or "class" in b.dims):
-        class_dim = "class"
-
-    if first is None and class_dim not in a.dims:
-        beside_matrix = a.discrete and len(a.dims) == 1 and len(b.dims) > 1 and second != "labels"
-        same_last = a.named and b.named and a.dims[-1:] == b.dims[-1:]
-        if (hard and len(a.dims) < 2) or (beside_matrix and not same_last):
-            first = "labels"
-    if second is None and hard and class_dim not in b.dims:
-        stacked = (
-            first == "labels" and b.discrete and a.named and b.named and b.dims[-1:] == a.dims[-1:]
+    everything, pairs = (*dims, class_dim), []
+    shared = [x.arranged(everything) for x in extras.values()]
+    for i in range(len(sides)):
+        a, b = members[2 * i : 2 * i + 2]
+        own = shared if models is None else [x[i : i + 1] if len(x) > 1 else x for x in shared]
+        arrays = [a.arranged(everything), b.arranged(everything), *own]
+        # Lazy tasks report positions: shipping every label to each of them would cost too much.
+        bare = frame.labels is NO_LABELS or any(map(is_lazy, arrays))
+        reader = Reader(
+            (a.source(kinds[2 * i]), b.source(kinds[2 * i + 1])),
+            (kinds[2 * i], kinds[2 * i + 1]),
+            tuple(extras),
+            along.ignore_index,
+            scale or numbered(0),
+            _NO_SLICES if groups is None else groups.lookup,
+            None if groups is None else groups.size,
+            dims if models is None else (None, *dims[1:]),
+            None if bare else frame.labels.indexes,
         )
-        if len(b.dims) < 2 or stacked:
-            second = "labels"
-    if class_dim is None:
-        class_dim = "class"
-        for x, kind in ((b, second), (a, first)):
-            if x.named and x.dims and kind != "labels":
-                class_dim = x.dims[-1]
-    return class_dim, (_kind(a, first, class_dim), _kind(b, second, class_dim))
+        pairs.append(Pair(arrays, reader))
+    if scale is None:
+        if not along.may_scan:
+            raise ValueError("two vectors of labels need classes=: a batch may not have them all")
+        scale = discovered(pairs)
+        pairs = [Pair(arrays, reader._replace(scale=scale)) for arrays, reader in pairs]
+    require_order(scale, asked)
+    slices = None if groups is None else groups.axis
+    return Reading(pairs, dims, reduced, class_dim, scale, frame, slices)
 
 
-def _kind(x: Labelled, kind: str | None, class_dim: Hashable) -> str:
-    has_classes = class_dim in x.dims if x.named else bool(x.dims)
-    if kind is None and (has_classes or x.named):
-        return "probabilities" if has_classes else "labels"
-    if kind == "labels" and x.named and has_classes:
+def require_order(scale: Scale, asked: Asked) -> None:
+    if asked.ordinal and scale.doubt:
         raise ValueError(
-            f"{x.name} holds labels, so it cannot have the class dim {class_dim!r}: name that with "
-            "class_dim="
+            f"{asked.ordinal} measures along a scale, but {scale.doubt}. List the classes in "
+            "their order with classes=."
         )
-    if kind != "labels" and not has_classes:
-        raise ValueError(
-            f"{x.name} holds {kind or 'probabilities'}, so it needs the class dim {class_dim!r}"
-        )
-    return str(kind)
 
 
-def _name_dims(a: Labelled, a_rows: bool, b: Labelled, b_rows: bool, class_dim: Hashable) -> None:
-    """Give an unlabelled side the other's dim names, or the default ones."""
-    a_leading, b_leading = len(a.dims) - a_rows, len(b.dims) - b_rows
-    for x, rows, n, other in ((a, a_rows, a_leading, b), (b, b_rows, b_leading, a)):
-        if x.named:
-            continue
-        if not other.named:
-            names = default_dims(max(a_leading, b_leading))
-        elif x.data.shape == other.data.shape and a_rows == b_rows and not x.indexes:
-            x.dims = other.dims
-            continue
-        else:
-            names = tuple(d for d in other.dims if d != class_dim)
-            if n == 1 and "sample" in names:
-                names = ("sample",)
-            elif n > len(names):
-                unused = [d for d in default_dims(n) if d not in names]
-                names = (*unused[: n - len(names)], *names)
-        one_row = rows and n and x.data.size == x.data.shape[-1] < other.data.size
-        if one_row and a_rows == b_rows and not x.indexes:  # as from mean(keepdims=True)
-            x.data, x.dims, n = x.data.reshape(-1), (0,), 0
-        x.name_dims(names[len(names) - n :] + (class_dim,) * rows)
+def absent_as(kind: str | None) -> float:
+    """What stands for no probability."""
+    return -math.inf if kind == "logits" else 0.0
 
 
-def _containing(a: Labelled, a_dims: Dims, b: Labelled, b_dims: Dims) -> Dims:
-    if set(b_dims) <= set(a_dims):
-        return a_dims
-    if set(a_dims) <= set(b_dims):
-        return b_dims
-    raise ValueError(
-        f"{a.name} has the dims {a.dims} and {b.name} has {b.dims}, but one's dims must contain "
-        "the other's. Use .rename() on dims that mean the same, or pairwise_scores to score all "
-        "pairs."
+def _members(
+    names: tuple[str, str], target: Data, pred: Data, given: Given
+) -> tuple[list[Hashable] | None, list[tuple[Labelled, Labelled]]]:
+    """The models' names, if a side is a dict of them, and each one's two sides."""
+    absent = absent_as(given.target_kind), absent_as(given.pred_kind)
+    if not (several := list(filter(is_models, (target, pred)))):
+        return None, [(read(target, names[0], absent[0]), read(pred, names[1], absent[1]))]
+    models = common_keys(*several)  # type: ignore[arg-type]
+    targets, preds = (
+        [read(x[key], f"{name}[{key!r}]", fill) for key in models]
+        if isinstance(x, Mapping) and is_models(x)
+        else [read(x, name, fill)] * len(models)
+        for x, name, fill in zip((target, pred), names, absent, strict=True)
     )
+    return models, list(zip(targets, preds, strict=True))
 
 
-def _scale(holders: list[Labelled], class_dim: Hashable, classes: Any) -> Scale:
-    """The classes of the sides that hold distributions, put in the order of `classes` if given."""
-    if not holders:
-        return declared(classes)
-    size, index = holders[0].size(class_dim), holders[0].indexes.get(class_dim)
-    if size == 0:
-        raise ValueError(f"{holders[0].name} has no classes: its shape is {holders[0].data.shape}")
-    if classes is None:
-        return numbered(size) if index is None else Scale(size, index)
-    scale = declared(classes, size)
-    if index is not None and not index.equals(scale.index):
-        order: np.ndarray = reordering(scale.index, index, "classes", holders[0].name, class_dim)
-        for holder in holders:
-            holder.take(class_dim, order)
-    return scale
-
-
-def _refuse_disguised_classes(
-    labels: Labelled, rows: Labelled, class_dim: Hashable, size: int
+def _check_models(
+    names: tuple[str, str], models: list[Hashable], roles: list[Roles], members: list[Labelled]
 ) -> None:
-    """One-hot rows whose class dim has another name would pass for a stack of labels."""
-    for dim in labels.dims:
-        if dim not in rows.dims and labels.size(dim) == size and labels.named:
+    first = roles[0]
+    for key, own in zip(models, roles, strict=True):
+        if "model" in own.rows:
+            raise ValueError("a dict gives the dim 'model', which an input has already: rename it")
+        if set(own.rows) != set(first.rows) or own.class_dim != first.class_dim:
             raise ValueError(
-                f"{labels.name} has no {class_dim!r} dim, but its dim {dim!r} has as many entries. "
-                f"If those are the classes, use .rename({{{dim!r}: {class_dim!r}}}); if it holds "
-                "labels, give its kind as 'labels'."
+                f"the model {models[0]!r} gives the dims {(*first.rows, first.class_dim)} and "
+                f"{key!r} gives {(*own.rows, own.class_dim)}: rename them, or score them apart"
             )
+    # `to_dict()` gives a dict of arrays too. Then the keys are labels of the other side.
+    keys = as_index(models)
+    for x in members[:2]:
+        for dim, index in x.labels.indexes.items() if x.name in names else ():
+            vectors = all(len(other.dims) == 1 for other in members if other.name not in names)
+            if vectors and len(index) == len(keys) and (positions_in(keys, index) >= 0).all():
+                raise ValueError(
+                    f"the dict's keys are the {dim!r} labels of {x.name}. If it is one table, pass "
+                    "pd.DataFrame(it), or its .T for a dict of rows; if it has models, rename them."
+                )
+
+
+def shaped(x: Labelled, kind: str, dims: Dims) -> Labelled:
+    """A side with its named dims, as numbers or as labels that are quick to look up."""
+    if None in dims:
+        for axis in [old for old, new in zip(x.dims, dims, strict=True) if new is None]:
+            x = x.without(axis)
+        dims = tuple([dim for dim in dims if dim is not None])
+    x = x.with_dims(dims)
+    if kind != "labels":
+        return as_numbers(x)
+    if x.vocabulary is not None or x.data.dtype.kind in "iufb" or is_lazy(x.data):
+        return x
+    codes, vocabulary = factorized(x.data)
+    return x._replace(data=codes, vocabulary=vocabulary)
+
+
+def settle_columns(
+    members: list[Labelled],
+    kinds: list[str],
+    class_dim: Hashable,
+    classes: Classes,
+    asked: Asked,
+) -> tuple[Scale | None, list[Labelled]]:
+    """The scale, unless it takes the labels to tell; and the members with equal columns."""
+    wide = [i for i, kind in enumerate(kinds) if not KINDS[kind].per_row]
+    vectors = [x for x, kind in zip(members, kinds, strict=True) if kind == "labels"]
+    binary = len(wide) + len(vectors) < len(members)
+    if not wide:
+        if binary:
+            return scales.of_positions(2, vectors, classes), members
+        return scales.of_categories(vectors) if classes is None else declared(classes), members
+    absent = [absent_as(kinds[i]) for i in wide]
+    matrices = [members[i] for i in wide]
+    # A binary side is two columns without labels, which cannot be moved.
+    in_order = asked.in_order and not binary
+    scale, matrices = scales.of_columns(matrices, absent, vectors, class_dim, classes, in_order)
+    if binary:
+        scale, matrices = scales.beside_binary(scale, matrices, class_dim, classes)
+    members = list(members)
+    for i, x in zip(wide, matrices, strict=True):
+        members[i] = x
+    return scale, members
+
+
+def discovered(pairs: Sequence[Pair]) -> Scale:
+    """The labels that occur. For lazy labels this takes a pass over them."""
+    parts = [Part(reader.labels, arrays) for arrays, reader in pairs]
+    axes = tuple(range(pairs[0].arrays[0].ndim - 1))
+    found = reduce_blocks(parts, axes, _union, lambda x: np.array(x, object), (), object)
+    return scales.of_labels([(name, list(own)) for name, own in np.asarray(found).item().items()])
+
+
+def _union(a: dict[str, set[Hashable]], b: dict[str, set[Hashable]]) -> dict[str, set[Hashable]]:
+    return {name: a.get(name, set()) | b.get(name, set()) for name in a | b}

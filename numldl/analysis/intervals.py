@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from functools import partial
-from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from .._checks import number
 from .._kernels.moments import Moments
-from .._labelled.align import few
-from .._labelled.arrays import as_dims, is_lazy, read
+from .._labelled.arrays import NO_LABELS, Data, is_lazy
 from .._labelled.blocks import map_blocks
-from .._labelled.results import axis, labelled_result
-from ._groups import Groups
-from ._tables import direction, read_table, reduce_to_statistics
+from .._labelled.direction import Direction
+from .._labelled.faults import Origin
+from .._labelled.groups import By
+from .._labelled.matching import as_index, few, positions_in
+from .._labelled.results import axis
+from .._labelled.several import for_each_variable
+from ._tables import DimNames, Scores, differences, read_table, reduce_to_statistics
 
 _SUMMARY = axis("statistic", ["mean", "sem", "ci_low", "ci_high", "count", "missing"])
 _COMPARISON = axis(
@@ -24,13 +27,15 @@ _COMPARISON = axis(
 )
 
 
+@for_each_variable
 def summarize(
-    scores: xr.DataArray,
+    scores: Scores,
     *,
-    dim: Any = "sample",
-    by: Any = None,
-    weights: Any = None,
+    dim: DimNames = "sample",
+    by: By | None = None,
+    weights: Data | None = None,
     confidence: float = 0.95,
+    greater_is_better: Direction | None = None,
 ) -> xr.DataArray:
     r"""Each metric's mean with its confidence interval, over the rows that are not missing.
 
@@ -41,15 +46,19 @@ def summarize(
     dim : str or list of str, default "sample"
         The dims of independent samples.
     by : str, array_like, Grouper or dict, optional
-        Slices: a coordinate's name, a value for each sample, or ``{name: grouper}`` with one of
-        ``xarray.groupers``. A bare grouper applies to the samples' only coordinate. Samples with
+        Slices: a coordinate's name, a part of a time such as ``"time.season"``, a value for each
+        sample, or ``{name: grouper}`` with one of ``xarray.groupers``.
+        A bare grouper applies to the samples' only coordinate. Samples with
         a missing value, or outside the bins, are in no slice.
     weights : array_like, optional
         Not negative. The standard error is then that of a weighted mean,
         :math:`\sqrt{\frac{n}{n - 1} \sum w^2 (x - \bar x)^2} / \sum w`.
-        Rows of weight 0 do not count.
+        Rows of weight 0 do not count, and those of weight NaN are missing.
     confidence : float, default 0.95
         The level of the Student t interval.
+    greater_is_better : bool, list or dict, optional
+        The direction, or one for each metric. A table from :func:`score` has its own, until
+        arithmetic touches it.
 
     Returns
     -------
@@ -63,30 +72,28 @@ def summarize(
     >>> summarize(scores).values.round(2)
     array([ 2.  ,  0.58, -0.48,  4.48,  3.  ,  1.  ])
     """
-    table, reduced = read_table(scores, (dim, "dim")), as_dims(dim)
+    table = read_table(scores, dim, None, greater_is_better)
     confidence = number(confidence, "confidence", 0, 1, "()")
-    groups = Groups(by, scores, table, reduced)
-    data, dims = reduce_to_statistics(
-        table, reduced, groups, weights, partial(_summary, confidence), 6
-    )
-    attrs = scores.attrs | {"confidence": confidence}
-    return labelled_result(
-        data, (*dims, "statistic"), table, [*groups.axes, _SUMMARY], scores.name, attrs
-    )
+    summary = partial(_summary, confidence)
+    data, dims, axes = reduce_to_statistics(table, [], by, weights, _as_it_is, summary, 6)
+    return table.result(data, (*dims, "statistic"), [*axes, _SUMMARY], confidence=confidence)
 
 
+@for_each_variable
 def compare(
-    scores: xr.DataArray,
-    baseline: Any,
+    scores: Scores,
+    baseline: Hashable,
     *,
     model_dim: Hashable = "model",
-    dim: Any = "sample",
-    by: Any = None,
+    dim: DimNames = "sample",
+    by: By | None = None,
     confidence: float = 0.95,
+    greater_is_better: Direction | None = None,
 ) -> xr.DataArray:
     """Test each model against a baseline, paired by sample.
 
-    A sample that is missing for either of the two is left out of that comparison.
+    A sample that is missing for either of the two is left out of that comparison. Scores that
+    agree to float64's promised accuracy tie.
 
     Parameters
     ----------
@@ -96,7 +103,7 @@ def compare(
         The model to compare the others with.
     model_dim : str, default "model"
         The dim of the models.
-    dim, by, confidence
+    dim, by, confidence, greater_is_better
         As in :func:`summarize`.
 
     Returns
@@ -105,7 +112,7 @@ def compare(
         A dim ``statistic``: the difference (model less baseline), its sem, ci_low and ci_high;
         the paired t-test's p_value, which is 1 for equal scores; p_holm, corrected for the number
         of models; and win_rate, the share of samples on which the model is better, a tie counting
-        half. That is NaN for a metric without ``greater_is_better``.
+        half. That is NaN for a metric without a direction.
 
     Examples
     --------
@@ -117,42 +124,44 @@ def compare(
     >>> result.sel(statistic=["difference", "win_rate"]).values.round(3)
     array([[-0.333,  0.833]])
     """
-    read_table(scores, (dim, "dim"), (model_dim, "model_dim"))
-    confidence, reduced = number(confidence, "confidence", 0, 1, "()"), as_dims(dim)
-    models = scores.get_index(model_dim)
-    is_baseline = np.array([label == baseline for label in models], bool)
+    table = read_table(scores, dim, model_dim, greater_is_better)
+    confidence, whole = number(confidence, "confidence", 0, 1, "()"), table.values
+    models = whole.labels.indexes.get(model_dim, pd.RangeIndex(whole.size(model_dim)))
+    wanted = as_index([baseline.item() if isinstance(baseline, xr.DataArray) else baseline])
+    is_baseline = positions_in(wanted, models.to_flat_index()) == 0
     if is_baseline.sum() != 1 or len(models) < 2:
         raise ValueError(
             f"baseline must be exactly one of at least two {model_dim!r} labels, {few(models, 8)}, "
             f"but is {baseline!r}"
         )
-    labelled = scores if model_dim in scores.coords else scores.assign_coords({model_dim: models})
-    others = labelled.isel({model_dim: np.flatnonzero(~is_baseline)})
-    table = read(others, "scores")
-    groups = Groups(by, others, table, reduced)
-    reference = scores.variable.isel({model_dim: np.flatnonzero(is_baseline)})
-    with np.errstate(invalid="ignore"):
-        table.data = np.subtract(table.data, reference.data, dtype=np.float64)
-    tests, dims = reduce_to_statistics(
-        table, reduced, groups, None, partial(_paired_test, confidence), 5
+    labels = whole.labels._replace(indexes={**whole.labels.indexes, model_dim: models})
+    others, sign = np.flatnonzero(~is_baseline), table.sign
+    table = table._replace(values=whole._replace(labels=labels).take(model_dim, others))
+    reference = whole._replace(labels=NO_LABELS).take(model_dim, np.flatnonzero(is_baseline)).data
+    signs = (sign.take(model_dim, others) if model_dim in sign.dims else sign).arranged(whole.dims)
+    tests = partial(_paired_test, confidence)
+    data, dims, axes = reduce_to_statistics(
+        table, [reference, signs], by, None, _gaps_and_wins, tests, 7
     )
-    table.data = np.sign(table.data)
-    signs, _ = reduce_to_statistics(table, reduced, groups, None, _mean, 1)
-    win_rate = (1 + xr.Variable(dims, signs[..., 0]) * direction(others)) / 2
-
-    p_values = np.moveaxis(tests[..., 4], dims.index(model_dim), -1)
-    p_holm = np.moveaxis(map_blocks(_holm, [p_values], len(models) - 1), -1, dims.index(model_dim))
-    data: Any = np.concatenate([tests, p_holm[..., None], win_rate.data[..., None]], axis=-1)
-    if is_lazy(data):  # zarr needs even chunks
-        data = data.rechunk(-1)
-    attrs = scores.attrs | {"confidence": confidence, "baseline": str(baseline)}
-    return labelled_result(
-        data, (*dims, "statistic"), table, [*groups.axes, _COMPARISON], scores.name, attrs
-    )
+    # Holm's correction needs all the models at once.
+    position = dims.index(model_dim)
+    order = [i for i in range(data.ndim) if i != position] + [position]
+    data = data.transpose(order)
+    data = data.rechunk({data.ndim - 2: -1}) if is_lazy(data) else data  # type: ignore[attr-defined]
+    data = map_blocks(_with_holm, [data], len(models) - 1).transpose(np.argsort(order).tolist())
+    attrs = {"confidence": confidence, "baseline": str(wanted[0])}
+    return table.result(data, (*dims, "statistic"), [*axes, _COMPARISON], **attrs)
 
 
-def _mean(moments: Moments) -> list[np.ndarray]:
-    return [moments.estimate()[0]]
+def _as_it_is(scores: np.ndarray) -> list[np.ndarray]:
+    return [scores]
+
+
+def _gaps_and_wins(scores: np.ndarray, baseline: np.ndarray, sign: np.ndarray) -> list[np.ndarray]:
+    gaps = differences(scores, baseline)
+    wins = np.sign(gaps)
+    wins *= sign
+    return [gaps, wins]
 
 
 def _interval(confidence: float, moments: Moments) -> list[np.ndarray]:
@@ -167,16 +176,24 @@ def _summary(confidence: float, moments: Moments) -> list[np.ndarray]:
     return [*_interval(confidence, moments), moments.n, moments.missing]
 
 
-def _paired_test(confidence: float, moments: Moments) -> list[np.ndarray]:
+def _paired_test(confidence: float, moments: Moments, wins: Moments) -> list[np.ndarray]:
     from scipy.special import stdtr
 
     mean, sem, low, high = _interval(confidence, moments)
     with np.errstate(invalid="ignore", divide="ignore"):
         t = np.where((mean == 0) & (sem == 0), 0.0, mean / sem)
-    return [mean, sem, low, high, 2 * stdtr(moments.n - 1, -abs(t))]
+    p_value = 2 * stdtr(moments.n - 1, -abs(t))
+    return [mean, sem, low, high, p_value, p_value, (1 + wins.estimate()[0]) / 2]
 
 
-def _holm(origin: Any, p: np.ndarray) -> np.ndarray:
+def _with_holm(origin: Origin, tests: np.ndarray) -> np.ndarray:
+    """(..., statistic, model), with the second copy of the p-values corrected."""
+    result = tests.copy()
+    result[..., 5, :] = _holm(tests[..., 4, :])
+    return result
+
+
+def _holm(p: np.ndarray) -> np.ndarray:
     """Holm's step-down correction along the last axis. A NaN sorts last, and is no test."""
     order = np.argsort(p)
     remaining = np.sum(~np.isnan(p), axis=-1, keepdims=True) - np.arange(p.shape[-1])

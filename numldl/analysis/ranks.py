@@ -5,40 +5,46 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable
 from functools import lru_cache, partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from .._checks import number
-from .._labelled.arrays import as_dims, read
-from .._labelled.blocks import reduce_blocks
+from .._labelled.blocks import Part, reduce_blocks
+from .._labelled.direction import Direction
+from .._labelled.faults import Origin
 from .._labelled.results import labelled_result
-from ._tables import direction, read_table
+from .._labelled.several import for_each_variable
+from ._tables import DimNames, Scores, differences, read_table
 
 
+@for_each_variable
 def rank_models(
-    scores: xr.DataArray,
+    scores: Scores,
     *,
     model_dim: Hashable = "model",
-    dim: Any = "dataset",
+    dim: DimNames = "dataset",
     confidence: float = 0.95,
+    greater_is_better: Direction | None = None,
 ) -> xr.Dataset:
     """Rank the models on each data set, and test whether their mean ranks differ.
 
-    A data set on which any model's score is missing is left out. Ties share their average rank.
+    A data set on which any model's score is missing is left out. Ties, to float64's promised
+    accuracy, share their average rank.
 
     Parameters
     ----------
     scores : xarray.DataArray
-        A score for each data set and model: results of :func:`score` joined by ``xr.concat``. The
-        coordinate or attribute ``greater_is_better`` gives the direction.
+        A score for each data set and model: results of :func:`score` joined by ``xr.concat``.
     model_dim : str, default "model"
         The dim of the models.
     dim : str or list of str, default "dataset"
         The dims of the independent trials.
     confidence : float, default 0.95
         The level of the critical difference.
+    greater_is_better : bool, list or dict, optional
+        As in :func:`summarize`.
 
     Returns
     -------
@@ -49,60 +55,81 @@ def rank_models(
     Examples
     --------
     >>> errors = xr.DataArray([[0.1, 0.2], [0.3, 0.5], [0.2, 0.1]], dims=("dataset", "model"))
-    >>> rank_models(errors.assign_coords(greater_is_better=False)).mean_rank.values.round(2)
+    >>> rank_models(errors, greater_is_better=False).mean_rank.values.round(2)
     array([1.33, 1.67])
     """
-    table, reduced = read_table(scores, (dim, "dim"), (model_dim, "model_dim")), as_dims(dim)
-    confidence, k, sign = (
-        number(confidence, "confidence", 0, 1, "()"),
-        table.size(model_dim),
-        direction(scores),
-    )
+    table = read_table(scores, dim, model_dim, greater_is_better)
+    values, reduced, sign = table.values, table.reduced, table.sign
+    confidence, k = number(confidence, "confidence", 0, 1, "()"), values.size(model_dim)
     if k < 2:
         raise ValueError(f"scores needs at least two models along {model_dim!r}, but has {k}")
-    if not sign.chunks and sign.isnull().any():
+    if np.isnan(sign.data).any():
         raise ValueError(
-            "scores does not say for every metric whether greater is better: use "
-            ".assign_coords(greater_is_better=...), or set that attribute on your own metric "
-            "function"
+            "scores does not say for every metric whether greater is better, as after arithmetic "
+            "or with a metric of your own: pass greater_is_better=True or False, or a dict by metric"
         )
-    leading = tuple(d for d in table.dims if d != model_dim)
-    losses = read(xr.DataArray(scores.variable * -sign), "scores").arranged((*leading, model_dim))
+    leading = tuple(d for d in values.dims if d != model_dim)
+    arrays = [x.arranged((*leading, model_dim)) for x in (values, sign)]
     axes = tuple(sorted(map(leading.index, reduced)))
-    data = reduce_blocks(
-        partial(_rank_sums, axes), [losses], axes, k + 2, partial(_tests, confidence), k + 2
-    )
+    parts, finish = [Part(partial(_rank_sums, axes), arrays)], partial(_tests, confidence)
+    data = reduce_blocks(parts, axes, _RankSums.merge, finish, (3, k))
     kept = tuple(d for d in leading if d not in reduced)
     variables = {
-        "mean_rank": labelled_result(data[..., :k], (*kept, model_dim), table),
-        "p_value": labelled_result(data[..., k], kept, table),
-        "critical_difference": labelled_result(data[..., k + 1], kept, table),
+        "mean_rank": labelled_result(data[..., 0, :], (*kept, model_dim), values),
+        "p_value": labelled_result(data[..., 1, 0], kept, values),
+        "critical_difference": labelled_result(data[..., 2, 0], kept, values),
     }
     return xr.Dataset(variables, attrs={"confidence": confidence})
 
 
-def _rank_sums(axes: tuple[int, ...], origin: Any, losses: np.ndarray) -> np.ndarray:
-    """Each model's sum of centred ranks, the sum of all their squares, and the number of trials."""
-    from scipy.stats import rankdata
+class _RankSums(NamedTuple):
+    centred: np.ndarray  # (..., model)
+    squares: np.ndarray  # of all those ranks
+    trials: np.ndarray
 
+    def merge(self, other: _RankSums) -> _RankSums:
+        return _RankSums(*map(np.add, self, other))
+
+
+def _rank_sums(
+    axes: tuple[int, ...], origin: Origin, scores: np.ndarray, sign: np.ndarray
+) -> _RankSums:
+    losses = scores * -sign
     complete = ~np.isnan(losses).any(axis=-1, keepdims=True)
-    ranks = rankdata(np.where(complete, losses, 0), axis=-1) - (losses.shape[-1] + 1) / 2
-    return np.concatenate([ranks, (ranks**2).sum(axis=-1, keepdims=True), complete], axis=-1).sum(
-        axes
+    ranks = centred_ranks(np.where(complete, losses, 0))
+    return _RankSums(
+        ranks.sum(axes), (ranks**2).sum(-1, keepdims=True).sum(axes), complete.sum(axes)
     )
 
 
-def _tests(confidence: float, sums: np.ndarray) -> np.ndarray:
+def centred_ranks(losses: np.ndarray) -> np.ndarray:
+    """Along the last axis, less their mean. Neighbours that differ by rounding alone tie."""
+    order, k = np.argsort(losses), losses.shape[-1]
+    rising = np.take_along_axis(losses, order, -1)
+    apart = differences(rising[..., 1:], rising[..., :-1]) != 0
+    first, last = np.zeros(losses.shape), np.full(losses.shape, k - 1.0)  # of each one's tie
+    first[..., 1:] = np.maximum.accumulate(np.where(apart, np.arange(1, k), 0), -1)
+    last[..., -2::-1] = np.minimum.accumulate(
+        np.where(apart, np.arange(k - 1), k - 1)[..., ::-1], -1
+    )
+    ranks = np.empty(losses.shape)
+    np.put_along_axis(ranks, order, (first + last - (k - 1)) / 2, -1)
+    return ranks
+
+
+def _tests(confidence: float, sums: _RankSums) -> np.ndarray:
+    """(..., the mean ranks or the p-value or the critical difference, model)."""
     from scipy.special import chdtrc
 
-    centred, squares, n = sums[..., :-2], sums[..., -2:-1], sums[..., -1:]
+    centred, squares, n = sums
     k, n = centred.shape[-1], np.where(n > 0, n, np.nan)
     # Friedman's statistic, in the form that allows for ties. With nothing but ties, it is 0.
     statistic = (
         (k - 1) * (centred**2).sum(axis=-1, keepdims=True) / np.where(squares > 0, squares, n)
     )
     critical = _studentized_range(confidence, k) * np.sqrt(k * (k + 1) / (12 * n))
-    return np.concatenate([centred / n + (k + 1) / 2, chdtrc(k - 1, statistic), critical], axis=-1)
+    results = centred / n + (k + 1) / 2, chdtrc(k - 1, statistic), critical
+    return np.stack(np.broadcast_arrays(*results), axis=-2)
 
 
 @lru_cache(maxsize=32)

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from .._labelled.arrays import is_lazy
+from .._labelled.arrays import Array, is_lazy
 from .._labelled.blocks import map_blocks
 
 RandomState = int | np.random.Generator | None
 
 
-def uniform_beside(rows: Any, width: int, generator: np.random.Generator) -> Any:
+def uniform_beside(rows: Array, width: int, generator: np.random.Generator) -> Array:
     """`width` numbers in [0, 1) for each row of a matrix, chunked as it is."""
     placeholder = rows
     if is_lazy(rows):  # made from the chunk sizes alone, so that the rows are not read for it
@@ -25,13 +24,15 @@ def uniform_beside(rows: Any, width: int, generator: np.random.Generator) -> Any
     )
 
 
-def lowest(keys: Any, count: int) -> Any:
+def lowest(keys: Array, count: int) -> Array:
     """Marks the `count` lowest of distinct keys. Lazily, that holds `count` of them in memory."""
     if count == 0:
         return keys < -np.inf
     flat = keys.reshape(-1)
     return keys <= (
-        flat.topk(-count)[-1] if is_lazy(keys) else np.partition(flat, count - 1)[count - 1]
+        flat.topk(-count)[-1]  # type: ignore[attr-defined]
+        if is_lazy(keys)
+        else np.partition(flat, count - 1)[count - 1]
     )
 
 

@@ -2,25 +2,37 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from functools import partial
-from typing import Any
+from typing import TypedDict, Unpack
 
 import numpy as np
 import xarray as xr
 
 from .._checks import number
 from .._kernels.jit import float_type
-from .._kernels.rowwise.evaluate import as_probabilities
+from .._kernels.rowwise.outside import probabilities
 from .._labelled import faults
-from .._labelled.arrays import Dims, Labelled, read_rows
+from .._labelled.arrays import Data, Dims, Labelled, Source
 from .._labelled.blocks import map_blocks
+from .._labelled.faults import Origin
+from .._labelled.reader import distributions
 from .._labelled.results import like
+from .._labelled.several import for_each
+from .._labelled.single import read_rows
 from ..simplex import binaryzation
 from ._random import RandomState, lowest, uniform_beside
 
 
+class _TopSet(TypedDict, total=False):
+    method: str
+    param: float | None
+    class_dim: Hashable | None
+
+
+@for_each
 def random_missing(
-    D: Any, missing_rate: float = 0.9, weighted: bool = False, *, random_state: RandomState = None
+    D: Data, missing_rate: float = 0.9, weighted: bool = False, *, random_state: RandomState = None
 ) -> tuple[xr.DataArray, xr.DataArray]:
     """Set random entries to 0, as in incomplete label distribution learning.
 
@@ -52,7 +64,9 @@ def random_missing(
     width = rows.data.shape[1]
     draws = uniform_beside(rows.data, width, np.random.default_rng(random_state))
     if weighted:
-        waits = map_blocks(partial(_waiting_times, rows.dims), [rows.data, draws], width)
+        waits = map_blocks(
+            partial(_waiting_times, rows.source(), rows.dims), [rows.data, draws], width
+        )
         mask = lowest(waits, int(rows.data.size * rate))
     else:
         mask = draws < rate
@@ -61,8 +75,9 @@ def random_missing(
     return like(rows, incomplete, D, attrs), like(rows, mask, D, attrs)
 
 
+@for_each
 def emphasize(
-    D: Any, rate: float = 0.5, *, random_state: RandomState = None, **kwargs: Any
+    D: Data, rate: float = 0.5, *, random_state: RandomState = None, **kwargs: Unpack[_TopSet]
 ) -> xr.DataArray:
     """Exaggerate some of the top classes, in a random share of the rows.
 
@@ -103,16 +118,18 @@ def emphasize(
     )
 
 
-def _matrix(D: Any, class_dim: Any = None) -> Labelled:
+def _matrix(D: Data, class_dim: Hashable | None = None) -> Labelled:
     rows = read_rows(D, "D", class_dim)
     if len(rows.dims) != 2:
         raise ValueError(f"D must be a (sample, class) matrix, but has shape {rows.data.shape}")
     return rows
 
 
-def _waiting_times(dims: Dims, origin: Any, rows: np.ndarray, draws: np.ndarray) -> np.ndarray:
+def _waiting_times(
+    source: Source, dims: Dims, origin: Origin, rows: np.ndarray, draws: np.ndarray
+) -> np.ndarray:
     """Exponential clocks at the rates 1 - D: their order is a weighted draw without replacement."""
-    faults.check_distributions("D", dims, origin, rows)
+    rows = distributions(source, dims, origin, rows)
     waits = -np.log1p(-draws) / np.maximum(
         1.0 - rows, np.float64(1e-200)
     )  # certain entries go last
@@ -122,7 +139,7 @@ def _waiting_times(dims: Dims, origin: Any, rows: np.ndarray, draws: np.ndarray)
 
 
 def _emphasized(
-    origin: Any, rows: np.ndarray, top: np.ndarray, chosen: np.ndarray, draws: np.ndarray
+    origin: Origin, rows: np.ndarray, top: np.ndarray, chosen: np.ndarray, draws: np.ndarray
 ) -> np.ndarray:
     out, chosen = rows.astype(float_type(rows)), chosen[:, 0]
     keys = np.where(top[chosen], draws[chosen], 2.0)
@@ -130,7 +147,7 @@ def _emphasized(
     last = np.take_along_axis(
         np.sort(keys), (top[chosen].sum(axis=1, keepdims=True) - 1) // 2, axis=1
     )
-    out[chosen] = as_probabilities(
+    out[chosen] = probabilities(
         out[chosen] + ((keys <= last) & (keys < 2)), "logits", rows.shape[1]
     )
     return out

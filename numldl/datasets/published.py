@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 import numpy as np
@@ -120,7 +119,7 @@ def download_dataset(
     pooch, url = optional("pooch", "data"), f"{base_url.rstrip('/')}/{quote(file_name)}"
     optional("tqdm", "data")
 
-    def fetch(url: str, temporary: str, owner: Any) -> None:
+    def fetch(url: str, temporary: str, owner: object) -> None:
         pooch.HTTPDownloader(progressbar=True, timeout=timeout)(url, temporary, owner)
         _read(Path(temporary), "the download")
 

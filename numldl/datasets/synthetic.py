@@ -4,27 +4,45 @@ from __future__ import annotations
 
 import math
 from functools import partial
-from typing import Any
+from typing import TypedDict, Unpack
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from .._checks import fits_in_memory, number, optional, whole_number
-from .._labelled.arrays import read_rows
+from .._labelled.align import only_along
+from .._labelled.arrays import Data
 from .._labelled.blocks import map_blocks
+from .._labelled.faults import Origin
 from .._labelled.results import labelled_result
+from .._labelled.several import for_each
+from .._labelled.single import read_rows
 from ._random import RandomState, uniform_beside
 
 
+class Coefficients(TypedDict, total=False):
+    a: float
+    b: float
+    c: float
+    d: float
+    w1: ArrayLike
+    w2: ArrayLike
+    w3: ArrayLike
+    lambda1: float
+    lambda2: float
+
+
+@for_each
 def artificial(
-    X: Any,
+    X: Data,
     a: float = 1.0,
     b: float = 0.5,
     c: float = 0.2,
     d: float = 1.0,
-    w1: Any = (4.0, 2.0, 1.0),
-    w2: Any = (1.0, 2.0, 4.0),
-    w3: Any = (1.0, 4.0, 2.0),
+    w1: ArrayLike = (4.0, 2.0, 1.0),
+    w2: ArrayLike = (1.0, 2.0, 4.0),
+    w3: ArrayLike = (1.0, 4.0, 2.0),
     lambda1: float = 0.01,
     lambda2: float = 0.01,
 ) -> xr.DataArray:
@@ -57,7 +75,7 @@ def artificial(
     """
     features = read_rows(X, "X", default="feature")
     given = {"a": a, "b": b, "c": c, "d": d, "lambda1": lambda1, "lambda2": lambda2}
-    scalars: dict[str, Any] = {
+    scalars = {
         name: number(value, name, -math.inf, math.inf, "()") for name, value in given.items()
     }
     weights = {
@@ -72,13 +90,17 @@ def artificial(
     data = map_blocks(
         partial(_distributions, list(weights.values()), **scalars), [features.data], 3
     )
-    attrs = scalars | {name: str(w.tolist()) for name, w in weights.items()}
-    features.indexes.pop(features.dims[-1], None)
-    return labelled_result(data, (*features.dims[:-1], "class"), features, attrs=attrs)
+    attrs: dict[str, object] = {**scalars} | {name: str(w.tolist()) for name, w in weights.items()}
+    dims = features.dims[:-1]
+    return labelled_result(data, (*dims, "class"), only_along(features, dims), attrs=attrs)
 
 
 def make_ldl(
-    n_samples: int = 200, *, chunks: Any = None, random_state: RandomState = None, **kwargs: Any
+    n_samples: int = 200,
+    *,
+    chunks: int | None = None,
+    random_state: RandomState = None,
+    **kwargs: Unpack[Coefficients],
 ) -> tuple[xr.DataArray, xr.DataArray]:
     """Draw features uniformly from the cube [-1, 1]^3, with their :func:`artificial` distributions.
 
@@ -119,7 +141,7 @@ def make_ldl(
 
 def _distributions(
     weights: list[np.ndarray],
-    origin: Any,
+    origin: Origin,
     features: np.ndarray,
     *,
     a: float,

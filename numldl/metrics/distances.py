@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Unpack
-
-import xarray as xr
-
-from .options import Options
-from .registry import metric
-from .scoring import score_one
+from .._kernels.graph.expressions import CLASS_VALUE, Expr, largest, total
+from .._kernels.graph.kinds import Side
+from .._kernels.simd.values import equal, maximum, minimum, narrow, sqrt, where
+from .public import metric, of_rows
 
 
-@metric("distance", "low", "[0, 1]", "Geng (2016)")
-def chebyshev(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(of_rows, "distance", "low", "[0, 1]", "Geng (2016)")
+def chebyshev(u: Side, v: Side) -> Expr:
     r"""Chebyshev distance: the largest difference in any class.
 
     .. math:: \max_j |u_j - v_j|
@@ -22,11 +19,11 @@ def chebyshev(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
     >>> chebyshev([0.5, 0.5], [0.25, 0.75]).item()
     0.25
     """
-    return score_one("chebyshev", D, D_pred, options)
+    return largest(abs(u.p - v.p))
 
 
-@metric("distance", "low", "[0, sqrt(l)]", "Geng (2016)")
-def clark(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(of_rows, "distance", "low", "[0, sqrt(l)]", "Geng (2016)")
+def clark(u: Side, v: Side) -> Expr:
     r"""Clark distance: the Euclidean length of the relative differences.
 
     .. math:: \sqrt{\sum_j \frac{(u_j - v_j)^2}{(u_j + v_j)^2}}
@@ -38,11 +35,11 @@ def clark(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
     >>> clark([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.3887
     """
-    return score_one("clark", D, D_pred, options)
+    return sqrt(total(_contrast(u, v) ** 2))
 
 
-@metric("distance", "low", "[0, l]", "Geng (2016)")
-def canberra(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(of_rows, "distance", "low", "[0, l]", "Geng (2016)")
+def canberra(u: Side, v: Side) -> Expr:
     r"""Canberra distance: the sum of the relative differences.
 
     .. math:: \sum_j \frac{|u_j - v_j|}{u_j + v_j}
@@ -54,11 +51,26 @@ def canberra(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
     >>> canberra([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.5333
     """
-    return score_one("canberra", D, D_pred, options)
+    return total(abs(_contrast(u, v)))
 
 
-@metric("distance", "low", "[0, sqrt(2)]")
-def euclidean(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+def _at_least_squared(a: Expr, b: Expr, slack: Expr) -> Expr:
+    """A bound on the sum of (a - b)^2, whose only sum over both sides is a product."""
+    near = (1.0 - slack) * total(a * a) + (1.0 - slack) * total(b * b)
+    return maximum(near + total(-2.0 * a * b), 0.0)
+
+
+def _brier_bound(u: Side, v: Side, slack: Expr) -> Expr:
+    # `nearest` gives the rows' centre as the class values, which keeps the norms small.
+    return _at_least_squared(u.p - narrow(CLASS_VALUE), v.p - narrow(CLASS_VALUE), slack)
+
+
+def _hellinger_bound(u: Side, v: Side, slack: Expr) -> Expr:
+    return sqrt(_at_least_squared(sqrt(u.positive), sqrt(v.positive), slack) * 0.5)
+
+
+@metric(of_rows, "distance", "low", "[0, sqrt(2)]", bound=lambda *x: sqrt(_brier_bound(*x)))
+def euclidean(u: Side, v: Side) -> Expr:
     r"""Euclidean distance.
 
     .. math:: \sqrt{\sum_j (u_j - v_j)^2}
@@ -68,11 +80,11 @@ def euclidean(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
     >>> euclidean([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.3536
     """
-    return score_one("euclidean", D, D_pred, options)
+    return sqrt(squared_distance(u, v))
 
 
-@metric("distance", "low", "[0, 1]")
-def sorensen(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(of_rows, "distance", "low", "[0, 1]")
+def sorensen(u: Side, v: Side) -> Expr:
     r"""Sørensen distance, also called Bray-Curtis.
 
     .. math:: \frac{\sum_j |u_j - v_j|}{\sum_j (u_j + v_j)}
@@ -82,11 +94,11 @@ def sorensen(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
     >>> sorensen([0.5, 0.5], [0.25, 0.75]).item()
     0.25
     """
-    return score_one("sorensen", D, D_pred, options)
+    return _share(total(abs(u.floored - v.floored)), total(u.floored + v.floored), u.decoding.exact)
 
 
-@metric("distance", "low", "[0, 2]")
-def squared_chi2(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(of_rows, "distance", "low", "[0, 2]")
+def squared_chi2(u: Side, v: Side) -> Expr:
     r"""Squared chi-squared distance.
 
     .. math:: \sum_j \frac{(u_j - v_j)^2}{u_j + v_j}
@@ -96,11 +108,11 @@ def squared_chi2(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArra
     >>> squared_chi2([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.1333
     """
-    return score_one("squared_chi2", D, D_pred, options)
+    return total((u.floored - v.floored) * _contrast(u, v))
 
 
-@metric("distance", "low", "[0, 1]", "common usage")
-def total_variation(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(of_rows, "distance", "low", "[0, 1]", "common usage")
+def total_variation(u: Side, v: Side) -> Expr:
     r"""Total variation distance: the mass that is in the wrong classes.
 
     .. math:: \frac{1}{2} \sum_j |u_j - v_j|
@@ -110,11 +122,11 @@ def total_variation(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataA
     >>> total_variation([0.5, 0.5], [0.25, 0.75]).item()
     0.25
     """
-    return score_one("total_variation", D, D_pred, options)
+    return absolute_distance(u, v) * 0.5
 
 
-@metric("distance", "low", "[0, 2]", "common usage")
-def brier(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(of_rows, "distance", "low", "[0, 2]", "common usage", bound=_brier_bound)
+def brier(u: Side, v: Side) -> Expr:
     r"""Brier score: the squared Euclidean distance.
 
     .. math:: \sum_j (u_j - v_j)^2
@@ -126,11 +138,11 @@ def brier(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
     >>> brier([0.5, 0.5], [0.25, 0.75]).item()
     0.125
     """
-    return score_one("brier", D, D_pred, options)
+    return squared_distance(u, v)
 
 
-@metric("distance", "low", "[0, 1]", "common usage")
-def hellinger(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(of_rows, "distance", "low", "[0, 1]", "common usage", bound=_hellinger_bound)
+def hellinger(u: Side, v: Side) -> Expr:
     r"""Hellinger distance.
 
     .. math:: \sqrt{\frac{1}{2} \sum_j (\sqrt{u_j} - \sqrt{v_j})^2}
@@ -140,11 +152,15 @@ def hellinger(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
     >>> hellinger([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.1846
     """
-    return score_one("hellinger", D, D_pred, options)
+    a, b = u.positive, v.positive
+    if u.decoding.reused:
+        return sqrt(total((sqrt(a) - sqrt(b)) ** 2) * 0.5)
+    # The same with one root, and no cancellation
+    return sqrt(total(_share((a - b) ** 2, a + b + 2.0 * sqrt(a * b), may_be_zero=True)) * 0.5)
 
 
-@metric("distance", "low", "[0, l]")
-def wave_hedges(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(of_rows, "distance", "low", "[0, l]")
+def wave_hedges(u: Side, v: Side) -> Expr:
     r"""Wave Hedges distance.
 
     .. math:: \sum_j \frac{|u_j - v_j|}{\max(u_j, v_j)}
@@ -154,11 +170,12 @@ def wave_hedges(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray
     >>> wave_hedges([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.8333
     """
-    return score_one("wave_hedges", D, D_pred, options)
+    a, b = u.floored, v.floored
+    return total(_share(abs(a - b), maximum(a, b), u.decoding.exact))
 
 
-@metric("similarity", "high", "[0, 1]", "Geng (2016)")
-def cosine(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(of_rows, "similarity", "high", "[0, 1]", "Geng (2016)")
+def cosine(u: Side, v: Side) -> Expr:
     r"""Cosine similarity.
 
     .. math:: \frac{\sum_j u_j v_j}{\sqrt{\sum_j u_j^2} \sqrt{\sum_j v_j^2}}
@@ -168,11 +185,12 @@ def cosine(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
     >>> cosine([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.8944
     """
-    return score_one("cosine", D, D_pred, options)
+    ratio = total(u.p * v.p) / sqrt(u.squared_norm * v.squared_norm)
+    return minimum(1.0, maximum(-1.0, ratio))
 
 
-@metric("similarity", "high", "[0, 1]", "Geng (2016)")
-def intersection(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(of_rows, "similarity", "high", "[0, 1]", "Geng (2016)")
+def intersection(u: Side, v: Side) -> Expr:
     r"""Intersection: the mass that both put in the same classes.
 
     .. math:: \sum_j \min(u_j, v_j)
@@ -182,11 +200,11 @@ def intersection(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArra
     >>> intersection([0.5, 0.5], [0.25, 0.75]).item()
     0.75
     """
-    return score_one("intersection", D, D_pred, options)
+    return total(minimum(u.p, v.p))
 
 
-@metric("similarity", "high", "[0, 1]")
-def fidelity(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(of_rows, "similarity", "high", "[0, 1]")
+def fidelity(u: Side, v: Side) -> Expr:
     r"""Fidelity, also called the Bhattacharyya coefficient.
 
     .. math:: \sum_j \sqrt{u_j v_j}
@@ -196,4 +214,20 @@ def fidelity(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
     >>> fidelity([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.9659
     """
-    return score_one("fidelity", D, D_pred, options)
+    return total(sqrt(u.positive * v.positive))
+
+
+def absolute_distance(u: Side, v: Side) -> Expr:
+    return total(abs(u.p - v.p))
+
+
+def squared_distance(u: Side, v: Side) -> Expr:
+    return total((u.p - v.p) ** 2)
+
+
+def _share(part: Expr, whole: Expr, may_be_zero: bool) -> Expr:
+    return where(equal(whole, 0.0), 0.0, part / whole) if may_be_zero else part / whole
+
+
+def _contrast(u: Side, v: Side) -> Expr:
+    return _share(u.floored - v.floored, u.floored + v.floored, u.decoding.exact)

@@ -1,22 +1,74 @@
-"""Metrics of one class a sample."""
+"""Metrics of one class a sample: a value for each row, or a finish of sums by class."""
 
 from __future__ import annotations
 
-from typing import Any, Unpack
+from typing import Literal, Unpack
 
+import numpy as np
 import xarray as xr
+from numpy import ndarray as Floats
 
-from .._checks import fits_in_memory
-from .._labelled.blocks import reduce_blocks
-from .._labelled.results import axis, labelled_result
-from .options import LabelOptions, check_keywords
-from .registry import HARD_LABEL, metric
-from .scoring import kept_dims, prepare, score_one
-from .selection import request
+from .._kernels.graph.expressions import WIDTH, Expr
+from .._kernels.graph.kinds import Side
+from .._kernels.simd.values import equal, where, widen
+from .._labelled.arrays import Data
+from .definition import HARD_LABEL, STEPS, Key, Sum
+from .options import LabelOptions, Options
+from .public import Sizes, metric, of_label_rows, of_labels
 
 
-@metric(HARD_LABEL, "high", "[0, 1]", "scikit-learn")
-def accuracy(y: Any, y_pred: Any, **options: Unpack[LabelOptions]) -> xr.DataArray:
+def _hit(u: Side, v: Side) -> Expr:
+    return where(equal(u.top, v.top), 1.0, 0.0)
+
+
+def _distance(u: Side, v: Side) -> Expr:
+    return abs(u.step - v.step)
+
+
+def _within(u: Side, v: Side, steps: Expr | float) -> Expr:
+    return where(_distance(u, v) <= steps, 1.0, 0.0)
+
+
+_BY_TRUE = Key(lambda u, v: u.top, lambda width: width)
+_BY_PREDICTED = Key(lambda u, v: v.top, lambda width: width)
+_BY_BOTH = Key(lambda u, v: widen(u.top) * WIDTH + v.top, lambda width: width**2)
+
+TRUE = Sum("true", lambda u, v: 1.0, _BY_TRUE)
+PREDICTED = Sum("predicted", lambda u, v: 1.0, _BY_PREDICTED)
+HITS = Sum("hits", _hit, _BY_TRUE)
+DISTANCE = Sum("distance", _distance, _BY_TRUE)
+SQUARED_DISTANCE = Sum("squared distance", lambda u, v: _distance(u, v) ** 2)
+CELLS = Sum("cells", lambda u, v: 1.0, _BY_BOTH)
+
+_COUNTS = (TRUE, PREDICTED, HITS)
+_AVERAGES = {"average": ("macro", "weighted", None)}
+
+
+def _averaged(
+    y: Data,
+    y_pred: Data,
+    *,
+    average: Literal["macro", "weighted"] | None = "macro",
+    **options: Unpack[LabelOptions],
+) -> xr.DataArray:
+    """
+    average : {"macro", "weighted"} or None, default "macro"
+        The plain mean over the classes, or that weighted by their true counts. None gives a dim
+        ``class``, with NaN for an undefined ratio.
+    """
+    raise NotImplementedError
+
+
+def _with_k(y: Data, y_pred: Data, k: Sizes = 1, **options: Unpack[Options]) -> xr.DataArray:
+    """
+    k : int or sequence of int, default 1
+        The most steps off. Several give a dim ``k``.
+    """
+    raise NotImplementedError
+
+
+@metric(of_label_rows, HARD_LABEL, "high", "[0, 1]", "scikit-learn")
+def accuracy(u: Side, v: Side) -> Expr:
     r"""The share of samples whose class is right.
 
     .. math:: \mathrm{mean}_i \, [y_i = \hat y_i]
@@ -26,89 +78,11 @@ def accuracy(y: Any, y_pred: Any, **options: Unpack[LabelOptions]) -> xr.DataArr
     >>> accuracy([0, 0, 1, 2], [0, 1, 1, 0]).item()
     0.5
     """
-    return score_one("accuracy", y, y_pred, options)
+    return _hit(u, v)
 
 
-@metric(HARD_LABEL, "high", "[0, 1]", "scikit-learn")
-def precision(y: Any, y_pred: Any, **options: Unpack[LabelOptions]) -> xr.DataArray:
-    r"""Precision, averaged over the classes.
-
-    .. math:: \mathrm{mean}_c \frac{TP_c}{TP_c + FP_c}
-
-    The mean is over the classes present on either side, and an undefined ratio counts 0.
-
-    Examples
-    --------
-    >>> precision([0, 0, 1, 2], [0, 1, 1, 0]).round(4).item()
-    0.3333
-    """
-    return score_one("precision", y, y_pred, options)
-
-
-@metric(HARD_LABEL, "high", "[0, 1]", "scikit-learn")
-def sensitivity(y: Any, y_pred: Any, **options: Unpack[LabelOptions]) -> xr.DataArray:
-    r"""Sensitivity (recall), averaged over the classes.
-
-    .. math:: \mathrm{mean}_c \frac{TP_c}{TP_c + FN_c}
-
-    The mean is over the classes present on either side, and an undefined ratio counts 0.
-
-    Examples
-    --------
-    >>> sensitivity([0, 0, 1, 2], [0, 1, 1, 0]).item()
-    0.5
-    """
-    return score_one("sensitivity", y, y_pred, options)
-
-
-@metric(HARD_LABEL, "high", "[0, 1]")
-def specificity(y: Any, y_pred: Any, **options: Unpack[LabelOptions]) -> xr.DataArray:
-    r"""Specificity, averaged over the classes.
-
-    .. math:: \mathrm{mean}_c \frac{TN_c}{TN_c + FP_c}
-
-    The mean is over the classes present on either side, and an undefined ratio counts 0.
-
-    Examples
-    --------
-    >>> specificity([0, 0, 1, 2], [0, 1, 1, 0]).round(4).item()
-    0.7222
-    """
-    return score_one("specificity", y, y_pred, options)
-
-
-@metric(HARD_LABEL, "high", "[-1, 1]")
-def youden_index(y: Any, y_pred: Any, **options: Unpack[LabelOptions]) -> xr.DataArray:
-    r"""Youden's index.
-
-    .. math:: \mathrm{sensitivity} + \mathrm{specificity} - 1
-
-    Examples
-    --------
-    >>> youden_index([0, 0, 1, 2], [0, 1, 1, 0]).round(4).item()
-    0.2222
-    """
-    return score_one("youden_index", y, y_pred, options)
-
-
-@metric(HARD_LABEL, "high", "[0, 1]", "dlordinal")
-def minimum_sensitivity(y: Any, y_pred: Any, **options: Unpack[LabelOptions]) -> xr.DataArray:
-    r"""The sensitivity of the worst class.
-
-    .. math:: \min_c \frac{TP_c}{TP_c + FN_c}
-
-    The minimum is over the true classes present.
-
-    Examples
-    --------
-    >>> minimum_sensitivity([0, 0, 1, 2], [0, 1, 1, 0]).item()
-    0.0
-    """
-    return score_one("minimum_sensitivity", y, y_pred, options)
-
-
-@metric(HARD_LABEL, "high", "[0, 1]", "dlordinal")
-def accuracy_off1(y: Any, y_pred: Any, **options: Unpack[LabelOptions]) -> xr.DataArray:
+@metric(of_label_rows, HARD_LABEL, "high", "[0, 1]", "dlordinal")
+def accuracy_off1(u: Side, v: Side) -> Expr:
     r"""The share of samples that are at most one class off.
 
     .. math:: \mathrm{mean}_i \, [|y_i - \hat y_i| \le 1]
@@ -121,11 +95,143 @@ def accuracy_off1(y: Any, y_pred: Any, **options: Unpack[LabelOptions]) -> xr.Da
     >>> accuracy_off1([0, 0, 1, 2], [0, 1, 1, 0]).item()
     0.75
     """
-    return score_one("accuracy_off1", y, y_pred, options)
+    return _within(u, v, 1.0)
 
 
-@metric(HARD_LABEL, "low", "[0, l - 1]", "dlordinal")
-def amae(y: Any, y_pred: Any, **options: Unpack[LabelOptions]) -> xr.DataArray:
+@metric(_with_k, HARD_LABEL, "high", "[0, 1]", "common usage", size_keyword="k")
+def accuracy_off(u: Side, v: Side, k: Expr) -> Expr:
+    r"""The share of samples that are at most k classes off: age estimation's cumulative score.
+
+    .. math:: \mathrm{mean}_i \, [|y_i - \hat y_i| \le k]
+
+    Integer labels are their own positions, unless a class coordinate or ``classes`` gives the
+    scale.
+
+    Examples
+    --------
+    >>> accuracy_off([20, 31, 45, 60], [22, 38, 45, 55], 5).item()
+    0.75
+    """
+    return _within(u, v, k)
+
+
+@metric(of_label_rows, HARD_LABEL, "low", "[0, l - 1]", "common usage")
+def label_mae(u: Side, v: Side) -> Expr:
+    r"""The mean distance in class steps between the true class and the predicted one.
+
+    .. math:: \mathrm{mean}_i \, |y_i - \hat y_i|
+
+    Integer labels are their own positions, unless a class coordinate or ``classes`` gives the
+    scale.
+
+    Examples
+    --------
+    >>> label_mae([0, 0, 1, 2], [0, 1, 1, 0]).item()
+    0.75
+    """
+    return _distance(u, v)
+
+
+@metric(_averaged, HARD_LABEL, "high", "[0, 1]", "scikit-learn", sums=_COUNTS, choices=_AVERAGES)
+def precision(true: Floats, predicted: Floats, hits: Floats, average: str | None) -> Floats:
+    r"""Precision of each class, or its average.
+
+    .. math:: \frac{TP_c}{TP_c + FP_c}
+
+    An average is over the classes present on either side. In it an undefined ratio counts 0,
+    unless all are undefined.
+
+    Examples
+    --------
+    >>> precision([0, 0, 1, 2], [0, 1, 1, 0]).round(4).item()
+    0.3333
+    """
+    return _average(hits, predicted, true, predicted, average)
+
+
+@metric(_averaged, HARD_LABEL, "high", "[0, 1]", "scikit-learn", sums=_COUNTS, choices=_AVERAGES)
+def sensitivity(true: Floats, predicted: Floats, hits: Floats, average: str | None) -> Floats:
+    r"""Sensitivity (recall) of each class, or its average.
+
+    .. math:: \frac{TP_c}{TP_c + FN_c}
+
+    An average is over the classes present on either side. In it an undefined ratio counts 0,
+    unless all are undefined.
+
+    Examples
+    --------
+    >>> sensitivity([0, 0, 1, 2], [0, 1, 1, 0]).item()
+    0.5
+    """
+    return _average(hits, true, true, predicted, average)
+
+
+@metric(_averaged, HARD_LABEL, "high", "[0, 1]", sums=_COUNTS, choices=_AVERAGES)
+def specificity(true: Floats, predicted: Floats, hits: Floats, average: str | None) -> Floats:
+    r"""Specificity of each class, or its average.
+
+    .. math:: \frac{TN_c}{TN_c + FP_c}
+
+    An average is over the classes present on either side. In it an undefined ratio counts 0,
+    unless all are undefined.
+
+    Examples
+    --------
+    >>> specificity([0, 0, 1, 2], [0, 1, 1, 0]).round(4).item()
+    0.7222
+    """
+    return _specificity(true, predicted, hits, average)
+
+
+@metric(_averaged, HARD_LABEL, "high", "[0, 1]", "scikit-learn", sums=_COUNTS, choices=_AVERAGES)
+def f1_score(true: Floats, predicted: Floats, hits: Floats, average: str | None) -> Floats:
+    r"""The harmonic mean of each class's precision and sensitivity, or its average.
+
+    .. math:: \frac{2 TP_c}{2 TP_c + FP_c + FN_c}
+
+    An average is over the classes present on either side.
+
+    Examples
+    --------
+    >>> f1_score([0, 0, 1, 2], [0, 1, 1, 0]).round(4).item()
+    0.3889
+    """
+    return _average(2 * hits, true + predicted, true, predicted, average)
+
+
+@metric(of_labels, HARD_LABEL, "high", "[-1, 1]", sums=_COUNTS)
+def youden_index(true: Floats, predicted: Floats, hits: Floats) -> Floats:
+    r"""Youden's index.
+
+    .. math:: \mathrm{sensitivity} + \mathrm{specificity} - 1
+
+    Examples
+    --------
+    >>> youden_index([0, 0, 1, 2], [0, 1, 1, 0]).round(4).item()
+    0.2222
+    """
+    recall = _average(hits, true, true, predicted, "macro")
+    return recall + _specificity(true, predicted, hits, "macro") - 1
+
+
+@metric(of_labels, HARD_LABEL, "high", "[0, 1]", "dlordinal", sums=(TRUE, HITS))
+def minimum_sensitivity(true: Floats, hits: Floats) -> Floats:
+    r"""The sensitivity of the worst class.
+
+    .. math:: \min_c \frac{TP_c}{TP_c + FN_c}
+
+    The minimum is over the true classes present.
+
+    Examples
+    --------
+    >>> minimum_sensitivity([0, 0, 1, 2], [0, 1, 1, 0]).item()
+    0.0
+    """
+    return np.min(hits / true, -1, where=true > 0, initial=np.inf)
+
+
+@metric(of_labels, HARD_LABEL, "low", "[0, l - 1]", "dlordinal", sums=(TRUE, DISTANCE))
+def amae(true: Floats, distance: Floats) -> Floats:
     r"""The mean distance in class steps, averaged over the true classes present.
 
     .. math:: \mathrm{mean}_c \, \mathrm{mean}_{i : y_i = c} \, |y_i - \hat y_i|
@@ -138,11 +244,11 @@ def amae(y: Any, y_pred: Any, **options: Unpack[LabelOptions]) -> xr.DataArray:
     >>> amae([0, 0, 1, 2], [0, 1, 1, 0]).round(4).item()
     0.8333
     """
-    return score_one("amae", y, y_pred, options)
+    return np.sum(distance / true, -1, where=true > 0) / np.sum(true > 0, -1)
 
 
-@metric(HARD_LABEL, "low", "[0, l - 1]", "dlordinal")
-def mmae(y: Any, y_pred: Any, **options: Unpack[LabelOptions]) -> xr.DataArray:
+@metric(of_labels, HARD_LABEL, "low", "[0, l - 1]", "dlordinal", sums=(TRUE, DISTANCE))
+def mmae(true: Floats, distance: Floats) -> Floats:
     r"""The mean distance in class steps of the worst true class.
 
     .. math:: \max_c \, \mathrm{mean}_{i : y_i = c} \, |y_i - \hat y_i|
@@ -155,11 +261,20 @@ def mmae(y: Any, y_pred: Any, **options: Unpack[LabelOptions]) -> xr.DataArray:
     >>> mmae([0, 0, 1, 2], [0, 1, 1, 0]).item()
     2.0
     """
-    return score_one("mmae", y, y_pred, options)
+    return np.max(distance / true, -1, where=true > 0, initial=0)
 
 
-@metric(HARD_LABEL, "high", "[-1, 1]", "scikit-learn")
-def quadratic_weighted_kappa(y: Any, y_pred: Any, **options: Unpack[LabelOptions]) -> xr.DataArray:
+@metric(
+    of_labels,
+    HARD_LABEL,
+    "high",
+    "[-1, 1]",
+    "scikit-learn",
+    sums=(TRUE, PREDICTED, SQUARED_DISTANCE, STEPS),
+)
+def quadratic_weighted_kappa(
+    true: Floats, predicted: Floats, squared_distance: Floats, steps: Floats
+) -> Floats:
     r"""Cohen's kappa with quadratic weights: agreement beyond chance.
 
     .. math::
@@ -175,24 +290,28 @@ def quadratic_weighted_kappa(y: Any, y_pred: Any, **options: Unpack[LabelOptions
     >>> quadratic_weighted_kappa([0, 0, 1, 2], [0, 1, 1, 0]).round(4).item()
     -0.25
     """
-    return score_one("quadratic_weighted_kappa", y, y_pred, options)
+    # By chance, the mean squared distance is the two variances plus the squared gap of the means.
+    mass = true.sum(-1)
+    shares = np.stack([true, predicted]) / mass[..., None]
+    means = (shares * steps).sum(-1, keepdims=True)
+    chance = (shares * (steps - means) ** 2).sum((0, -1)) + (means[0] - means[1])[..., 0] ** 2
+    one_class = np.sum(true + predicted > 0, -1) == 1
+    return np.where(one_class, np.nan, 1 - squared_distance / mass / chance)
 
 
-def confusion_matrix(y: Any, y_pred: Any, **options: Unpack[LabelOptions]) -> xr.DataArray:
-    """Count the samples by true and predicted class.
+@metric(
+    of_labels,
+    HARD_LABEL,
+    "high",
+    "[0, inf)",
+    "scikit-learn",
+    sums=(CELLS,),
+    dims=("true_class", "class"),
+)
+def confusion_matrix(cells: Floats) -> Floats:
+    r"""Count the samples, or sum their weights, by true and predicted class.
 
-    Parameters
-    ----------
-    y, y_pred : array_like, Series, DataFrame or DataArray
-        The true and the predicted labels, of any type, or distributions, whose argmax counts.
-    **options
-        As in :func:`accuracy`.
-
-    Returns
-    -------
-    xarray.DataArray
-        ``(true_class, class)`` counts or summed weights, in float64. All are NaN if a sample is
-        missing, unless ``skipna``.
+    All counts are NaN if a sample is missing, unless ``skipna``.
 
     Examples
     --------
@@ -200,20 +319,22 @@ def confusion_matrix(y: Any, y_pred: Any, **options: Unpack[LabelOptions]) -> xr
     array([[1., 1.],
            [0., 1.]])
     """
-    check_keywords(options, LabelOptions)
-    pair, job = prepare(("y", "y_pred"), y, y_pred, (request("accuracy"),), **options)
-    size = pair.scale.size
-    fits_in_memory(
-        24 * size**2,
-        f"a confusion matrix of {size:,} classes",
-        "The other hard-label metrics need none.",
+    return cells
+
+
+def _specificity(true: Floats, predicted: Floats, hits: Floats, average: str | None) -> Floats:
+    negatives = true.sum(-1, keepdims=True) - true
+    return _average(
+        np.maximum(negatives - (predicted - hits), 0), negatives, true, predicted, average
     )
-    cells = reduce_blocks(
-        job.confusion, pair.arrays, pair.reduced, size**2 + 1, job.finish_confusion, size**2
-    )
-    axes = [axis(dim, pair.scale.index) for dim in ("true_class", "class")]
-    dims = (*kept_dims(pair), "true_class", "class")
-    data = cells.reshape(*cells.shape[:-1], size, size)
-    return labelled_result(
-        data, dims, pair.labels, axes, "confusion_matrix", {"skipna": int(job.settings.skipna)}
-    )
+
+
+def _average(
+    part: Floats, whole: Floats, true: Floats, predicted: Floats, average: str | None
+) -> Floats:
+    if average is None:
+        return part / whole
+    weights = true if average == "weighted" else true + predicted > 0
+    defined = (whole > 0) & (true + predicted > 0)
+    mean = np.sum(weights * (part / whole), -1, where=defined) / weights.sum(-1)
+    return np.where(defined.any(-1), mean, np.nan)

@@ -2,17 +2,35 @@
 
 from __future__ import annotations
 
-from typing import Any, Unpack
-
-import xarray as xr
-
-from .options import Options
-from .registry import metric
-from .scoring import score_one
+from .._kernels.graph.expressions import Expr, total
+from .._kernels.graph.kinds import Logits, Side
+from .._kernels.simd.elementary import log_ratio
+from .._kernels.simd.values import maximum, sqrt, widen
+from .public import metric, of_rows
 
 
-@metric("information", "low", "[0, inf]", "Geng (2016)")
-def kl_divergence(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+def _kl_bound(u: Side, v: Side, slack: Expr) -> Expr:
+    """The cross-entropy, which is a product, less the target's entropy."""
+    weight, argument = _weight(u, v)
+    entropy = total(weight * log_ratio(1.0, argument))
+    return total(v.weighted_log_ratio(weight, 1.0)) * (1.0 - slack) - (
+        entropy + slack * (entropy + 1.0)
+    )
+
+
+def _js_bound(u: Side, v: Side, slack: Expr) -> Expr:
+    """The mixture's entropy, which takes one logarithm, less the mean of their own."""
+    a, b = (maximum(x.floored, x.tiny * 2) * 0.5 for x in (u, v))
+    mixture, *own = (
+        total(x * log_ratio(1.0, y)) for x, y in ((a + b, a + b), (a, a + a), (b, b + b))
+    )
+    return maximum(
+        mixture * (1.0 - slack) - (own[0] + slack * (own[0] + 1.0)) - own[1] * (1.0 + slack), 0.0
+    )
+
+
+@metric(of_rows, "information", "low", "[0, inf]", "Geng (2016)", bound=_kl_bound)
+def kl_divergence(u: Side, v: Side) -> Expr:
     r"""Kullback-Leibler divergence of the prediction from the target.
 
     .. math:: \sum_j u_j \ln \frac{u_j}{v_j}
@@ -25,11 +43,11 @@ def kl_divergence(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArr
     >>> kl_divergence([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.1438
     """
-    return score_one("kl_divergence", D, D_pred, options)
+    return total(v.weighted_log_ratio(*_weight(u, v)))
 
 
-@metric("information", "low", "[0, inf]", "common usage")
-def cross_entropy(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(of_rows, "information", "low", "[0, inf]", "common usage")
+def cross_entropy(u: Side, v: Side) -> Expr:
     r"""Cross-entropy: the log loss, for soft targets too.
 
     .. math:: -\sum_j u_j \ln v_j
@@ -41,11 +59,11 @@ def cross_entropy(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArr
     >>> cross_entropy([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.837
     """
-    return score_one("cross_entropy", D, D_pred, options)
+    return total(v.weighted_log_ratio(_weight(u, v)[0], 1.0))
 
 
-@metric("information", "low", "[0, ln 2]")
-def js_divergence(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(of_rows, "information", "low", "[0, ln 2]", bound=_js_bound)
+def js_divergence(u: Side, v: Side) -> Expr:
     r"""Jensen-Shannon divergence: symmetric, and finite without a floor.
 
     .. math::
@@ -58,11 +76,13 @@ def js_divergence(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArr
     >>> js_divergence([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.0338
     """
-    return score_one("js_divergence", D, D_pred, options)
+    return _jensen_shannon(u, v)
 
 
-@metric("information", "low", "[0, sqrt(ln 2)]", "SciPy")
-def js_distance(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(
+    of_rows, "information", "low", "[0, sqrt(ln 2)]", "SciPy", bound=lambda *x: sqrt(_js_bound(*x))
+)
+def js_distance(u: Side, v: Side) -> Expr:
     r"""Jensen-Shannon distance: the square root of the divergence.
 
     .. math:: \sqrt{\mathrm{JS}(u, v)}
@@ -72,11 +92,11 @@ def js_distance(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray
     >>> js_distance([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.1839
     """
-    return score_one("js_distance", D, D_pred, options)
+    return sqrt(_jensen_shannon(u, v))
 
 
-@metric("information", "low", "[0, ln l]", "common usage")
-def entropy_error(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(of_rows, "information", "low", "[0, ln l]", "common usage")
+def entropy_error(u: Side, v: Side) -> Expr:
     r"""How far the prediction's entropy is from the target's.
 
     .. math:: \left| \sum_j u_j \ln u_j - \sum_j v_j \ln v_j \right|
@@ -88,4 +108,21 @@ def entropy_error(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArr
     >>> entropy_error([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.1308
     """
-    return score_one("entropy_error", D, D_pred, options)
+    left, right = (widen(x.positive) * log_ratio(1.0, widen(maximum(x.p, x.tiny))) for x in (u, v))
+    return abs(total(left - right))
+
+
+def _jensen_shannon(u: Side, v: Side) -> Expr:
+    middle = u.loggable((u.floored + v.floored) * 0.5)
+    left, right = (x.floored * log_ratio(x.loggable(x.floored), middle) for x in (u, v))
+    return maximum(0.0, total(left + right) * 0.5)
+
+
+def _weight(u: Side, v: Side) -> tuple[Expr, Expr]:
+    """The target as a logarithm's weight, and as its argument.
+
+    Beside logits it is not floored: eps times a masked logit of -inf or -1e38 would swamp the sum.
+    """
+    if isinstance(u, Logits) or isinstance(v, Logits):
+        return u.positive, maximum(u.p, u.tiny)
+    return u.floored, u.loggable(u.floored)

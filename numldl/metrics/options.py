@@ -1,71 +1,127 @@
-"""The keywords that every metric shares, typed and documented once."""
+"""The keywords that every metric shares, typed, checked and documented once."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Literal, TypedDict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from types import EllipsisType
+from typing import Literal, NamedTuple, TypedDict
+
+import numpy as np
+
+from .._checks import number, one_of
+from .._labelled.arrays import Data, as_dims
+from .._labelled.groups import By
+from .._labelled.pairs import Along
+from .._labelled.roles import Given
 
 EPS = 2.220446049250313e-16
 
-Kind = Literal["probabilities", "counts", "logits", "labels"]
-Reduction = Literal["mean", "sum"] | Callable[..., Any] | None
+Kind = Literal["probabilities", "counts", "logits", "labels", "binary", "binary_logits"]
+Reduction = Literal["mean", "sum"] | Callable[..., np.ndarray] | None
+Ties = Literal["first", "any"]
 
 
-class LabelOptions(TypedDict, total=False):
-    """The keywords of the hard-label metrics. See :func:`numldl.score`."""
-
-    dim: Hashable | Sequence[Hashable] | None
+class _KindOptions(TypedDict, total=False):
     class_dim: Hashable | None
-    classes: Any
-    weights: Any
-    skipna: bool
+    classes: Iterable[object] | None
     target_kind: Kind | None
     pred_kind: Kind | None
+    ties: Ties
     validate: bool
 
 
+class PairOptions(_KindOptions, total=False):
+    """The keywords of the functions of all pairs. See :func:`numldl.score`."""
+
+    eps: float
+
+
+class ReadingOptions(_KindOptions, total=False):
+    dim: Hashable | Sequence[Hashable] | EllipsisType | None
+    ignore_index: Hashable | None
+    skipna: bool
+
+
+class StreamOptions(ReadingOptions, total=False):
+    """The keywords of an Accumulator. See :func:`numldl.score`."""
+
+    reduction: Literal["mean", "sum"]
+    eps: float
+
+
+class LabelOptions(ReadingOptions, total=False):
+    """The keywords of the metrics that describe all samples together. See :func:`numldl.score`."""
+
+    weights: Data | None
+    where: Data | None
+    by: By | None
+
+
 class Options(LabelOptions, total=False):
-    """The keywords of the row metrics. See :func:`numldl.score`."""
+    """The keywords of the metrics with a value for each row. See :func:`numldl.score`."""
 
     reduction: Reduction
     eps: float
 
 
-def check_keywords(options: Any, allowed: Any) -> None:
-    """Refuse keywords that the TypedDict `allowed` lacks."""
-    for unknown in options.keys() - allowed.__optional_keys__:
-        known = ", ".join(sorted(allowed.__optional_keys__))
-        raise TypeError(f"unknown keyword {unknown!r}: the options are {known}")
+class Settings(NamedTuple):
+    """The options, checked, and sorted by who needs them."""
+
+    given: Given = Given()
+    along: Along = Along()
+    reduction: Reduction = "mean"
+    skipna: bool = False
+    eps: float = EPS
+    ties: str = "first"
 
 
-ROW_SECTIONS = """\
-Parameters
-----------
-D, D_pred : array_like, DataFrame or DataArray
-    The true distributions :math:`u` and the predicted ones :math:`v`, over :math:`l` classes.
-{own}**options
-    ``reduction``, ``dim``, ``class_dim``, ``classes``, ``weights``, ``skipna``,
-    ``target_kind``, ``pred_kind``, ``eps`` and ``validate``, as in :func:`score`.
+_DEFAULTS = Settings()
 
-Returns
--------
-xarray.DataArray
-    The mean over the samples, or each sample's value with ``reduction=None``.
 
-"""
+def settings_from(
+    options: Options | StreamOptions | PairOptions, allowed: type = Options
+) -> Settings:
+    if not options:
+        return _DEFAULTS
+    known: frozenset[str] = allowed.__optional_keys__  # type: ignore[attr-defined]
+    if not known.issuperset(options):
+        unknown = next(key for key in options if key not in known)
+        raise TypeError(f"unknown keyword {unknown!r}: the options are {', '.join(sorted(known))}")
+    get = Options(**options).get  # type: ignore[typeddict-item]
+    reduction, dim, ties = get("reduction", "mean"), get("dim"), get("ties", "first")
+    along = Along(get("classes"), get("weights"), get("where"), get("by"), get("ignore_index"))
+    if not (isinstance(reduction, str) and reduction in ("mean", "sum")):
+        if not (reduction is None or callable(reduction)):
+            raise ValueError(
+                "reduction must be 'mean', 'sum', None or a function that takes axis, not "
+                f"{reduction!r}"
+            )
+        if along.weights is not None:
+            raise ValueError(
+                "weights need reduction='mean' or 'sum'. To weight a table later, use summarize."
+            )
+        if along.by is not None:
+            raise ValueError(
+                "by needs reduction='mean' or 'sum'. To slice a table, use summarize or .groupby()."
+            )
+    ignored = along.ignore_index
+    if ignored is not None and (np.ndim(ignored) or ignored != ignored):
+        raise ValueError(f"ignore_index must be one label, not {ignored!r}: for others, use where=")
+    given = Given(
+        get("target_kind"),
+        get("pred_kind"),
+        get("class_dim"),
+        None if dim is None else as_dims(dim),
+        ignored is not None,
+        bool(get("validate", True)),
+    )
+    eps = check_eps(options["eps"]) if "eps" in options else EPS
+    return Settings(given, along, reduction, bool(get("skipna")), eps, check_ties(ties))
 
-LABEL_SECTIONS = """\
-Parameters
-----------
-y, y_pred : array_like, Series, DataFrame or DataArray
-    The true and the predicted labels, of any type, or distributions, whose argmax counts.
-{own}**options
-    ``dim``, ``class_dim``, ``classes``, ``weights``, ``skipna``, ``target_kind``,
-    ``pred_kind`` and ``validate``, as in :func:`score`.
 
-Returns
--------
-xarray.DataArray
-    The value over all the samples.
+def check_eps(eps: object) -> float:
+    return number(eps, "eps", 0, 1, "[)")
 
-"""
+
+def check_ties(ties: object) -> str:
+    return one_of(ties, "ties", ("first", "any"))

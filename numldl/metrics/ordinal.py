@@ -1,25 +1,42 @@
-"""Metrics for classes that lie on a scale."""
+"""Metrics for classes that lie on a scale. `widen` marks what cancels too much for float32."""
 
 from __future__ import annotations
 
-from typing import Any, Unpack
+from typing import Unpack
 
 import xarray as xr
 
+from .._kernels.graph.expressions import (
+    CLASS_GAP,
+    CLASS_VALUE,
+    CLASS_VALUE_BOUND,
+    Expr,
+    Pick,
+    cumulative,
+    total,
+)
+from .._kernels.graph.kinds import Labels, Side
+from .._kernels.simd.values import fma, widen
+from .._labelled.arrays import Data
+from .distances import absolute_distance, squared_distance
 from .options import Options
-from .registry import metric
-from .scoring import score_one
+from .public import metric, of_rows
 
-_MODE = """\
-mode : {"macro", "micro"}
-    ``"micro"`` ignores the class values, and sums the error of each class's probability.
-"""
+_MODES = {"mode": ("macro", "micro")}
 
 
-@metric("ordinal", "low", "[0, inf)", modes=("macro", "micro"), parameters=_MODE)
-def mean_absolute_error(
-    D: Any, D_pred: Any, mode: str = "macro", **options: Unpack[Options]
+def _with_mode(
+    D: Data, D_pred: Data, mode: str = "macro", **options: Unpack[Options]
 ) -> xr.DataArray:
+    """
+    mode : {"macro", "micro"}
+        ``"micro"`` ignores the class values, and sums the error of each class's probability.
+    """
+    raise NotImplementedError
+
+
+@metric(_with_mode, "ordinal", "low", "[0, inf)", choices=_MODES, takes_labels=True)
+def mean_absolute_error(u: Side, v: Side, mode: str) -> Expr:
     r"""The distance between the two expected class values.
 
     .. math:: \left| \sum_j c_j u_j - \sum_j c_j v_j \right|
@@ -32,13 +49,11 @@ def mean_absolute_error(
     >>> mean_absolute_error([1.0, 0.0, 0.0], [0.0, 0.5, 0.5]).item()
     1.5
     """
-    return score_one("mean_absolute_error", D, D_pred, options, mode)
+    return abs(_expected_gap(u, v)) if mode == "macro" else absolute_distance(u, v)
 
 
-@metric("ordinal", "low", "[0, inf)", modes=("macro", "micro"), parameters=_MODE)
-def mean_squared_error(
-    D: Any, D_pred: Any, mode: str = "macro", **options: Unpack[Options]
-) -> xr.DataArray:
+@metric(_with_mode, "ordinal", "low", "[0, inf)", choices=_MODES, takes_labels=True)
+def mean_squared_error(u: Side, v: Side, mode: str) -> Expr:
     r"""The squared distance between the two expected class values.
 
     .. math:: \left( \sum_j c_j u_j - \sum_j c_j v_j \right)^2
@@ -51,11 +66,11 @@ def mean_squared_error(
     >>> mean_squared_error([1.0, 0.0, 0.0], [0.0, 0.5, 0.5]).item()
     2.25
     """
-    return score_one("mean_squared_error", D, D_pred, options, mode)
+    return _expected_gap(u, v) ** 2 if mode == "macro" else squared_distance(u, v)
 
 
-@metric("ordinal", "low", "[0, l - 1]", "common usage")
-def ranked_probability_score(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(of_rows, "ordinal", "low", "[0, l - 1]", "common usage")
+def ranked_probability_score(u: Side, v: Side) -> Expr:
     r"""The squared distance between the two cumulative distributions.
 
     .. math:: \sum_j \left( \sum_{k \le j} (u_k - v_k) \right)^2
@@ -68,11 +83,11 @@ def ranked_probability_score(D: Any, D_pred: Any, **options: Unpack[Options]) ->
     >>> ranked_probability_score([1.0, 0.0, 0.0], [0.0, 0.5, 0.5]).item()
     1.25
     """
-    return score_one("ranked_probability_score", D, D_pred, options)
+    return total(cumulative(_gap(u, v)) ** 2)
 
 
-@metric("ordinal", "low", "[0, inf)", "SciPy")
-def wasserstein(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(of_rows, "ordinal", "low", "[0, inf)", "SciPy")
+def wasserstein(u: Side, v: Side) -> Expr:
     r"""The earth mover's distance along the class values.
 
     .. math:: \sum_{j < l} (c_{j+1} - c_j) \left| \sum_{k \le j} (u_k - v_k) \right|
@@ -85,4 +100,23 @@ def wasserstein(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray
     >>> wasserstein([1.0, 0.0, 0.0], [0.0, 0.5, 0.5]).item()
     1.5
     """
-    return score_one("wasserstein", D, D_pred, options)
+    return total(abs(cumulative(_gap(u, v))) * CLASS_GAP)
+
+
+def _gap(u: Side, v: Side) -> Expr:
+    return widen(u.p) - widen(v.p)
+
+
+def _expected_gap(u: Side, v: Side) -> Expr:
+    if isinstance(u, Labels) and isinstance(v, Labels):
+        return Pick(CLASS_VALUE, u.top) - Pick(CLASS_VALUE, v.top)
+    gap = _gap(u, v)
+    if u.decoding.single:
+        return total(gap * CLASS_VALUE)
+    # The terms can be far larger than their sum, and there is no wider float to add them in. So
+    # round each to a grid on which adding is exact, and add what all the roundings lost apart.
+    grid = 8.0 * CLASS_VALUE_BOUND
+    coarse = fma(gap, CLASS_VALUE, grid) - grid
+    overshoot = gap - u.p
+    lost = (u.p - (gap - overshoot)) - (v.p + overshoot)
+    return total(coarse) + total(fma(lost, CLASS_VALUE, fma(gap, CLASS_VALUE, -coarse)))

@@ -2,29 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, Unpack
+from typing import Unpack
 
 import xarray as xr
 
+from .._kernels.graph.expressions import WIDTH, Expr, above, agreement, at_peak, below, place, total
+from .._kernels.graph.kinds import Labels, Side
+from .._kernels.simd.values import equal, sqrt, where, widen
+from .._labelled.arrays import Data
 from .options import Options
-from .registry import metric
-from .scoring import score_one
-
-Sizes = int | Sequence[int] | None
-
-_SIZES = """\
-{0} : int or sequence of int, optional
-    The size of the top set. Several give a dim ``{0}``. By default 1 to 4, those up to :math:`l`.
-"""
-_MODE = """\
-mode : {"f1_score", "precision", "recall"}
-    All three are equal, because both sets have the same size.
-"""
+from .public import Sizes, metric, of_rows
 
 
-@metric("rank", "high", "[-1, 1]")
-def kendall(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+def _with_m(D: Data, D_pred: Data, m: Sizes = None, **options: Unpack[Options]) -> xr.DataArray:
+    """
+    m : int or sequence of int, optional
+        The size of the top set. Several give a dim ``m``. By default 1 to 4, those up to :math:`l`.
+    """
+    raise NotImplementedError
+
+
+def _with_k(
+    D: Data, D_pred: Data, k: Sizes = None, mode: str = "f1_score", **options: Unpack[Options]
+) -> xr.DataArray:
+    """
+    k : int or sequence of int, optional
+        The size of the top set. Several give a dim ``k``. By default 1 to 4, those up to :math:`l`.
+    mode : {"f1_score", "precision", "recall"}
+        PyLDL's names. All three give this one share.
+    """
+    raise NotImplementedError
+
+
+@metric(of_rows, "rank", "high", "[-1, 1]")
+def kendall(u: Side, v: Side) -> Expr:
     r"""Kendall's rank correlation, tau-a.
 
     .. math:: \frac{2}{l (l - 1)} \sum_{j < k} \mathrm{sgn}(u_j - u_k) \, \mathrm{sgn}(v_j - v_k)
@@ -37,11 +48,11 @@ def kendall(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
     >>> kendall([0.5, 0.3, 0.2], [0.3, 0.6, 0.1]).round(4).item()
     0.3333
     """
-    return score_one("kendall", D, D_pred, options)
+    return _net_concordant(u, v) / (WIDTH * (WIDTH - 1.0) * 0.5)
 
 
-@metric("rank", "high", "[-1, 1]", "SciPy")
-def kendall_b(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(of_rows, "rank", "high", "[-1, 1]", "SciPy")
+def kendall_b(u: Side, v: Side) -> Expr:
     r"""Kendall's rank correlation, tau-b, which allows for ties.
 
     .. math:: \frac{\sum_{j < k} \mathrm{sgn}(u_j - u_k) \, \mathrm{sgn}(v_j - v_k)}{\sqrt{n_u n_v}}
@@ -53,11 +64,11 @@ def kendall_b(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
     >>> kendall_b([0.5, 0.5, 0.0], [0.4, 0.4, 0.2]).item()
     1.0
     """
-    return score_one("kendall_b", D, D_pred, options)
+    return _net_concordant(u, v) / sqrt(total(widen(above(u.key))) * total(widen(above(v.key))))
 
 
-@metric("rank", "high", "[-1, 1]", "SciPy")
-def spearman(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(of_rows, "rank", "high", "[-1, 1]", "SciPy")
+def spearman(u: Side, v: Side) -> Expr:
     r"""Spearman's rank correlation.
 
     .. math:: \mathrm{corr}(\mathrm{rank}(u), \mathrm{rank}(v))
@@ -69,11 +80,12 @@ def spearman(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
     >>> spearman([0.5, 0.3, 0.2], [0.3, 0.6, 0.1]).item()
     0.5
     """
-    return score_one("spearman", D, D_pred, options)
+    a, b = _centred_rank(u), _centred_rank(v)
+    return total(a * b) / sqrt(total(a * a) * total(b * b))
 
 
-@metric("rank", "high", "[1/l, 1]")
-def dpa(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(of_rows, "rank", "high", "[1/l, 1]")
+def dpa(u: Side, v: Side) -> Expr:
     r"""Degree percentile average: how highly the target's mass is ranked.
 
     .. math:: \frac{1}{l} \sum_j u_j \, \mathrm{rank}(v_j)
@@ -85,27 +97,27 @@ def dpa(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
     >>> dpa([0.5, 0.3, 0.2], [0.3, 0.6, 0.1]).round(4).item()
     0.7
     """
-    return score_one("dpa", D, D_pred, options)
+    return total(u.p * (_centred_rank(v) + (WIDTH + 1.0) * 0.5)) / WIDTH
 
 
-@metric("top classes", "low", "[0, 1]")
-def zero_one_loss(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(of_rows, "top classes", "low", "[0, 1]", takes_labels=True)
+def zero_one_loss(u: Side, v: Side) -> Expr:
     r"""1 where the most probable classes differ, else 0.
 
     .. math:: [\arg\max u \ne \arg\max v]
 
-    Argmax takes the first of ties.
+    Argmax takes the first of ties, unless ``ties="any"``.
 
     Examples
     --------
     >>> zero_one_loss([0.5, 0.3, 0.2], [0.3, 0.6, 0.1]).item()
     1.0
     """
-    return score_one("zero_one_loss", D, D_pred, options)
+    return where(equal(u.top, v.top), 0.0, 1.0)
 
 
-@metric("top classes", "low", "[0, 1]")
-def error_probability(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(of_rows, "top classes", "low", "[0, 1]")
+def error_probability(u: Side, v: Side) -> Expr:
     r"""The chance that the predicted top class is wrong.
 
     .. math:: 1 - u_{\arg\max v}
@@ -117,11 +129,11 @@ def error_probability(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.Dat
     >>> error_probability([0.5, 0.3, 0.2], [0.3, 0.6, 0.1]).item()
     0.7
     """
-    return score_one("error_probability", D, D_pred, options)
+    return 1.0 - at_peak(v.key, u.p)
 
 
-@metric("top classes", "high", "[0, 1]")
-def max_roc_auc(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray:
+@metric(of_rows, "top classes", "high", "[0, 1]")
+def max_roc_auc(u: Side, v: Side) -> Expr:
     r"""ROC AUC of one one-hot argmax against the other.
 
     .. math::
@@ -136,48 +148,45 @@ def max_roc_auc(D: Any, D_pred: Any, **options: Unpack[Options]) -> xr.DataArray
     >>> max_roc_auc([0.5, 0.3, 0.2], [0.3, 0.6, 0.1]).item()
     0.25
     """
-    return score_one("max_roc_auc", D, D_pred, options)
+    hit = equal(u.top, v.top)
+    return where(hit, widen(where(hit, 1.0, 0.0)), 0.5 - 0.5 / (WIDTH - 1.0))
 
 
-@metric(
-    "top classes",
-    "high",
-    "[0, 1]",
-    "SemEval-2020 task 10",
-    size_keyword="m",
-    parameters=_SIZES.format("m"),
-)
-def match_m(D: Any, D_pred: Any, m: Sizes = None, **options: Unpack[Options]) -> xr.DataArray:
+@metric(_with_m, "top classes", "high", "[0, 1]", "SemEval-2020 task 10", size_keyword="m")
+def match_m(u: Side, v: Side, m: Expr) -> Expr:
     r"""The share of the prediction's top m classes that are among the target's.
 
     .. math:: \frac{1}{m} \left| \{ j \in \mathrm{top}_m(v) : u_j \ge u_{(m)} \} \right|
 
     Every class that ties with the target's m-th largest, :math:`u_{(m)}`, is a match. In the
-    prediction's top set, ties go to the lower index.
+    prediction's top set, ties go to the lower index. For labels, use :func:`top_k`.
 
     Examples
     --------
     >>> match_m([0.5, 0.3, 0.2], [0.3, 0.6, 0.1]).values
     array([0., 1., 1.])
     """
-    return score_one("match_m", D, D_pred, options, sizes=m)
+    if isinstance(u, Labels) or isinstance(v, Labels):
+        raise ValueError(
+            "match_m needs two distributions: the classes beside a label all tie. Use top_k."
+        )
+    return widen(total(where((place(v.key) < m) & (above(u.key) < m), 1.0, 0.0))) / m
 
 
 @metric(
+    _with_k,
     "top classes",
     "high",
     "[0, 1]",
-    modes=("f1_score", "precision", "recall"),
+    choices={"mode": ("f1_score", "precision", "recall")},
     size_keyword="k",
-    parameters=_SIZES.format("k") + _MODE,
 )
-def top_k(
-    D: Any, D_pred: Any, k: Sizes = None, mode: str = "f1_score", **options: Unpack[Options]
-) -> xr.DataArray:
-    r"""The overlap of the two sets of top k classes.
+def top_k(u: Side, v: Side, k: Expr, mode: str) -> Expr:
+    r"""The share of the target's top k classes that are among the prediction's.
 
-    .. math:: \frac{1}{k} \left| \mathrm{top}_k(u) \cap \mathrm{top}_k(v) \right|
+    .. math:: \frac{|\mathrm{top}_k(u) \cap \mathrm{top}_k(v)|}{|\mathrm{top}_k(u)|}
 
+    Classes of probability 0 are never in the target's set, so for a label this is top-k accuracy.
     Ties go to the lower index.
 
     Examples
@@ -185,4 +194,16 @@ def top_k(
     >>> top_k([0.5, 0.3, 0.2], [0.3, 0.6, 0.1], k=2).item()
     1.0
     """
-    return score_one("top_k", D, D_pred, options, mode, k)
+    wanted, given = (place(u.key) < k) & u.possible, place(v.key) < k
+    if isinstance(v, Labels):  # it ranks no other class
+        given = v.possible
+    return widen(total(where(wanted & given, 1.0, 0.0))) / widen(total(where(wanted, 1.0, 0.0)))
+
+
+def _net_concordant(u: Side, v: Side) -> Expr:
+    return total(widen(agreement(u.key, v.key)))
+
+
+def _centred_rank(x: Side) -> Expr:
+    """The average rank less its mean, (l + 1) / 2."""
+    return widen(below(x.key) - above(x.key)) * 0.5

@@ -1,202 +1,281 @@
-"""From a `metrics` argument to the columns of a result."""
+"""From requests to the formulas of one kernel, and from its sums back to each request's values."""
 
 from __future__ import annotations
 
-import difflib
-import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property, lru_cache, partial
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from .._checks import number, one_of, whole_number
-from .._kernels.rowwise.program import Formula, traits
+from .._checks import whole_number
+from .._kernels.graph.expressions import (
+    CLASS_VECTORS,
+    INDEX,
+    Before,
+    Column,
+    Expr,
+    Parameter,
+    Pick,
+    Total,
+    at_peak,
+    largest,
+    reachable,
+    substituted,
+)
+from .._kernels.graph.kinds import EPS, KINDS, Decoding, Labels, Side
+from .._kernels.rowwise.program import Graph, Keyed, Outputs
+from .._kernels.rowwise.state import Sums
+from .._kernels.simd.values import equal, where
+from .._labelled import direction
 from .._labelled.results import Axis, axis
-from .registry import BY_FUNCTION, METRICS, Metric
-
-DEFAULT_METRICS = ("chebyshev", "clark", "canberra", "kl_divergence", "cosine", "intersection")
-
-
-class Request(NamedTuple):
-    """One entry of `metrics`: a registered metric with its options, or the user's function."""
-
-    label: str
-    metric: Metric | None
-    mode: str | None = None
-    sizes: int | tuple[int, ...] | None = None  # of top sets; None is the default ones
-    eps: float | None = None
-    function: Callable[..., Any] | None = None
+from .._labelled.roles import Asked
+from .._labelled.scale import Scale
+from .definition import Key, Metric, Sum
+from .fused import U, V
+from .requests import Request
 
 
-def request(name: str, mode: str | None = None, sizes: Any = None) -> Request:
-    metric = METRICS[name]
-    if metric.modes:
-        mode = one_of(metric.modes[0] if mode is None else mode, "mode", metric.modes)
-    if sizes is not None:
-        check = partial(whole_number, name=str(metric.size_keyword), low=1)
-        sizes = check(sizes) if np.ndim(sizes) == 0 else tuple(map(check, sizes))
-    return Request(name, metric, mode, sizes)
+class Term(NamedTuple):
+    """One score of the kernel."""
+
+    what: Metric | Sum | Expr
+    ties: str = "first"
+    choices: tuple[tuple[str, str | None], ...] = ()
+    eps: int = 0  # the slots of its parameters
+    size: int | None = None
 
 
-def parse(metrics: Any) -> tuple[Request, ...]:
-    if metrics is None:
-        metrics = DEFAULT_METRICS
-    if isinstance(metrics, Mapping):
-        requests = [
-            _parse_one(entry)._replace(label=str(label)) for label, entry in metrics.items()
-        ]
-    elif isinstance(metrics, Iterable) and not isinstance(metrics, str):
-        requests = [
-            _parse_one(entry)
-            for entry in (metrics.tolist() if hasattr(metrics, "tolist") else metrics)
-        ]
-    else:
-        requests = [_parse_one(metrics)]
-    if not requests:
-        raise ValueError("metrics is empty: name at least one, or pass None for the defaults")
-    return tuple(requests)
+class Tally(NamedTuple):
+    """The sums that share a key."""
+
+    key: Key
+    ties: str
+    sums: tuple[Sum, ...]
 
 
-def _parse_one(entry: Any) -> Request:
-    if isinstance(entry, str):
-        return _parse_name(entry)
-    if getattr(entry, "ndim", None) == 0:  # an entry of a result's `metric` coordinate
-        return _parse_one(entry.item())
-    if not callable(entry):
-        raise ValueError(f"metrics must hold names and functions, not {entry!r}")
-    function = entry.func if isinstance(entry, partial) else entry
-    metric = next((m for known, m in BY_FUNCTION.items() if known is function), None)
-    if metric is None:
-        return Request(getattr(function, "__name__", type(function).__name__), None, function=entry)
-    options = dict(getattr(entry, "keywords", {}))
-    own = {"eps", metric.size_keyword, "mode" if metric.modes else None}
-    if getattr(entry, "args", ()) or options.keys() - own:
-        raise ValueError(
-            f"in metrics, a partial of {metric.name} can fix only the keywords "
-            f"{sorted(filter(None, own))}. Pass the others to score itself."
-        )
-    result = request(metric.name, options.get("mode"), options.pop(metric.size_keyword, None))
-    label = f"{metric.name}@{result.sizes}" if isinstance(result.sizes, int) else metric.name
-    if options:
-        label += f"({', '.join(f'{key}={value}' for key, value in options.items())})"
-    return result._replace(label=label, eps=check_eps(options["eps"]) if "eps" in options else None)
+def _one(u: Side, v: Side) -> float:
+    return 1.0
 
 
-@lru_cache(maxsize=256)
-def _parse_name(text: str) -> Request:
-    name, at, size = text.partition("@")
-    if name not in METRICS:
-        nearest = difflib.get_close_matches(name.lower(), METRICS, cutoff=0.5)
-        nearest = [known for known in METRICS if name and known.startswith(name.lower())] + nearest
-        hint = (
-            f" The nearest are {', '.join(map(repr, dict.fromkeys(nearest)))}." if nearest else ""
-        )
-        raise ValueError(
-            f"metrics has the unknown name {text!r}.{hint} list_metrics() shows them all."
-        )
-    if at and not (METRICS[name].size_keyword and size.isdecimal()):
-        raise ValueError(
-            f"metrics has {text!r}, but '@' gives the size of a top set, as in 'top_k@2'"
-        )
-    return request(name, sizes=int(size) if at else None)._replace(label=text)
+_ROWS = Term(Sum("rows", _one))  # 0 if there are none, and NaN if one is missing
 
 
-def check_eps(eps: Any) -> float:
-    return number(eps, "eps", 0, 1, "[)")
+@lru_cache(maxsize=256)  # so that equal formulas are one object, which hashes at once
+class _Formulas:
+    def __init__(
+        self,
+        terms: tuple[Term, ...],
+        tallies: tuple[Tally, ...],
+        parameters: tuple[float, ...],
+        width: int,
+    ) -> None:
+        self.terms, self.tallies, self.parameters, self.width = terms, tallies, parameters, width
+        self.least_eps = min(parameters[term.eps] for term in (*terms, _ROWS))
+
+    def __call__(self, u: Side, v: Side) -> Outputs:
+        keyed = []
+        for key, ties, sums in self.tallies:
+            a = _with_ties(u, v, ties)
+            values = tuple(own.value(a, v) for own in sums)
+            keyed.append(Keyed(key.formula(a, v), values, key.size(self.width)))
+        return Outputs(tuple(_score(term, u, v) for term in self.terms), tuple(keyed))
 
 
-class Column(NamedTuple):
-    label: str
-    request: Request
-    formula: Formula  # empty for the user's function
+def _score(term: Term, u: Side, v: Side) -> Expr | float:
+    what, eps = term.what, Parameter(term.eps)
+    u, v = _with_ties(u, v, term.ties).replace(eps=eps), v.replace(eps=eps)
+    if isinstance(what, Expr):
+        return substituted(what, {U: u.p, V: v.p})
+    if isinstance(what, Sum):
+        return what.value(u, v)
+    size = [] if term.size is None else [Parameter(term.size)]
+    return cast(Expr, what.body(u, v, *size, **dict(term.choices)))
 
 
-class Group(NamedTuple):
-    """Row columns that one kernel computes, or one user's function."""
-
-    members: list[int]
-    formulas: tuple[Formula, ...]
-    eps: float | None
-    ascending: bool  # the classes must first be sorted by value
+def _with_ties(u: Side, v: Side, ties: str) -> Side:
+    """With "any", the true class is the predicted one whenever that ties for the top."""
+    if ties == "first" or isinstance(u, Labels):
+        return u
+    return u.replace(top=where(equal(at_peak(v.key, u.key), largest(u.key)), v.top, u.top))
 
 
 class Selection:
-    """The columns that some requests give on rows of `width` classes."""
+    """What some requests compute on rows of `width` classes."""
 
-    def __init__(self, requests: tuple[Request, ...], width: int) -> None:
-        self.columns = [column for request in requests for column in _columns(request, width)]
-        repeated = [label for label, n in Counter(c.label for c in self.columns).items() if n > 1]
-        if repeated:
-            raise ValueError(
-                f"metrics has {repeated[0]!r} twice. To tell two apart, pass a dict of label to "
-                "metric."
-            )
-        counted = [bool(c.request.metric and c.request.metric.counts_labels) for c in self.columns]
-        self.label_columns = [c for c, hard in zip(self.columns, counted, strict=True) if hard]
-        self.row_columns = [c for c, hard in zip(self.columns, counted, strict=True) if not hard]
-        needs = [traits(column.formula) for column in self.row_columns if column.formula]
-        self.uses_class_values = any(need.uses_class_values or need.cumulative for need in needs)
-        self.cumulative = any(need.cumulative for need in needs)
-        self.groups = self._grouped(sort=False)
-        # Sorting the classes would change how other metrics break ties.
-        self.split_groups = self._grouped(sort=True)
+    def __init__(self, requests: tuple[Request, ...], width: int, eps: float, ties: str) -> None:
+        self.requests, self.width, self.eps, self.ties = requests, width, eps, ties
+        self.sizes = [_sizes(request, width) for request in requests]
+        self._terms: list[Term] = []
+        self._parameters = [eps]
+        self._columns = [self._add(*own) for own in zip(requests, self.sizes, strict=True)]
+        self.per_row = all(self._columns)
 
-    def _grouped(self, sort: bool) -> list[Group]:
-        members: dict[tuple[Any, ...], list[int]] = {}
-        for i, (_, request, formula) in enumerate(self.row_columns):
-            ascending = sort and bool(formula) and traits(formula).cumulative
-            members.setdefault((request.eps, ascending, None if formula else i), []).append(i)
-        return [
-            Group(group, tuple(self.row_columns[i].formula for i in group), eps, ascending)
-            for (eps, ascending, _), group in members.items()
+        tallies: dict[tuple[Key, str], dict[Sum, None]] = {}
+        for request in requests:
+            for own in request.metric.sums if request.metric else ():
+                if isinstance(own, Sum) and own.key is not None:
+                    tallies.setdefault((own.key, request.ties or ties), {})[own] = None
+                elif isinstance(own, Sum) and Term(own, request.ties or ties) not in self._terms:
+                    self._terms.append(Term(own, request.ties or ties))
+        self._terms += [] if self.per_row else [_ROWS]
+        self._tallies = tuple(Tally(*key, tuple(sums)) for key, sums in tallies.items())
+        self.formulas = _Formulas(tuple(self._terms), self._tallies, tuple(self._parameters), width)
+        self.state_bytes = 8 * sum(t.key.size(width) * len(t.sums) for t in self._tallies)
+        self.state_bytes += 16 * len(self._terms)
+
+    def _add(self, request: Request, sizes: tuple[int, ...]) -> range:
+        """The kernel's scores that are this request's own columns."""
+        what, first = request.what, len(self._terms)
+        if isinstance(what, Expr):
+            self._terms.append(Term(what))
+        elif not what.sums:
+            eps = 0 if request.eps is None else self._parameter(request.eps)
+            term = Term(what, request.ties or self.ties, request.choices, eps)
+            self._terms += [term._replace(size=self._parameter(k)) for k in sizes] or [term]
+        return range(first, len(self._terms))
+
+    def _parameter(self, value: float) -> int:
+        self._parameters.append(float(value))
+        return len(self._parameters) - 1
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return select, (self.requests, self.width, self.eps, self.ties)
+
+    def finish(self, sums: Sums, mean: bool, scale: Scale) -> np.ndarray:
+        """(..., column): each request's values in turn, with its own dims flattened."""
+        if not mean:
+            values = sums.in_units(0).scores
+        elif np.count_nonzero(sums.masses) == sums.masses.size:
+            values = sums.scores / sums.masses
+        else:
+            values = sums.scores / np.where(sums.masses > 0, sums.masses, np.nan)
+        if self.per_row:
+            return values
+        with np.errstate(invalid="ignore", divide="ignore"):
+            parts = [
+                values[..., own.start : own.stop] if own else self._finish_one(request, sums, scale)
+                for request, own in zip(self.requests, self._columns, strict=True)
+            ]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+
+    def _finish_one(self, request: Request, sums: Sums, scale: Scale) -> np.ndarray:
+        metric, rows = cast(Metric, request.what), sums.scores[..., -1:]
+        if metric.dims:  # counts, which have a unit, and are 0 where there are no rows
+            sums, undefined = sums.in_units(0), np.isnan(rows)
+        else:
+            undefined = ~(rows > 0)
+        arrays = [
+            self._named(own, request.ties or self.ties, sums)
+            if isinstance(own, Sum)
+            else scale.steps
+            for own in metric.sums
         ]
+        values = cast(np.ndarray, metric.body(*arrays, **dict(request.choices)))
+        n_own = len(request.class_dims)
+        values = np.reshape(values, (*rows.shape[:-1], *[self.width] * n_own))
+        for i in range(n_own if scale.shown is not None else 0):
+            values = values.take(scale.shown, axis=-1 - i)
+        values = values.reshape(*rows.shape[:-1], self.width**n_own)
+        return np.where(undefined, np.nan, values) if undefined.any() else values
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "metric_axis"}
+    def _named(self, own: Sum, ties: str, sums: Sums) -> np.ndarray:
+        for tally, array in zip(self._tallies, sums.keyed, strict=True):
+            if tally[:2] == (own.key, ties):
+                return array[..., tally.sums.index(own)]
+        return sums.scores[..., self._terms.index(Term(own, ties))]
 
     @cached_property
-    def metric_axis(self) -> Axis:
-        """`greater_is_better` is boolean, or 1, 0 and NaN if a user's function does not say."""
-        owners = [column.request.metric or column.request.function for column in self.columns]
-        directions = [getattr(owner, "greater_is_better", math.nan) for owner in owners]
-        return axis(
-            "metric", [column.label for column in self.columns], greater_is_better=directions
-        )
+    def n_columns(self) -> int:
+        pairs = zip(self.requests, self._columns, strict=True)
+        return sum(len(own) or self.width ** len(request.class_dims) for request, own in pairs)
+
+    def labels(self, scale: Scale | None) -> list[tuple[str, float]]:
+        """Each column's label and direction."""
+        columns: list[tuple[str, float]] = []
+        for request, sizes in zip(self.requests, self.sizes, strict=True):
+            if request.class_dims and scale is not None:
+                labels = [f"{request.label}[{name}]" for name in scale.shown_index]
+            elif sizes and not isinstance(request.sizes, int):
+                labels = [f"{request.label}@{size}" for size in sizes]
+            else:
+                labels = [request.label]
+            columns += [(label, request.greater_is_better) for label in labels]
+        for label, n in Counter(label for label, _ in columns).items():
+            if n > 1:
+                raise ValueError(
+                    f"metrics has {label!r} twice. To tell two apart, pass a dict of label to metric."
+                )
+        return columns
+
+    def metric_axis(self, scale: Scale) -> Axis:
+        return self._fixed_axis or _metric_axis(self.labels(scale))
+
+    @cached_property
+    def _fixed_axis(self) -> Axis | None:
+        by_class = any(request.class_dims for request in self.requests)
+        return None if by_class else _metric_axis(self.labels(None))
 
 
-def select(requests: tuple[Request, ...], width: int) -> Selection:
-    # The cache must not keep users' functions, and all that they refer to, alive.
-    return (
-        _cached(requests, width) if all(r.metric for r in requests) else Selection(requests, width)
-    )
+def _metric_axis(columns: Sequence[tuple[str, float]]) -> Axis:
+    labels, better = zip(*columns, strict=True) if columns else ((), ())
+    return axis("metric", labels, greater_is_better=direction.coordinate(better))
 
 
-_cached = lru_cache(maxsize=256)(Selection)
-
-
-def _columns(request: Request, width: int) -> list[Column]:
+def _sizes(request: Request, width: int) -> tuple[int, ...]:
     metric, sizes = request.metric, request.sizes
-    if metric is None:
-        return [Column(request.label, request, ())]
-    if metric.size_keyword is None:
-        return [
-            Column(
-                request.label,
-                request,
-                (metric.name, request.mode) if metric.modes else (metric.name,),
-            )
-        ]
-    if sizes == ():
-        raise ValueError(
-            f"{metric.size_keyword} is empty: give at least one size, or None for 1 to 4"
-        )
-    return [
-        Column(
-            request.label if isinstance(sizes, int) else f"{request.label}@{size}",
-            request,
-            (metric.name, whole_number(size, metric.size_keyword, 1, width)),
-        )
-        for size in ([sizes] if isinstance(sizes, int) else sizes or range(1, min(width, 4) + 1))
-    ]
+    if metric is None or metric.size_keyword is None:
+        return ()
+    sizes = (sizes,) if isinstance(sizes, int) else sizes or tuple(range(1, min(width, 4) + 1))
+    for size in () if metric.hard else sizes:  # a top set must fit
+        whole_number(size, metric.size_keyword, 1, width)
+    return sizes
+
+
+@lru_cache(maxsize=256)
+def select(requests: tuple[Request, ...], width: int, eps: float, ties: str) -> Selection:
+    selection = Selection(requests, width, eps, ties)
+    selection.labels(None)
+    return selection
+
+
+class Traits(NamedTuple):
+    floors: bool  # uses eps
+    class_vectors: bool
+    in_order: bool  # depends on the order of the classes, if only for ties
+    ordinal: bool
+
+
+@lru_cache(maxsize=512)
+def traits(formulas: Callable[[Side, Side], Outputs], kinds: tuple[str, str]) -> Traits:
+    """What formulas need, read from their graph. That also checks it before any work."""
+    u, v = (
+        KINDS[kind](name, Decoding(even_steps=False))
+        for name, kind in zip(("target", "pred"), kinds, strict=True)
+    )
+    nodes = reachable(Graph(formulas(u, v), (u, v), checked=(False, False)).roots)
+    vectors = any(node in CLASS_VECTORS or isinstance(node, Pick) for node in nodes)
+    befores = [node.fold for node in nodes if isinstance(node, Before)]
+    ordinal = vectors or any(isinstance(fold, Total) for fold in befores)
+    return Traits(EPS in nodes, vectors, ordinal or bool(befores) or INDEX in nodes, ordinal)
+
+
+def traits_of(request: Request) -> Traits:
+    if isinstance(request.what, Column):
+        return Traits(floors=False, class_vectors=False, in_order=True, ordinal=False)
+    formulas = select((request._replace(sizes=1),), 2, 0.5, "first").formulas
+    return traits(formulas, ("probabilities", "probabilities"))
+
+
+@lru_cache(maxsize=256)
+def asked_by(requests: tuple[Request, ...]) -> Asked:
+    metrics, needs = [r.metric for r in requests], [traits_of(r) for r in requests]
+    hard = [bool(metric and metric.hard) for metric in metrics]
+    return Asked(
+        only_hard=all(hard),
+        any_hard=any(hard),
+        takes_labels=any(metric and metric.takes_labels for metric in metrics),
+        in_order=any(need.in_order for need in needs),
+        ordinal=next((r.label for r, n in zip(requests, needs, strict=True) if n.ordinal), None),
+    )

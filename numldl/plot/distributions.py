@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._checks import whole_number
-from .._labelled.arrays import read_rows
 from .._labelled.results import labelled_result
+from .._labelled.single import read_rows
 from ..datasets._random import RandomState
 from ..datasets.synthetic import artificial, make_ldl
 from ._figures import pyplot, tick_labels

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
+from .._labelled.direction import directed
 from ..analysis.intervals import summarize
 from ._figures import panels, tick_labels
 
@@ -156,7 +157,7 @@ def _intervals(data: xr.DataArray, name: str, centre: str, maker: str) -> Figure
             f"{name} has too many dims to draw, {dims}: select from all but two with .sel()"
         )
     # Slices run down a panel, and the models within each are told apart by colour.
-    data = data.compute().transpose(*dims[::-1], ..., "statistic")
+    data = directed(data).compute().transpose(*dims[::-1], ..., "statistic")
     rows = tick_labels(data, dims[-1]) if dims else [""]
     series = tick_labels(data, dims[0]) if len(dims) == 2 else [""]
     figure, parts = panels(data, 3.9, 1.3 + len(rows) * (0.2 + 0.1 * len(series)), columns=3)

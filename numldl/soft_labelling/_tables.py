@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from .._checks import fits_in_memory, whole_number
-from .._labelled.classes import Scale, declared, numbered
 from .._labelled.results import Axis, axis, labelled_result
+from .._labelled.scale import Scale, declared, numbered
 
 DIMS = ("true_class", "class")
 
 
-def table_scale(J: Any, classes: Any) -> Scale:
+def table_scale(J: int, classes: Iterable[object] | None) -> Scale:
     size = whole_number(J, "J", 2)
     fits_in_memory(8 * size**2, f"the table for J={size:,}", "Use fewer classes.")
     return numbered(size) if classes is None else declared(classes, size)
 
 
-def parameter_array(values: Any, name: str, shapes: dict[tuple[int, ...], str]) -> np.ndarray:
+def parameter_array(values: object, name: str, shapes: dict[tuple[int, ...], str]) -> np.ndarray:
     """`values` as floats, in one of the `shapes`, which are given with their descriptions."""
     expected = f"{name} must be {', or '.join(shapes.values())}"
     try:
@@ -34,7 +34,7 @@ def parameter_array(values: Any, name: str, shapes: dict[tuple[int, ...], str]) 
     return array
 
 
-def require(valid: Any, values: np.ndarray, rule: str) -> None:
+def require(valid: np.ndarray, values: np.ndarray, rule: str) -> None:
     """Name the first class whose parameters break the rule."""
     if not valid.all():
         j = int(np.argmin(valid))
@@ -42,9 +42,9 @@ def require(valid: Any, values: np.ndarray, rule: str) -> None:
 
 
 def labelled_table(
-    table: np.ndarray, scale: Scale, generator: str, **parameters: Any
+    table: np.ndarray, scale: Scale, generator: str, **parameters: object
 ) -> xr.DataArray:
-    attrs: dict[str, Any] = {"generator": generator}
+    attrs: dict[str, object] = {"generator": generator}
     for name, value in parameters.items():
         # netCDF attributes cannot be matrices.
         attrs[name] = json.dumps(value.tolist()) if isinstance(value, np.ndarray) else value

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from .._checks import number
 from .._kernels.soft_labels import geometric_table
@@ -16,7 +16,10 @@ from ._tables import labelled_table, parameter_array, require, table_scale
 
 
 def get_beta_soft_labels(
-    J: int, params_set: str | Mapping[int, Any] = "standard", *, classes: Any = None
+    J: int,
+    params_set: str | Mapping[int, ArrayLike] = "standard",
+    *,
+    classes: Iterable[object] | None = None,
 ) -> xr.DataArray:
     """Soft labels from a beta distribution for each class, cut into J equal bins.
 
@@ -71,7 +74,7 @@ def get_beta_soft_labels(
     return labelled_table(table, scale, "beta", params_set="standard" if standard else parameters)
 
 
-def get_binomial_soft_labels(J: int, *, classes: Any = None) -> xr.DataArray:
+def get_binomial_soft_labels(J: int, *, classes: Iterable[object] | None = None) -> xr.DataArray:
     """Soft labels from Binomial(J - 1, p), with p rising from 0.1 to 0.9 over the classes.
 
     From J = 11, the mode of a class near either end can be another class.
@@ -105,7 +108,7 @@ def get_binomial_soft_labels(J: int, *, classes: Any = None) -> xr.DataArray:
     return labelled_table(table, scale, "binomial")
 
 
-def get_poisson_soft_labels(J: int, *, classes: Any = None) -> xr.DataArray:
+def get_poisson_soft_labels(J: int, *, classes: Iterable[object] | None = None) -> xr.DataArray:
     """Soft labels from the softmax of Poisson probabilities with mean j + 1.
 
     The rows are nearly uniform, and the true class ties with the next.
@@ -135,7 +138,7 @@ def get_poisson_soft_labels(J: int, *, classes: Any = None) -> xr.DataArray:
 
 
 def get_exponential_soft_labels(
-    J: int, p: float = 1.0, tau: float = 1.0, *, classes: Any = None
+    J: int, p: float = 1.0, tau: float = 1.0, *, classes: Iterable[object] | None = None
 ) -> xr.DataArray:
     """Soft labels from the softmax of ``-abs(k - j) ** p / tau``.
 
@@ -171,7 +174,9 @@ def get_exponential_soft_labels(
     return labelled_table(table, scale, "exponential", p=p, tau=tau)
 
 
-def get_geometric_soft_labels(J: int, alphas: Any = 0.1, *, classes: Any = None) -> xr.DataArray:
+def get_geometric_soft_labels(
+    J: int, alphas: ArrayLike = 0.1, *, classes: Iterable[object] | None = None
+) -> xr.DataArray:
     """Soft labels that keep 1 - alpha, and spread alpha in a geometric series of ratio alpha.
 
     Parameters

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -11,13 +10,22 @@ import xarray as xr
 from .._checks import number
 from .._labelled import faults
 from .._labelled.align import reordering
-from .._labelled.arrays import Dims, default_dims, read, read_rows
+from .._labelled.arrays import Data, Dims, Source, default_dims
 from .._labelled.blocks import map_blocks
-from .._labelled.classes import Scale
+from .._labelled.classes import of_positions
+from .._labelled.containers import read
+from .._labelled.faults import Origin
+from .._labelled.matching import same
+from .._labelled.pairs import shaped
+from .._labelled.reader import distributions, label_of
 from .._labelled.results import axis, labelled_result
+from .._labelled.scale import Scale
+from .._labelled.several import for_each
+from .._labelled.single import read_rows
 
 
-def soften(y: Any, table: Any, *, eta: float = 1.0) -> xr.DataArray:
+@for_each
+def soften(y: Data, table: Data, *, eta: float = 1.0) -> xr.DataArray:
     """Turn hard labels into soft targets: ``(1 - eta) * one_hot + eta * table[y]``.
 
     Parameters
@@ -42,27 +50,33 @@ def soften(y: Any, table: Any, *, eta: float = 1.0) -> xr.DataArray:
     array([[0.05 , 0.2  , 0.75 ],
            [0.125, 0.75 , 0.125]])
     """
-    eta, labels, rows = number(eta, "eta", 0, 1), read(y, "y"), read_rows(table, "table")
+    eta, labels = number(eta, "eta", 0, 1), read(y, "y")
+    column = not labels.named and labels.data.shape[1:] == (1,)
+    dims = (
+        ("sample", None)
+        if column
+        else labels.dims
+        if labels.named
+        else default_dims(len(labels.dims))
+    )
+    labels, rows = shaped(labels, "labels", dims), read_rows(table, "table")
     if len(rows.dims) != 2 or len(rows.data) != rows.data.shape[1]:
         raise ValueError(
             f"table must be square, (true_class, class), but has shape {rows.data.shape}"
         )
-    size, (true_classes, classes) = len(rows.data), map(rows.indexes.get, rows.dims)
-    if true_classes is not None and classes is not None and not classes.equals(true_classes):
-        rows.take(
-            rows.dims[0], reordering(classes, true_classes, "table's columns", "its rows", "class")
-        )
-    scale = Scale(size, true_classes if classes is None else classes)
-    faults.check_distributions("table", ("true_class", "class"), (0,), np.asarray(rows.data))
+    size, (true_classes, classes) = len(rows.data), map(rows.labels.indexes.get, rows.dims)
+    if true_classes is not None and classes is not None and not same(classes, true_classes):
+        across, down = rows._replace(name="table's columns"), rows._replace(name="its rows")
+        rows = rows.take(rows.dims[0], reordering(across, classes, down, true_classes, "class"))
+    index = true_classes if classes is None else classes
+    scale = of_positions(size, [labels], None) if index is None else Scale(size, index)
+    values = distributions(rows.source(), ("true_class", "class"), (0,), np.asarray(rows.data))
     targets = np.full((size + 1, size), np.nan)  # the last row is for missing labels
-    targets[:size] = eta * np.asarray(rows.data, np.float64)
-    targets[range(size), range(size)] += 1 - eta
+    targets[:size] = eta * values.astype(np.float64)
+    targets.reshape(-1)[: size * size : size + 1] += 1 - eta
 
-    if not labels.named:
-        labels.name_dims(default_dims(len(labels.dims)))
-    data = map_blocks(
-        partial(_look_up, targets, scale, labels.dims), [labels.data[..., None]], size
-    )
+    look_up = partial(_look_up, targets, scale, labels.source("labels"), labels.dims)
+    data = map_blocks(look_up, [labels.data[..., None]], size)
     attrs = getattr(table, "attrs", {}) | {"eta": eta}
     return labelled_result(
         data, (*labels.dims, "class"), labels, [axis("class", scale.index)], "soft_labels", attrs
@@ -70,9 +84,10 @@ def soften(y: Any, table: Any, *, eta: float = 1.0) -> xr.DataArray:
 
 
 def _look_up(
-    targets: np.ndarray, scale: Scale, dims: Dims, origin: Any, labels: np.ndarray
+    targets: np.ndarray, scale: Scale, y: Source, dims: Dims, origin: Origin, labels: np.ndarray
 ) -> np.ndarray:
-    positions = scale.positions(labels)[..., 0]
+    keys, lookup = scale.lookup(labels, y.vocabulary)
+    positions = lookup.positions(keys)[..., 0]
     known = (positions >= 0) & (positions < scale.size)
     if positions.dtype.kind == "f":
         missing = np.isnan(positions)
@@ -80,7 +95,6 @@ def _look_up(
         positions = np.where(missing, scale.size, positions)
     if not known.all():
         index = tuple(np.argwhere(~known)[0].tolist())
-        raise faults.bad_label(
-            "y", faults.place(dims, origin, index, {}), labels[index], scale.index
-        )
+        where = faults.place(dims, origin, index)
+        raise faults.bad_label("y", where, label_of(y, labels[index]), scale, None)
     return targets.take(positions.astype(np.intp, copy=False), axis=0)

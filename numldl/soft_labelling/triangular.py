@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import logging
 import math
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from .._checks import number, whole_number
 from .._kernels.soft_labels import triangle_reaches, triangular_table
@@ -17,7 +18,7 @@ _logger = logging.getLogger("numldl")
 
 
 def get_triangular_soft_labels(
-    J: int, alpha2: float = 0.01, verbose: int = 0, *, classes: Any = None
+    J: int, alpha2: float = 0.01, verbose: int = 0, *, classes: Iterable[object] | None = None
 ) -> xr.DataArray:
     """Soft labels from triangles that put ``alpha2`` on each side of an inner class.
 
@@ -57,7 +58,7 @@ def get_triangular_soft_labels(
 
 
 def get_general_triangular_soft_labels(
-    J: int, alphas: Any, verbose: int = 0, *, classes: Any = None
+    J: int, alphas: ArrayLike, verbose: int = 0, *, classes: Iterable[object] | None = None
 ) -> xr.DataArray:
     """Soft labels from triangles with a chosen mass on each side of each class.
 
@@ -94,7 +95,9 @@ def get_general_triangular_soft_labels(
     )
 
 
-def get_general_triangular_params(J: int, alphas: Any, verbose: int = 0) -> list[dict[str, float]]:
+def get_general_triangular_params(
+    J: int, alphas: ArrayLike, verbose: int = 0
+) -> list[dict[str, float]]:
     """The triangles behind :func:`get_general_triangular_soft_labels`.
 
     Parameters
@@ -117,7 +120,7 @@ def get_general_triangular_params(J: int, alphas: Any, verbose: int = 0) -> list
     return _describe(masses, _reaches(masses, verbose))
 
 
-def _masses(J: int, alphas: Any) -> np.ndarray:
+def _masses(J: int, alphas: ArrayLike) -> np.ndarray:
     given = parameter_array(
         alphas, "alphas", {(J, 2): f"{J} pairs (left, right)", (2 * J,): f"{2 * J} numbers"}
     )

@@ -1,6 +1,6 @@
-"""The engine for row metrics.
+"""The engine that takes formulas over the rows of two arrays.
 
-`formulas` defines each metric as an expression (`expressions`) of two distributions (`sides`).
-`kernel` compiles any set of them into one of two loop orders, `across` and `along`, and
-`evaluate` runs that over arrays.
+`program` checks the formulas' graphs, and `kernel` compiles them into one of the loop orders
+(`across`, `along`, `loops`) and into `reducers`. `planning` chooses among those for a layout, and
+`evaluate` runs the kernel over arrays, to give a table or mergeable `state`.
 """

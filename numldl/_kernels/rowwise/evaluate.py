@@ -1,176 +1,164 @@
-"""Runs row formulas over arrays of any shape, layout and dtype."""
+"""Runs formulas over arrays of any shape, layout and dtype, a slab at a time."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from ..jit import native
 from ..threads import map_in_threads
-from .kernel import CULPRITS, score_rows
-from .planning import Plan, Settings, Slab, plan, slabs
-from .program import Formula
-from .ranking import sorted_counts
+from .launch import BadRow, Classes, Rows, Unsettled, launch_for, sums_shapes
+from .planning import Route, Slab, Task, route, slabs
+from .state import Sums
 
-_NO_COUNTS, _NO_TABLE, _NO_MATRIX = (
-    np.empty((0, 0, 0, 0), np.int32),
-    np.empty((0, 0, 0)),
-    np.empty((0, 0)),
-)
+_WHOLE = (slice(0, None), slice(0, None))
 
 
-class BadRow(Exception):
-    """The first row that fails validation: in which argument, and where."""
-
-    def __init__(self, culprit: str, index: tuple[int, ...]) -> None:
-        super().__init__(culprit, index)
-        self.culprit, self.index = culprit, index
-
-
-def evaluate(
-    formulas: tuple[Formula, ...],
-    settings: Settings,
-    width: int,
-    class_values: np.ndarray | None,
-    target: np.ndarray,
-    pred: np.ndarray,
-    weights: np.ndarray | None = None,
-    summed: tuple[int, ...] | None = None,
+def tabulate(
+    task: Task, rows: Rows, classes: Classes, panels: np.ndarray | None = None
 ) -> np.ndarray:
-    """Score (..., class) arrays of equal ndim; labels and `weights` have a last axis of length 1.
+    """Every row's scores, (..., score). Rows of weight 0 have NaN.
 
-    Returns the (..., formula) table. With `summed`, some leading axes, it returns instead the
-    weighted sums over them, (..., 2 * formula): the scores' sums, then the weights'.
-    `class_values` may be None if no formula uses them.
+    The `Write`s of a matrix go to `panels`.
     """
-    layouts = (target.shape, target.strides, target.dtype), (pred.shape, pred.strides, pred.dtype)
-    how = plan(formulas, settings, width, *layouts, summed)
-    values = _NO_MATRIX
-    if class_values is not None:
-        values = np.empty((3, width))
-        values[:2], values[1, :-1], values[2] = (
-            class_values,
-            class_values[1:],
-            abs(class_values).max(),
+    run = _Run(task, rows, classes, None)
+    how, n_scores = run.how, len(run.how.program.graph.outputs.scores)
+    run.table = np.empty((n_scores, *how.shape))
+    run.more = {} if panels is None else {"panels": panels}
+    for _ in run.each_slab():
+        pass
+    return _restored(run.table.reshape(n_scores, math.prod(how.shape)).T, how, (n_scores,))
+
+
+def accumulate(task: Task, rows: Rows, classes: Classes, axes: tuple[int, ...]) -> Sums:
+    """The weighted sums over some leading axes."""
+    sums = _Run(task, rows, classes, axes).sums()
+    if rows.weights is None:
+        return sums
+    heaviest = sums.masses.max(initial=0)
+    if heaviest == 0 or 1e-100 < heaviest < 1e100:
+        return sums
+    run = _Run(task, rows, classes, axes)
+    run.exponent = math.frexp(heaviest)[1] if heaviest < math.inf else 1024
+    return run.sums()
+
+
+def repeatable(
+    task: Task, rows: Rows, classes: Classes
+) -> Callable[[np.ndarray, np.ndarray], Sums] | None:
+    """`accumulate` over all the rows, for any two sides of this layout, if one launch does that.
+
+    It leaves `BadRow` and `Unsettled` to its caller.
+    """
+    run = _Run(task, rows, classes, tuple(range(rows.target.ndim - 1)))
+    how, (u, v, *others) = run.how, run.rows
+    if not how.one_slab or how.copied or len(how.order) > 1 or any(x is not None for x in others):
+        return None
+    launch, shapes = launch_for(how, run.rows, classes), (u.shape, v.shape)
+
+    def again(target: np.ndarray, pred: np.ndarray) -> Sums:
+        sums, *keyed = launch(target.reshape(shapes[0]), pred.reshape(shapes[1]))
+        return Sums(
+            sums[0, 0, 0, 0], sums[0, 0, 0, 1], tuple([x[0, 0, 0] for x in keyed]), 0, False
         )
-    if how.whole and summed and weights is None:  # the common small call, with nothing to cut up
-        return _run(how, settings, width, values, (0, 0), _NO_TABLE, target[None], pred[None])[0]
-    return _in_slabs(how, settings, width, values, [target, pred], weights, summed)
+
+    return again
 
 
-def _in_slabs(
-    how: Plan,
-    settings: Settings,
-    width: int,
-    class_values: np.ndarray,
-    sides: list[np.ndarray],
-    weights: np.ndarray | None,
-    summed: tuple[int, ...] | None,
-) -> np.ndarray:
-    # Leading axes in the plan's order, after one more so that there is always an outer one.
-    n, n_formulas, shape = len(how.shape), len(how.program.formulas), (1, *how.shape)
-    order = [*(axis for axis in range(n) if axis != how.axis), how.axis]
-    operands = [
-        x.transpose(*order, n)[None] for x in (sides if weights is None else [*sides, weights])
-    ]
-    table = None if how.axis in (summed or ()) else np.empty((n_formulas, *shape))
-
-    def score_slab(slab: Slab) -> tuple[Slab, np.ndarray]:
-        out = _NO_TABLE if table is None else table[(slice(None), *slab)]
-        origin = tuple(index.start if isinstance(index, slice) else index for index in slab)
-        return slab, _run(
-            how, settings, width, class_values, origin, out, *(_cut(x, slab, how) for x in operands)
-        )
-
-    sums, pieces = np.zeros((*shape[:-1], 2 * n_formulas)), slabs(shape, how.slab_rows)
-    # NumPy converts and sorts on one core, so there the slabs are what runs in parallel.
-    threaded = how.copied and math.prod(shape) > 2 * how.slab_rows
-    for slab, result in (map_in_threads if threaded else map)(score_slab, pieces):
-        sums[slab[:-1]] += result
-
-    if table is None:
-        return sums.sum((0, *(1 + order.index(axis) for axis in summed or () if axis != how.axis)))
-    table = table[:, 0].transpose(*(1 + order.index(axis) for axis in range(n)), 0)
-    return table if summed is None else weighted_sums(table, weights, summed, settings.skipna)
+def _converted(x: np.ndarray, dtype: np.dtype, how: Route) -> np.ndarray:
+    return x if x.dtype == dtype else x.astype(dtype, "C" if how.program.along else "K")
 
 
-def _cut(x: np.ndarray, slab: Slab, how: Plan) -> np.ndarray:
-    """An (outer, row, class) slab, in a dtype that the kernel reads. Axes of length 1 broadcast."""
-    index = (
+def _restored(x: np.ndarray, how: Route, tail: tuple[int, ...]) -> np.ndarray:
+    """From the route's leading axes to the caller's, less those that were summed."""
+    x = x.reshape(how.kept_shape + tail)
+    return x if how.lanes_axis is None else np.moveaxis(x, len(how.kept_shape) - 1, how.lanes_axis)
+
+
+def _within(slab: Slab, shape: Iterable[int]) -> Slab:
+    """A slab's index in an array whose axes of length 1 broadcast."""
+    return tuple(
         i if n > 1 else slice(None) if isinstance(i, slice) else 0
-        for i, n in zip(slab, x.shape, strict=False)
+        for i, n in zip(slab, shape, strict=False)
     )
-    part, dtype = x[tuple(index)], native(x.dtype)
-    return part if part.dtype == dtype else part.astype(dtype, "C" if how.program.along else "K")
 
 
-def _run(
-    how: Plan,
-    settings: Settings,
-    width: int,
-    class_values: np.ndarray,
-    origin: tuple[int, ...],
-    table: np.ndarray,
-    target: np.ndarray,
-    pred: np.ndarray,
-    weights: np.ndarray | None = None,
-) -> np.ndarray:
-    """One call of the kernel, which gives the sums for each outer index."""
-    program, tiling, counts = how.program, how.tiling, _NO_COUNTS
-    n_outer, n_rows = max(len(target), len(pred)), max(target.shape[1], pred.shape[1])
-    if how.slots:
-        pairs = zip((target, pred), program.kinds, strict=True)
-        keys = (as_probabilities(x, kind, width) if kind == "labels" else x for x, kind in pairs)
-        counts = sorted_counts(how.slots, *keys)
-    n_parts = -(-n_rows // tiling.task_rows)
-    sums = np.empty((n_outer, n_parts, 2 * len(program.formulas) + 1))
-    weights = _NO_MATRIX if weights is None else weights[..., 0].astype(np.float64, copy=False)
-    if score_rows(
-        *(
-            n_outer * n_parts,
-            target,
-            pred,
-            counts,
-            weights,
-            class_values,
-            table,
-            sums,
-            n_rows,
-            width,
-            *tiling,
-        ),
-        *(settings.eps, settings.skipna, settings.validate),
-        work=n_outer * n_rows * how.work_per_row,
-        variant=program,
-    ):
-        raise _first_fault(sums[..., -1].min(axis=1), origin, how.axis)
-    return sums[:, 0, :-1] if n_parts == 1 else sums[..., :-1].sum(axis=1)
+class _Run:
+    """One pass over the rows."""
 
+    table: np.ndarray
+    more: dict[str, np.ndarray]
+    exponent = 0  # of the unit of weight
 
-def _first_fault(faults: np.ndarray, origin: tuple[int, ...], axis: int) -> BadRow:
-    row, culprit = divmod(int(faults.min()), len(CULPRITS))
-    index = [*origin[:-2], origin[-2] + int(faults.argmin())][1:]
-    index.insert(axis, origin[-1] + row)
-    return BadRow(CULPRITS[culprit], tuple(index))
+    def __init__(
+        self, task: Task, rows: Rows, classes: Classes, summed: tuple[int, ...] | None
+    ) -> None:
+        u, v = rows.target, rows.pred
+        self.key = (
+            task,
+            (u.shape, u.strides, u.dtype),
+            (v.shape, v.strides, v.dtype),
+            summed,
+            classes.n_slices,
+        )
+        self.how = how = route(*self.key)
+        self.classes, n = classes, len(how.order)
+        if n > 1:
+            self.rows = Rows._make([x if x is None else x.transpose(*how.order, n) for x in rows])
+        else:
+            lift = (None,) * (2 - n)
+            self.rows = Rows._make([x if x is None else x[lift] for x in rows])
 
+    def sums(self) -> Sums:
+        how = self.how
+        if how.one_slab:
+            _, totals = self._slab(_WHOLE)
+        else:
+            shape = [1 if summed else n for n, summed in zip(how.shape, how.summed, strict=True)]
+            totals = list(map(np.zeros, sums_shapes(how, *shape)))
+            for slab, parts in self.each_slab():
+                with np.errstate(invalid="ignore", over="ignore"):
+                    for total, part in zip(totals, parts, strict=True):
+                        total[_within(slab, shape)] += part
+        own = -2 if how.n_slices is None else -3
+        sums, *keyed = [_restored(x, how, x.shape[own:]) for x in totals]
+        return Sums(
+            sums[..., 0, :], sums[..., 1, :], tuple(keyed), self.exponent, self.how is not how
+        )
 
-def weighted_sums(
-    table: np.ndarray, weights: np.ndarray | None, axes: tuple[int, ...], skipna: bool
-) -> np.ndarray:
-    """From a finished table, the sums that the kernel gives without one."""
-    weights = np.broadcast_to(1.0 if weights is None else weights, table.shape)
-    counted = (weights > 0) & ~(skipna & np.isnan(table))
-    sums = (np.where(counted, table, 0.0) * weights).sum(axes)
-    return np.concatenate([sums, weights.sum(axes, where=counted)], axis=-1)
+    def each_slab(self) -> Iterable[tuple[Slab, list[np.ndarray]]]:
+        how = self.how
+        if how.one_slab:
+            return [self._slab(_WHOLE)]
+        # NumPy converts and sorts on one core, so there the slabs are what runs in parallel.
+        threaded = how.copied and math.prod(how.shape) > 2 * how.slab_rows
+        return (map_in_threads if threaded else map)(self._slab, slabs(how.shape, how.slab_rows))
 
+    def _slab(self, slab: Slab) -> tuple[Slab, list[np.ndarray]]:
+        rows, how = self.rows, self.how
+        if slab is not _WHOLE:
+            rows = Rows._make([x if x is None else x[_within(slab, x.shape)] for x in rows])
+        if rows.weights is not None or rows.where is not None:
+            rows = Rows(rows.target, rows.pred, self._weights(rows), None, *rows[4:])
+        if how.copied:
+            u, v = (_converted(x, dtype, how) for x, dtype in zip(rows, how.dtypes, strict=False))  # type: ignore[arg-type]
+            rows = Rows(u, v, *rows[2:])
+        more = {"table": self.table[(slice(None), *slab)], **self.more} if how.tabulates else {}
+        try:
+            return slab, launch_for(how, rows, self.classes, **more)(rows.target, rows.pred)
+        except Unsettled:
+            self.how = route(*self.key, careful=True)
+            return self._slab(slab)
+        except BadRow as bad:
+            index = [i.start if isinstance(i, slice) else i for i in slab]
+            index[-2:] = index[-2] + bad.index[0], index[-1] + bad.index[1]
+            by_axis = dict(zip(how.order[::-1], index[::-1], strict=False))
+            raise BadRow(bad.culprit, tuple(by_axis[axis] for axis in sorted(by_axis))) from None
 
-def as_probabilities(x: np.ndarray, kind: str, width: int) -> np.ndarray:
-    """Rows written out in float64, for code that cannot take them from inside the kernel."""
-    x = np.asarray(x, np.float64)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        if kind == "labels":
-            return np.where(np.isnan(x), np.nan, x == np.arange(width))
-        if kind == "logits":
-            x = np.exp(x - x.max(-1, keepdims=True))
-        return x if kind == "probabilities" else x / x.sum(-1, keepdims=True)
+    def _weights(self, rows: Rows) -> np.ndarray:
+        given = [x for x in (rows.where, rows.weights) if x is not None]
+        weights = given[0] if len(given) == 1 else np.where(given[0], given[1], False)
+        weights = weights.astype(np.float64, copy=False)
+        # Whatever is not positive was checked in its own units, and counts for nothing.
+        return np.ldexp(np.maximum(weights, 0), -self.exponent) if self.exponent else weights

@@ -1,17 +1,23 @@
-"""The kernel for row metrics: checks each row, then stores its scores or adds them up."""
+"""The kernel for rows: it reads and checks each one, and hands its values to the reducers."""
 
 from __future__ import annotations
 
 import math
 import operator
-from functools import reduce
-from typing import Any
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
+from typing import Generic, NamedTuple, TypeVar
 
+import numpy as np
+
+from ..graph.expressions import Column, Expr
+from ..graph.kinds import Labels, Side, decode_weight
 from ..jit import SimdKernel
-from ..simd.control import Variable, when
+from ..simd.control import Variable, loop, when
 from ..simd.memory import Array
-from ..simd.tiles import load_lanes, store_lanes
+from ..simd.tiles import load_lanes
 from ..simd.values import (
+    BOOL,
     F32,
     F64,
     I64,
@@ -20,6 +26,7 @@ from ..simd.values import (
     add,
     any_lane,
     cast,
+    floor,
     is_nan,
     kernel,
     lane,
@@ -32,117 +39,201 @@ from ..simd.values import (
 )
 from .across import Across
 from .along import Along
-from .expressions import CLASS_VALUE, CLASS_VALUE_BOUND, NEXT_CLASS_VALUE, WIDTH, supplied
-from .program import Program, graph
+from .labels import load_positions
+from .loops import Evaluator, Inputs, Loops
+from .program import Program
+from .reducers import Cells, Either, KeyedSums, Reducer, RunningSums, ScatteredSums, Table, Vector
 from .tiling import Tiling
 
 CULPRITS = ("target", "pred", "weights")
+UNSETTLED = 1 << 32  # what a task returns on meeting such a row, where a fault gives 1
+
+A = TypeVar("A", np.ndarray, Array)
+N = TypeVar("N", int, Value)
+
+
+class Arguments(NamedTuple, Generic[A, N]):
+    """As the caller gives them, or as the kernel sees them. Arrays that are not used are empty."""
+
+    target: A  # (outer, row, class), or one column
+    pred: A
+    counts: A  # (slot, outer, row, class), if the program is presorted
+    weights: A  # (outer, row)
+    slices: A  # (outer, row) keys
+    columns: A  # (slot, outer, row)
+    # The `Lookup`s of the keys
+    target_first: N
+    target_table: A
+    pred_first: N
+    pred_table: A
+    slice_first: N
+    slice_table: A
+    class_vectors: A  # (vector, class)
+    parameters: A
+    skipna: N
+    # The extent, and its division into tasks: a group of `span` outer indices by a part of the rows
+    n_outer: N
+    n_rows: N
+    width: N
+    span: N
+    task_rows: N
+    block_rows: N
+    chunk: N
+    by_row: N  # whether the sums have a cell for each row, or else for each part
+    # The results
+    table: A  # (score, outer, row)
+    panels: A  # (vector of rows, class, slot, lane), for `Write`
+    sums: A  # (group, cell, slice, sums or masses, score)
+    faults: A  # (task,): the first one, as (row * n_outer + outer) * len(CULPRITS) + culprit
 
 
 @SimdKernel
-def score_rows(
-    program: Program,
-    task: Value,
-    target: Array,  # (outer, row, class); labels have one column
-    pred: Array,
-    counts: Array,  # (slot, outer, row, class), if the program is presorted
-    weights: Array,  # (outer, row), or empty
-    class_values: Array,  # (its own, the next one's and their bound; class), or empty if unused
-    table: Array,  # out: (formula, outer, row), or empty to add the scores up instead
-    sums: Array,  # out: (outer, part, each formula's sum, each one's weight, the first fault)
-    n_rows: Value,
-    width: Value,
-    task_rows: Value,
-    block_rows: Value,
-    chunk: Value,
-    eps: Value,
-    skipna: Value,
-    validate: Value,
-) -> Value:
-    """A fault is noted as row * len(CULPRITS) + culprit, or inf. Returns whether there was one."""
+def score_rows(program: Program, task: Value, *arguments: Array | Value) -> Value:
+    """`Arguments` come first, then a (group, cell, slice, key, value) array for each keyed sum."""
+    n = len(Arguments._fields)
+    a: Arguments[Array, Value] = Arguments._make(arguments[:n])
+    keyed = [x for x in arguments[n:] if isinstance(x, Array)]
     use_lanes(F32 if program.single else F64)
-    values, missing, invalid, slots, _ = graph(program)
     # Neighbouring tasks take the same rows of different models, so the target stays in cache.
-    outer, part = task % sums.shape[0], task // sums.shape[0]
-    first = part * task_rows
-    stop = minimum(first + task_rows, n_rows)
+    n_groups = (a.n_outer + a.span - 1) // a.span
+    group, part = task % n_groups, task // n_groups
+    first = part * a.task_rows
+    stop = Variable(minimum(first + a.task_rows, a.n_rows))
 
-    sides = supplied("target"), supplied("pred")
-    sources = dict(zip(sides, (target[outer], pred[outer]), strict=True))
+    reducers, checks = _reducers(program, a, keyed, group, part), _Checks(program, a, stop)
+    for outer in loop(group * a.span, minimum((group + 1) * a.span, a.n_outer)):
+        for row, value in _loops(program, a, outer).rows(first, stop):
+            checks.deliver(outer, row, value, reducers)
+    for reducer in reducers:
+        reducer.finish()
+    a.faults[task] = fault = lane(across_lanes(minimum, checks.fault), 0)
+    return where(stop > 0, cast(fault < math.inf, I64), UNSETTLED)
+
+
+def _loops(program: Program, a: Arguments[Array, Value], outer: Value) -> Loops:
+    graph = program.graph
+
+    def numbers(vector: Array, row: Value) -> Value:
+        return load_lanes(vector, row, a.n_rows - row, 0)
+
+    def side_loader(side: Side, x: Array, first: Value, table: Array) -> Callable[[Value], Value]:
+        vector = x.at(outer).T.at(0)
+        if not isinstance(side, Labels):
+            return lambda row: spread(numbers(vector, row))
+
+        def load(row: Value) -> Value:
+            found = load_positions(vector, row, a.n_rows - row, first, table, a.width)
+            if vector.element == F64 and program.single:  # rounding must not make a fraction whole
+                found = where(floor(found) < found, -1.0, found)
+            return spread(found)
+
+        return load
+
+    matrices: dict[Expr, Array] = {}
+    per_row: dict[Expr, Callable[[Value], Value]] = {}
+    given = ((a.target, a.target_first, a.target_table), (a.pred, a.pred_first, a.pred_table))
+    for side, (x, *lookup) in zip(graph.sides, given, strict=True):
+        if side.per_row:
+            per_row[side.given] = side_loader(side, x, *lookup)  # type: ignore[arg-type]
+        else:
+            matrices[side.given] = x.at(outer)
     if program.presorted:
-        sources |= {node: counts[slot, outer] for node, slot in slots.items()}
-    labels = [side for side, kind in zip(sides, program.kinds, strict=True) if kind == "labels"]
-    per_class = (CLASS_VALUE, NEXT_CLASS_VALUE, CLASS_VALUE_BOUND)
-    vectors = {node: class_values[i] for i, node in enumerate(per_class)}
-    scalars = {WIDTH: width, supplied("eps"): eps, supplied("validate"): validate}
-    inputs = (values + missing + invalid, sources, labels, vectors, scalars, width)
-    tiling = Tiling(task_rows, block_rows, chunk)
-    loops = (
-        Along(*inputs)
-        if program.along
-        else Across(*inputs, tiling=tiling, n_rows=n_rows, in_cache=program.all_pairs)
-    )
+        matrices |= {node: a.counts.at(slot, outer) for node, slot in graph.counts.items()}
+    for node in graph.nodes:
+        if isinstance(node, Column):
+            per_row[node] = partial(numbers, a.columns.at(node.slot, outer))
 
-    output = _Output(len(values), table, outer, weights[outer], skipna)
-    for row, value in loops.rows(first, stop):
-        output.add(row, stop - row, *([*map(value, x)] for x in (values, missing, invalid)))
-    return output.finish(sums[outer, part])
+    def write(slot: int, row: Value, j: Value, x: Value) -> None:
+        a.panels[row // kernel.lanes, j, slot, 0] = x
+
+    inputs = Inputs.of_constants(graph.nodes, a.parameters, a.class_vectors, a.width)
+    inputs = inputs._replace(matrices=matrices, per_row=per_row, write=write)
+    if not graph.passes:
+        return Loops(graph.roots, inputs)
+    if program.along:
+        return Along(graph.roots, inputs)
+    tiling = Tiling(a.task_rows, a.block_rows, a.chunk)
+    return Across(graph.roots, inputs, tiling, a.n_rows, in_cache=not graph.checked)
 
 
-class _Output:
-    """Where one task's scores go."""
+def _reducers(
+    program: Program, a: Arguments[Array, Value], keyed: list[Array], group: Value, part: Value
+) -> list[Reducer]:
+    skipna, by_row, n = a.skipna > 0, a.by_row > 0, len(program.graph.outputs.scores)
+    sums: Reducer
+    if program.scattered:
+        sums = ScatteredSums(Cells(a.sums.at(group), part, by_row), skipna)
+    else:
+        sums = RunningSums(a.sums.at(group, part, 0), n, skipna)
+    if keyed:
+        return [sums, KeyedSums([Cells(x.at(group), part, by_row) for x in keyed])]
+    return [sums if program.scattered else Either(a.table.shape[2] > 0, Table(a.table), sums)]
 
-    def __init__(self, n: int, table: Array, outer: Value, weights: Array, skipna: Value) -> None:
-        self.columns = [table[i, outer] for i in range(n)]
-        self.tabulate, self.weighted = table.shape[2] > 0, weights.shape[0] > 0
-        self.weights, self.skipna = weights, skipna
-        self.sums, self.masses = ([Variable(widen(spread(0.0))) for _ in range(n)] for _ in "sm")
-        self.plain_rows = Variable(0)
+
+class _Checks:
+    """Decides what each row counts for, and notes a task's first fault."""
+
+    def __init__(self, program: Program, a: Arguments[Array, Value], stop: Variable) -> None:
+        self.graph, self.scattered, self.a, self.stop = program.graph, program.scattered, a, stop
         self.fault = Variable(widen(spread(math.inf)))
 
-    def add(self, row: Value, left: Value, scores: Any, missing: Any, invalid: Any) -> None:
+    def deliver(self, outer: Value, row: Value, value: Evaluator, reducers: list[Reducer]) -> None:
+        a, outputs, left = self.a, self.graph.outputs, self.a.n_rows - row
+        scores = [cast(x, x.element, kernel.lanes) for x in map(value, outputs.scores)]
+        keyed = [(value(key), [*map(value, values)]) for key, values, _ in outputs.keyed]
+        rows = Vector(outer, row, left, scores, keyed, self._slices(outer, row, left))
+        outside = [] if rows.slices is None else [~self._in_a_slice(rows.slices)]
+
         # Most vectors are full, unweighted and free of trouble: one test lets them skip the rest.
-        trouble = reduce(
-            operator.or_, [*missing, *invalid], is_nan(reduce(add, scores, spread(0.0)))
-        )
-        plain = (left >= kernel.lanes) & ~self.weighted & ~any_lane(trouble)
-        with when(plain & self.tabulate):
-            for column, score in zip(self.columns, scores, strict=True):
-                column[row] = score
-        with when(plain & ~self.tabulate):
-            for running, score in zip(self.sums, scores, strict=True):
-                running.set(running + score)
-            self.plain_rows.set(self.plain_rows + kernel.lanes)
+        flags = [value(flag) for side in self.graph.checked.values() for flag in side.trouble]
+        trouble = _any([*flags, *outside, is_nan(reduce(add, scores, spread(0.0)))])
+        weighted = a.weights.shape[0] > 0
+        plain = (left >= kernel.lanes) & ~weighted & ~any_lane(trouble)
+        with when(plain):
+            for reducer in reducers:
+                reducer.add(rows)
         with when(~plain):
-            weight = self._weight(row, left)
-            faults = [flag & (weight > 0.0) for flag in invalid]
-            self._note(row, dict(enumerate(faults)) | {2: ~((weight >= 0.0) & (weight < math.inf))})
-            for flag in missing:
-                scores = [where(flag, math.nan, score) for score in scores]
-            with when(self.tabulate):
-                for column, score in zip(self.columns, scores, strict=True):
-                    store_lanes(column, row, left, widen(score))
-            for running, mass, score in zip(self.sums, self.masses, scores, strict=True):
-                counted = (weight > 0.0) & ~(is_nan(score) & self.skipna)
-                running.set(running + where(counted, weight * score, 0.0))
-                mass.set(mass + where(counted, weight, 0.0))
+            given = Variable(widen(where(lane_numbers() < left, 1.0, 0.0)))
+            with when(weighted):
+                given.set(load_lanes(a.weights.at(outer), row, left, 0.0))
+            weight = decode_weight(Value(given.llvm))
+            counted = where(_any(outside), 0.0, weight.value)
+            looked_at = (counted > 0.0) & ~weight.missing
+            sides = self.graph.checked.values()
+            faults = {
+                i: _any(map(value, side.faults.values())) & looked_at
+                for i, side in self.graph.checked.items()
+            }
+            self._note(outer, row, faults | {2: weight.invalid})
+            unsettled = _any(value(flag) for side in sides for flag in side.unsettled)
+            self.stop.set(where(any_lane(unsettled & looked_at), 0, self.stop))
 
-    def _weight(self, row: Value, left: Value) -> Value:
-        """Each lane's weight: 0 past the last row."""
-        weight = Variable(widen(where(lane_numbers() < left, 1.0, 0.0)))
-        with when(self.weighted):
-            weight.set(load_lanes(self.weights, row, left, 0.0))
-        return weight
+            missing = _any(
+                [weight.missing, *faults.values(), *(value(side.missing) for side in sides)]
+            )
+            scores = [where(missing, math.nan, score) for score in scores]
+            for reducer in reducers:
+                reducer.add(rows._replace(scores=scores, weight=counted, missing=missing))
 
-    def _note(self, row: Value, faults: dict[int, Value]) -> None:
-        code = (widen(lane_numbers()) + row) * len(CULPRITS)
-        for culprit, flag in faults.items():
-            self.fault.set(where(flag, minimum(code + culprit, self.fault), self.fault))
+    def _slices(self, outer: Value, row: Value, left: Value) -> Value | None:
+        a = self.a
+        if not self.scattered:
+            return None
+        slices = Variable(widen(spread(0.0)))
+        with when(a.slices.shape[0] > 0):
+            keys, size = a.slices.at(outer), a.sums.shape[2]
+            slices.set(load_positions(keys, row, left, a.slice_first, a.slice_table, size))
+        return Value(slices.llvm)
 
-    def finish(self, sums: Array) -> Value:
-        totals = [lane(across_lanes(add, x), 0) for x in self.sums + self.masses]
-        for i, x in enumerate(totals):
-            sums[i] = x if i < len(self.sums) else x + self.plain_rows
-        fault = lane(across_lanes(minimum, self.fault), 0)
-        sums[len(totals)] = fault
-        return cast(fault < math.inf, I64)
+    def _in_a_slice(self, slices: Value) -> Value:
+        return (slices >= 0.0) & (slices < self.a.sums.shape[2])
+
+    def _note(self, outer: Value, row: Value, faults: dict[int, Value]) -> None:
+        with when(any_lane(_any(faults.values()))):
+            code = ((widen(lane_numbers()) + row) * self.a.n_outer + outer) * len(CULPRITS)
+            for culprit, flag in faults.items():
+                self.fault.set(where(flag, minimum(code + culprit, self.fault), self.fault))
+
+
+def _any(flags: Iterable[Value]) -> Value:
+    return reduce(operator.or_, flags, cast(False, BOOL, kernel.lanes))

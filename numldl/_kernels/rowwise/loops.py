@@ -1,75 +1,117 @@
-"""What the two loop orders, `across` and `along`, share: turning expressions into instructions."""
+"""What the loop orders share: turning expressions into instructions."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
+from llvmlite import ir
+
+from ..graph.expressions import (
+    CLASS_VECTORS,
+    ONE,
+    WIDTH,
+    Expr,
+    Fold,
+    Parameter,
+    Pick,
+    reachable,
+    schedule,
+)
+from ..simd.control import Variable, loop
 from ..simd.memory import Array
-from ..simd.values import F64, Value, cast, kernel, widen
-from .expressions import Expr, Fold, reachable, schedule
+from ..simd.tiles import gather
+from ..simd.values import F64, I32, OPERATIONS, Scalar, Value, cast, kernel, where
 
-Evaluator = Callable[[Any], Any]
-Known = dict[Expr, Any]
+Evaluator = Callable[[Expr | float], Value]
+Known = dict[Expr, Value]
 
 
-class Loops:
-    """Evaluates `roots` for each row, in as few passes over the classes as they allow.
+class Inputs(NamedTuple):
+    """Where the leaves of a graph come from."""
 
-    `sources` maps nodes to the (row, class) matrices that hold them; those in `per_row` have one
-    column. `vectors` has a value for each class, and `scalars` one for everything.
-    """
+    matrices: Mapping[Expr, Array]  # (row, class)
+    per_row: Mapping[Expr, Callable[[Value], Value]]  # each loads the vector that starts at a row
+    per_class: Mapping[Expr, Array]
+    scalars: Known
+    width: Value
+    write: Callable[[int, Value, Value, Value], None] | None = None  # (slot, row, class, value)
 
-    def __init__(
-        self,
-        roots: list[Expr],
-        sources: dict[Expr, Array],
-        per_row: list[Expr],
-        vectors: dict[Expr, Array],
-        scalars: Known,
-        width: Value,
-    ) -> None:
-        self.roots, self.sources, self.per_row = roots, sources, per_row
-        self.vectors, self.scalars, self.width = vectors, scalars, width
-        self.passes = schedule(roots)
+    @classmethod
+    def of_constants(
+        cls, nodes: Iterable[Expr], parameters: Array, class_vectors: Array, width: Value
+    ) -> Inputs:
+        scalars: Known = {WIDTH: width, ONE: cast(1.0, F64)}
+        scalars |= {x: parameters[x.slot] for x in nodes if isinstance(x, Parameter)}
+        per_class = {x: class_vectors.at(i) for i, x in enumerate(CLASS_VECTORS)}
+        return cls({}, {}, {**per_class}, scalars, width)  # type: ignore[dict-item]
 
-    def rows(self, first: Value, stop: Value) -> Iterator[tuple[Value, Evaluator]]:
-        """For each vector of rows: its first row, and a function that gives a root's value."""
-        raise NotImplementedError
-
-    def needed(self, folds: list[Fold], roots: list[Expr], also_known: Any = ()) -> list[Expr]:
-        """What a pass evaluates. It stops at what is stored, and at other passes' folds."""
-
-        def known(node: Expr) -> bool:
-            finished = isinstance(node, Fold) and node not in folds
-            return finished or node in self.sources or node in also_known
-
-        return reachable([*folds, *roots], known)
-
-    def evaluator(self, known: Known, read: Evaluator) -> Evaluator:
-        """A function that emits each node once. `read` gives those that vary by class or row."""
+    def evaluator(self, known: Known, read: Callable[[Expr], Value] | None = None) -> Evaluator:
+        """A function that emits each node once. `read` gives the leaves that vary by class."""
         emitted = self.scalars | known
 
-        def value(node: Any) -> Any:
+        def operand(node: Expr | float) -> Scalar:
+            return value(node) if isinstance(node, Expr) else node
+
+        def value(node: Expr | float) -> Value:
             if not isinstance(node, Expr):
-                return node
-            if node not in emitted:
-                stored = node in self.sources or not node.operands
-                emitted[node] = read(node) if stored else node.emit(*map(value, node.operands))
+                return cast(node, kernel.real, kernel.lanes)
+            if node in emitted:
+                return emitted[node]
+            if isinstance(node, Pick):
+                at = value(node.operands[0])
+                at = cast(where((at >= 0.0) & (at < self.width), at, 0.0), I32)
+                emitted[node] = gather(self.per_class[node.vector], at)
+            elif read and (node in self.matrices or not node.operands):
+                emitted[node] = read(node)
+            else:
+                emitted[node] = OPERATIONS[node.op](*map(operand, node.operands))
             return emitted[node]
 
         return value
 
 
-def element_of(fold: Fold) -> Any:
+class Loops:
+    """Evaluates `roots` for each row, in as few passes over the classes as they allow.
+
+    This is the loop order for graphs that need no pass at all, such as those of two labels.
+    """
+
+    def __init__(self, roots: Sequence[Expr], inputs: Inputs) -> None:
+        self.roots, self.inputs, self.width = roots, inputs, inputs.width
+        self.passes, self.evaluator = schedule(roots), inputs.evaluator
+
+    def rows(self, first: Value, stop: Value) -> Iterator[tuple[Value, Evaluator]]:
+        """For each vector of rows: its first row, and a function that gives a root's value."""
+        for row in loop(first, stop, kernel.lanes):
+            yield row, self.evaluator(self.load_rows(row, reachable(self.roots)))
+
+    def load_rows(self, row: Value, nodes: Container[Expr]) -> Known:
+        return {node: load(row) for node, load in self.inputs.per_row.items() if node in nodes}
+
+    def needed(
+        self, folds: Sequence[Fold], roots: Sequence[Expr], also_known: Container[Expr] = ()
+    ) -> list[Expr]:
+        """What a pass evaluates. It stops at what is stored, and at other passes' folds."""
+
+        def known(node: Expr) -> bool:
+            finished = isinstance(node, Fold) and node not in folds
+            return finished or node in self.inputs.matrices or node in also_known
+
+        return reachable([*folds, *roots], known)
+
+
+def element_of(fold: Expr) -> ir.Type:
     """A fold's float type."""
-    return F64 if any(node.emit is widen for node in reachable([fold])) else kernel.real
+    return F64 if fold.wide else kernel.real
 
 
-def initial(fold: Fold) -> Value:
-    return cast(fold.operands[0], element_of(fold), kernel.lanes)
+def initial(fold: Expr) -> Variable:
+    start = fold.operands[0]
+    assert not isinstance(start, Expr)
+    return Variable(cast(start, element_of(fold), kernel.lanes))
 
 
-def updates(state: Known, value: Evaluator) -> list[Value]:
+def updates(state: Mapping[Expr, Value], value: Evaluator) -> list[Value]:
     """Each fold's state after the class, or classes, that `value` is at."""
-    return [fold.emit(now, *map(value, fold.operands[1:])) for fold, now in state.items()]
+    return [OPERATIONS[fold.op](now, *map(value, fold.operands[1:])) for fold, now in state.items()]

@@ -4,106 +4,157 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from ..graph.kinds import ALL_KINDS, TINY, Decoding
 from ..jit import SLAB, native
 from ..simd.values import F32, F64, lanes_of
-from .expressions import schedule
-from .program import Formula, Program, graph
-from .sides import TINY
+from .program import Formulas, Graph, Program
 from .tiling import MAX_CHUNK, Tiling, choose_tiling
 
 _COPIED_SLAB = 1 << 17  # entries at a time, where they must first be converted or sorted
 
 Layout = tuple[tuple[int, ...], tuple[int, ...], np.dtype]  # shape, strides, dtype
-Slab = tuple[Any, ...]  # an index into the leading axes, which leaves (outer, row)
+Slab = tuple[int | slice, ...]  # an index into the leading axes, which leaves (outer, row)
 
 
-class Settings(NamedTuple):
-    """How rows are read. With `all_pairs`, missing and bad rows are the caller's business."""
+class Task(NamedTuple):
+    """What to compute, and how rows are read."""
 
+    formulas: Formulas
     kinds: tuple[str, str]
-    eps: float
-    validate: bool
+    width: int
+    validate: bool = True
     skipna: bool = False
-    all_pairs: bool = False
+    even_steps: bool = True
+    checked: tuple[bool, bool] = (True, True)  # by side; the caller answers for any other
+    reused: bool = False  # see `Decoding`; such rows are also read carefully from the start
+    double: bool = False  # never use float32 lanes
 
 
-class Plan(NamedTuple):
+@dataclass(frozen=True, eq=False, slots=True)
+class Route:
+    """How one task goes over arrays of one layout."""
+
+    task: Task
     program: Program
-    tiling: Tiling
-    slots: set[int]  # what `ranking` must supply
-    axis: int  # the leading axis whose rows go in the lanes
-    shape: tuple[int, ...]  # of the leading axes, with that one last
+    dtypes: tuple[np.dtype, np.dtype]  # that the kernel reads the sides in
+    n_slices: int | None
+    tabulates: bool  # or else sums
+    order: tuple[int, ...]  # of the leading axes: the last is the one whose rows go in the lanes
+    shape: tuple[int, ...]  # their lengths in that order, after ones that make them at least two
+    summed: tuple[bool, ...]  # likewise
+    kept_shape: tuple[int, ...]  # less those that are summed
+    lanes_axis: int | None  # where the last of those belongs, if not there
+    tiling: Tiling[int]
     copied: bool  # whether slabs need converting or sorting before the kernel
     slab_rows: int
     work_per_row: int
-    whole: bool  # one slab, in the arrays as they are
+    one_slab: bool
 
 
 @lru_cache(maxsize=512)
-def plan(
-    formulas: tuple[Formula, ...],
-    settings: Settings,
-    width: int,
+def route(
+    task: Task,
     target: Layout,
     pred: Layout,
     summed: tuple[int, ...] | None,
-) -> Plan:
+    n_slices: int | None,
+    careful: bool = False,
+) -> Route:
+    """`summed` has the leading axes to sum over, and is None for a table."""
+    width, kinds = task.width, [ALL_KINDS[kind] for kind in task.kinds]
     shape = [b if a == 1 else a for a, b in zip(target[0][:-1], pred[0], strict=False)]
-    # The longest axis, unless one that is summed is long enough: that needs no table.
-    axis = max(
-        range(len(shape)), key=lambda i: (shape[i] >= 64 and i in (summed or ()), shape[i], i)
-    )
-    shape.append(shape.pop(axis))
+    dtypes = read_as(task, target[2], pred[2])
+    graph = graph_of(task, dtypes, careful)
+    single = graph.sides[0].decoding.single
+    lanes = lanes_of(F32 if single else F64)
 
-    rows = [
-        side for side, kind in zip((target, pred), settings.kinds, strict=True) if kind != "labels"
-    ]
-    single = {native(dtype) for *_, dtype in rows} == {np.dtype(np.float32)}
-    single = single and settings.eps >= TINY[True] and width < 1 << 24
-    exact = settings.eps < TINY[False] or not settings.validate
-    program, lanes = (
-        Program(formulas, settings.kinds, single, exact, settings.all_pairs),
-        lanes_of(F32 if single else F64),
-    )
+    # The longest axis, unless one that is summed is long enough: that needs no sums for each row.
+    axes = summed or ()
+    order = sorted(range(len(shape)), key=lambda i: (shape[i] >= 64 and i in axes, shape[i], i))
+    order = sorted(order[:-1]) + order[-1:]
+    lengths = (*[1] * (2 - len(order)), *(shape[i] for i in order))
+    is_summed = (*[summed is not None] * (2 - len(order)), *(i in axes for i in order))
+    by_row = summed is not None and not is_summed[-1]
 
-    values, missing, invalid, counts, sequential = graph(program)
-    presorted = bool(counts) and width > MAX_CHUNK
-
+    matrices = [x for x, kind in zip((target, pred), kinds, strict=True) if not kind.per_row]
+    presorted = bool(graph.counts) and width > MAX_CHUNK
     # Along a row, each fold ends by reducing the lanes. That must cost less than transposing.
-    n_folds = sum(map(len, schedule(values + missing + invalid)))
+    # The plain graph decides, so that a careful one gives clean rows the same bits.
+    n_folds = sum(map(len, graph_of(task, dtypes, False).passes))
     along = (
         width >= lanes * min(max(2, n_folds / 2), 8)
-        and not sequential
-        and presorted == bool(counts)
+        and not graph.sequential
+        and presorted == bool(graph.counts)
+        and all(strides[-1] == dtype.itemsize for _, strides, dtype in matrices)
     )
-    along = along and all(strides[-1] == dtype.itemsize for _, strides, dtype in rows)
-    by_column = any(size[axis] > 1 and 0 < strides[axis] < strides[-1] for size, strides, _ in rows)
-    tiling = choose_tiling(shape[-1], width, lanes, by_column)
+    by_column = any(
+        size[axis] > 1 and 0 < strides[axis] < strides[-1]
+        for size, strides, _ in matrices
+        for axis in order[-1:]
+    )
+    entries = width if graph.passes else 2
+    tiling = choose_tiling(lengths[-1], entries, lanes, by_column)
+    if not by_row:  # each task clears and hands over sums of its own, which must be worth it
+        n_sums = (n_slices or 1) * sum(x.size * len(x.values) for x in graph.outputs.keyed)
+        n_sums += (n_slices or 1) * 2 * len(graph.outputs.scores)
+        tiling = tiling._replace(
+            task_rows=tiling.task_rows * max(1, -(-64 * n_sums // (tiling.task_rows * entries)))
+        )
 
-    copied = presorted or any(dtype != native(dtype) for *_, dtype in (target, pred))
-    work_per_row = width * (8 if counts else 1)
-    slab_rows = (
-        max(_COPIED_SLAB // width, 1)
-        if copied
-        else max(SLAB // work_per_row, 2 * tiling.block_rows)
+    copied = presorted or dtypes != (target[2], pred[2])
+    work_per_row = entries * (8 if graph.counts else 1)
+    slab_rows = max(SLAB // work_per_row, 2 * tiling.block_rows)
+    if copied or graph.outputs.written:
+        slab_rows = lengths[-1] if graph.outputs.written else max(_COPIED_SLAB // entries, 1)
+    kept = [i for i in order if i not in axes]
+    return Route(
+        task=task,
+        program=Program(graph, single, presorted, along, scattered=by_row or n_slices is not None),
+        dtypes=dtypes,
+        n_slices=n_slices,
+        tabulates=summed is None,
+        order=tuple(order),
+        shape=lengths,
+        summed=is_summed,
+        kept_shape=tuple(shape[i] for i in kept),
+        lanes_axis=None if kept == sorted(kept) else sorted(kept).index(kept[-1]),
+        tiling=tiling,
+        copied=copied,
+        slab_rows=slab_rows,
+        work_per_row=work_per_row,
+        one_slab=len(lengths) == 2 and 0 < math.prod(lengths) <= slab_rows,
     )
-    return Plan(
-        program._replace(presorted=presorted, along=along),
-        tiling,
-        set(counts.values() if presorted else ()),
-        axis,
-        tuple(shape),
-        copied,
-        slab_rows,
-        work_per_row,
-        whole=len(shape) == 1 and 0 < math.prod(shape) <= slab_rows and not copied,
+
+
+def read_as(task: Task, target: np.dtype, pred: np.dtype) -> tuple[np.dtype, np.dtype]:
+    return native(target, task.kinds[0] == "labels"), native(pred, task.kinds[1] == "labels")
+
+
+@lru_cache(maxsize=256)
+def graph_of(task: Task, dtypes: tuple[np.dtype, np.dtype], careful: bool) -> Graph:
+    numbers = {d for d, kind in zip(dtypes, task.kinds, strict=True) if kind != "labels"}
+    eps = task.formulas.least_eps
+    fits = eps >= TINY[True] and task.width < 1 << 24 and not task.double
+    decoding = Decoding(
+        single=numbers == {np.dtype(np.float32)} and fits,
+        exact=eps < TINY[False] or not task.validate,
+        validate=task.validate,
+        careful=careful or task.reused,
+        even_steps=task.even_steps,
+        reused=task.reused,
     )
+    u, v = (
+        ALL_KINDS[kind](name, decoding._replace(stored_single=dtype == np.float32))
+        for name, kind, dtype in zip(("target", "pred"), task.kinds, dtypes, strict=True)
+    )
+    return Graph(task.formulas(u, v), (u, v), task.checked)
 
 
 def slabs(shape: tuple[int, ...], limit: int) -> Iterator[Slab]:

@@ -2,63 +2,103 @@
 
 from __future__ import annotations
 
-from functools import cache
-from typing import Any, NamedTuple
+import hashlib
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
-from . import formulas
-from .expressions import CLASS_VALUE, Before, Count, Expr, Total, reachable, supplied
+from ..graph.expressions import Before, Count, Expr, Scope, Write, reachable, schedule
+from ..graph.kinds import Side
 from .ranking import slot_of
-from .sides import Side
-
-Formula = tuple[Any, ...]  # a function's name in `formulas`, then its options
 
 
-class Program(NamedTuple):
-    """Everything that is fixed at compile time."""
+class Keyed(NamedTuple):
+    """Sums of `values` by `key`, a whole number below `size`: by class, say."""
 
-    formulas: tuple[Formula, ...]
-    kinds: tuple[str, str]
+    key: Expr
+    values: tuple[Expr | float, ...]
+    size: int  # not compiled in
+
+
+class Outputs(NamedTuple):
+    scores: tuple[Expr | float, ...]  # for a table, or to be summed
+    keyed: tuple[Keyed, ...] = ()
+    written: tuple[Write, ...] = ()
+
+    @property
+    def roots(self) -> list[Expr]:
+        keyed = (x for key, values, _ in self.keyed for x in (key, *values))
+        return [x for x in (*self.scores, *keyed, *self.written) if isinstance(x, Expr)]
+
+
+class Formulas(Protocol):
+    """What to compute from two sides. It is a cache key, and should hash quickly."""
+
+    @property
+    def parameters(self) -> tuple[float, ...]:
+        """The values of `Parameter(0)`, which is `eps`, and so on."""
+
+    @property
+    def least_eps(self) -> float: ...
+
+    def __call__(self, u: Side, v: Side) -> Outputs: ...
+
+
+class Graph:
+    """The outputs and the checks of a pair of sides, verified before anything is compiled."""
+
+    def __init__(
+        self, outputs: Outputs, sides: tuple[Side, Side], checked: tuple[bool, bool]
+    ) -> None:
+        for root in outputs.roots:
+            if root.scope == Scope.CLASS or root.boolean:
+                raise TypeError(
+                    f"a formula must give one number a row, but {root} is "
+                    + ("a condition: use where" if root.boolean else "one a class: use total")
+                )
+        self.outputs, self.sides = outputs, sides
+        self.checked = {i: side for i, side in enumerate(sides) if checked[i]}
+        flags = [
+            [s.missing, *s.faults.values(), *s.unsettled, *s.trouble] for s in self.checked.values()
+        ]
+        self.roots = outputs.roots + [flag for own in flags for flag in own]
+        self.nodes = reachable(self.roots)
+        self.passes = schedule(self.roots)
+        keys = (sides[0].key, sides[1].key)
+        self.counts: dict[Expr, int] = {
+            node: slot_of(node, keys) for node in self.nodes if isinstance(node, Count)
+        }
+        self.sequential = any(isinstance(node, Before | Write) for node in self.nodes)
+        parts = (
+            outputs.scores,
+            outputs.written,
+            *((key, *values) for key, values, _ in outputs.keyed),
+            *flags,
+        )
+        self.structure = [[getattr(x, "digest", x) for x in part] for part in parts]
+
+
+@dataclass(eq=False, repr=False)
+class Program:
+    """Everything that is fixed at compile time. Programs of equal structure share a kernel."""
+
+    graph: Graph
     single: bool  # float32 lanes
-    exact: bool  # see `Side`
-    all_pairs: bool  # each row is met many times: the caller has checked it, and it is in cache
-    presorted: bool = False  # `Count`s come from `ranking`
-    along: bool = False  # the loop order
+    presorted: bool  # `Count`s come from `ranking`
+    along: bool  # the loop order
+    scattered: bool  # the rows of one vector may go to different sums
 
+    def __post_init__(self) -> None:
+        kinds = [type(side).__name__ for side in self.graph.sides]
+        facts = (self.single, self.presorted, self.along, self.scattered, *self.graph.checked)
+        self._digest = hashlib.sha256(
+            repr((self.graph.structure, kinds, facts)).encode()
+        ).hexdigest()
 
-class Graph(NamedTuple):
-    values: list[Expr]
-    missing: list[Expr]
-    invalid: list[Expr]
-    counts: dict[Count, int]  # with their slots in `ranking`
-    sequential: bool  # some fold needs the classes one after another
+    def __repr__(self) -> str:
+        return self._digest
 
+    def __hash__(self) -> int:
+        return hash(self._digest)
 
-@cache
-def graph(program: Program) -> Graph:
-    sides = [
-        Side(name, kind, single=program.single, exact=program.exact)
-        for name, kind in zip(("target", "pred"), program.kinds, strict=True)
-    ]
-    values = [getattr(formulas, name)(*sides, *options) for name, *options in program.formulas]
-    checked = [] if program.all_pairs else sides
-    nodes, keys = reachable(values), [side.key for side in sides]
-    counts = {node: slot_of(node, keys) for node in nodes if isinstance(node, Count)}
-    sequential = any(isinstance(node, Before) for node in nodes)
-    return Graph(
-        values, [s.missing for s in checked], [s.invalid for s in checked], counts, sequential
-    )
-
-
-class Traits(NamedTuple):
-    floors: bool  # uses eps
-    uses_class_values: bool
-    cumulative: bool  # needs the classes in ascending order
-
-
-@cache
-def traits(formula: Formula) -> Traits:
-    """What a formula needs, read from its expression."""
-    kinds = ("probabilities", "probabilities")
-    nodes = reachable(graph(Program((formula,), kinds, False, False, True)).values)
-    cumulative = any(isinstance(n, Before) and isinstance(n.operands[0], Total) for n in nodes)
-    return Traits(supplied("eps") in nodes, CLASS_VALUE in nodes, cumulative)
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Program) and self._digest == other._digest

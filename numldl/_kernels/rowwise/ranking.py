@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Collection
 
 import numpy as np
 from llvmlite import ir
 from numba import prange, types
 from numba.extending import intrinsic, register_jitable
 
-from ..jit import Kernel, wrap
+from ..graph.expressions import Expr
+from ..jit import Intrinsic, Kernel, wrap_array
 from ..simd.values import I32, Value, cast, kernel
-from .expressions import Expr, count_above, count_agreeing, count_ahead, count_below
 
 # Each side has a slot for each of these, and one more slot holds `count_agreeing`.
-_OF_ONE_SIDE = (count_above, count_below, count_ahead)
+_OF_ONE_SIDE = ("count_above", "count_below", "count_ahead")
 _ABOVE, _BELOW, _AHEAD, _AGREEING = 0, 1, 2, 6
 
 
-def slot_of(count: Expr, sides: list[Expr]) -> int:
-    """Where `sorted_counts` puts a count. `sides` are the target's and the prediction's keys."""
-    if count.emit is count_agreeing:
+def slot_of(count: Expr, keys: tuple[Expr, Expr]) -> int:
+    """Where `sorted_counts` puts a count. `keys` are the target's and the prediction's."""
+    if count.op == "count_agreeing" and count.operands == keys:
         return _AGREEING
-    return 3 * sides.index(count.operands[0]) + _OF_ONE_SIDE.index(count.emit)
+    if count.op not in _OF_ONE_SIDE or count.operands[0] not in keys:
+        raise TypeError("ranks can be taken of u.key or v.key alone, and agreement of both in turn")
+    return 3 * keys.index(count.operands[0]) + _OF_ONE_SIDE.index(count.op)
 
 
-def sorted_counts(slots: set[int], target: np.ndarray, pred: np.ndarray) -> np.ndarray:
+def sorted_counts(slots: Collection[int], target: np.ndarray, pred: np.ndarray) -> np.ndarray:
     """At least those slots of (slot, outer, row, class), from (outer, row, class) keys."""
     shape = np.broadcast_shapes(target.shape, pred.shape)
     counts = np.empty((max(slots) // 3 * 3 + 3, *shape), np.int32)
@@ -50,7 +52,7 @@ def sorted_counts(slots: set[int], target: np.ndarray, pred: np.ndarray) -> np.n
 
 
 @Kernel
-def _pack(keys: Any, index_mask: int, out: Any) -> None:
+def _pack(keys: np.ndarray, index_mask: int, out: np.ndarray) -> None:
     """Integers that sort as the keys do, with the class's index in their low bits."""
     n_outer, n_rows, width = keys.shape
     for task in prange(n_outer * n_rows):
@@ -62,7 +64,9 @@ def _pack(keys: Any, index_mask: int, out: Any) -> None:
 
 
 @Kernel
-def _rank(keys: Any, orders: Any, index_mask: int, out: Any, disordered: Any) -> None:
+def _rank(
+    keys: np.ndarray, orders: np.ndarray, index_mask: int, out: np.ndarray, disordered: np.ndarray
+) -> None:
     """Walk the order upward to find where each tie starts, then downward for where it ends."""
     n_outer, n_rows, width = keys.shape
     for task in prange(n_outer * n_rows):
@@ -85,7 +89,7 @@ def _rank(keys: Any, orders: Any, index_mask: int, out: Any, disordered: Any) ->
 
 
 @Kernel
-def _agree(orders: Any, index_mask: int, counts: Any) -> None:
+def _agree(orders: np.ndarray, index_mask: int, counts: np.ndarray) -> None:
     """Visit the classes by falling target, counting the visited ones on each side in prediction.
 
     The visited places are bits. Over their 64-bit words stands a 16-way tree of prefix counts.
@@ -115,7 +119,7 @@ def _agree(orders: Any, index_mask: int, counts: Any) -> None:
 
 
 @register_jitable(forceinline=True)
-def _visited_before(words: Any, tree: Any, place: int) -> Any:
+def _visited_before(words: np.ndarray, tree: np.ndarray, place: int) -> int:
     count = _bit_count(words[np.uint64(place >> 6)] & ((1 << (place & 63)) - 1))
     for level in range(len(tree)):
         count += tree[level, np.uint64(place >> (6 + 4 * level))]
@@ -123,17 +127,21 @@ def _visited_before(words: Any, tree: Any, place: int) -> Any:
 
 
 @register_jitable(forceinline=True)
-def _visit(words: Any, tree: Any, place: int) -> None:
+def _visit(words: np.ndarray, tree: np.ndarray, place: int) -> None:
     words[np.uint64(place >> 6)] |= 1 << (place & 63)
     for level in range(len(tree)):
         _count_in_later_siblings(tree, level * tree.shape[1], place >> (6 + 4 * level))
 
 
 @intrinsic
-def _count_in_later_siblings(typing_context: Any, tree: Any, level_start: Any, node: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+def _count_in_later_siblings(
+    typing_context: object, tree: types.Array, level_start: types.Integer, node: types.Integer
+) -> Intrinsic:
+    def emit(
+        context: object, builder: ir.IRBuilder, signature: object, values: list[ir.Value]
+    ) -> None:
         kernel.context, kernel.builder = context, builder
-        counts, start, child = wrap(tree, values[0])[0], Value(values[1]), Value(values[2])
+        counts, start, child = wrap_array(tree, values[0]).at(0), Value(values[1]), Value(values[2])
         first, siblings = (
             start + (child & -16),
             Value(ir.Constant(ir.VectorType(I32, 16), list(range(16)))),
@@ -144,5 +152,5 @@ def _count_in_later_siblings(typing_context: Any, tree: Any, level_start: Any, n
 
 
 @intrinsic
-def _bit_count(typing_context: Any, word: Any) -> Any:
+def _bit_count(typing_context: object, word: types.Integer) -> Intrinsic:
     return types.int64(types.int64), lambda context, builder, _, values: builder.ctpop(values[0])

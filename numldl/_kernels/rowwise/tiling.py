@@ -7,11 +7,11 @@ vector of rows at a time: that is a tile. Nothing here depends on the number of 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from ..simd.control import Variable
 from ..simd.memory import Array
-from ..simd.values import Value, kernel, log2_of_power, maximum, where
+from ..simd.values import Value, kernel, maximum, trailing_zeros, where
 
 # Sums move to float64 after each chunk, and ranks are counted only within one.
 MAX_CHUNK = 64
@@ -21,13 +21,16 @@ _BLOCK_VECTORS = 16  # a power of two
 _TASK_ENTRIES = 1 << 15
 
 
-class Tiling(NamedTuple):
-    task_rows: Any
-    block_rows: Any
-    chunk: Any
+N = TypeVar("N", int, Value)
 
 
-def choose_tiling(n_rows: int, width: int, lanes: int, by_column: bool) -> Tiling:
+class Tiling(NamedTuple, Generic[N]):
+    task_rows: N
+    block_rows: N
+    chunk: N
+
+
+def choose_tiling(n_rows: int, width: int, lanes: int, by_column: bool) -> Tiling[int]:
     chunk, vectors = MAX_CHUNK, _BLOCK_VECTORS
     if width > chunk and by_column:
         # Equal chunks, because each prefetches as much of the next as it reads itself.
@@ -41,7 +44,7 @@ def choose_tiling(n_rows: int, width: int, lanes: int, by_column: bool) -> Tilin
 
 
 def prefetcher(
-    matrices: list[tuple[Array, Value]], tiling: Tiling, column: Value
+    matrices: list[tuple[Array, Value]], tiling: Tiling[Value], column: Value
 ) -> Callable[[], None]:
     """A function to call once for each vector of this block's chunk.
 
@@ -59,7 +62,7 @@ def prefetcher(
     return prefetch
 
 
-def _upcoming(matrix: Array, tiling: Tiling, row: Value, column: Value) -> tuple[Value, ...]:
+def _upcoming(matrix: Array, tiling: Tiling[Value], row: Value, column: Value) -> tuple[Value, ...]:
     """What to fetch, in bytes: from a start, runs of 2^shift steps with a leap after each."""
     lanes, (down, along), width = kernel.lanes, matrix.strides, matrix.shape[1]
     size, (_, block_rows, chunk) = lanes * matrix.itemsize, tiling
@@ -80,4 +83,4 @@ def _upcoming(matrix: Array, tiling: Tiling, row: Value, column: Value) -> tuple
     run = where(by_column, block_rows // lanes, block_rows)
     step = where(downward & ~by_column, down, size)
     leap = where(downward, where(by_column, along, size) - run * step, 0)
-    return where(downward, row * down + following, start), step, log2_of_power(run), leap
+    return where(downward, row * down + following, start), step, trailing_zeros(run), leap

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils
 
-from .values import I64, Value, cast, kernel
+from .values import I64, Scalar, Value, cast, kernel
 
 
 class Variable(Value):
     """A value that loops and branches can change. Each use reads it afresh."""
 
-    def __init__(self, initial: Value | int) -> None:
+    def __init__(self, initial: Scalar) -> None:
         initial = initial if isinstance(initial, Value) else cast(initial, I64)
         value = initial.llvm
         super().__init__(value)
@@ -27,7 +26,7 @@ class Variable(Value):
     def llvm(self) -> ir.Value:
         return kernel.builder.load(self._slot)
 
-    def set(self, value: Any) -> None:
+    def set(self, value: Scalar) -> None:
         kernel.builder.store(cast(value, self.element, self.lanes).llvm, self._slot)
 
 
@@ -50,7 +49,7 @@ def repeat_while(condition: Variable) -> Iterator[None]:
     builder.position_at_end(after)
 
 
-def loop(start: Any, stop: Any, step: Any = 1) -> Iterator[Value]:
+def loop(start: Scalar, stop: Scalar, step: Scalar = 1) -> Iterator[Value]:
     """Like `range`, but Python runs the body once and the kernel repeats it."""
     index = Variable(start)
     more = Variable(index < stop)

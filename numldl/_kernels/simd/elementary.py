@@ -3,12 +3,29 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from numpy.polynomial import Chebyshev, Polynomial
 
-from .values import F32, F64, Value, cast, fma, operation, reinterpret, where
+from .control import Variable, when
+from .values import (
+    F32,
+    F64,
+    Operation,
+    Scalar,
+    Value,
+    any_lane,
+    cast,
+    equal,
+    fma,
+    is_nan,
+    kernel,
+    maximum,
+    minimum,
+    reinterpret,
+    unify,
+    where,
+)
 
 _MANTISSA_BITS = {F32: 23, F64: 52}
 # ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
@@ -16,20 +33,26 @@ _LN2 = {
     F32: (0.693359375, -2.1219444005469058e-4),
     F64: (0.6931471803691238, 1.9082149292705877e-10),
 }
+_ROOT_OF_RANGE = {F32: 2.0**60, F64: 2.0**500}
 _UNDERFLOW = {F32: -87.0, F64: -708.0}
 
 
-@operation
-def log_ratio(a: Any, b: Value) -> Value:
+@Operation
+def log_ratio(a: Scalar, b: Value) -> Value:
     """ln(a / b) for finite a and b, both at least four times the smallest normal number.
 
     One division, and full relative accuracy however close a is to b.
     """
-    a, shift = cast(a, b.element, b.lanes), _MANTISSA_BITS[b.element]
+    return _log_ratio(cast(a, b.element, b.lanes), b)
+
+
+def _log_ratio(a: Value, b: Value, difference: Value | None = None) -> Value:
+    """`difference` is a - b, if that is known better than a is."""
+    shift = _MANTISSA_BITS[b.element]
     # Bit patterns are logarithms to within 0.09, so b 2^k lies within a factor 1.51 of a.
     k = (reinterpret(a) - reinterpret(b) + (1 << shift - 1)) >> shift
     near = reinterpret(reinterpret(b) + (k << shift))
-    s = (a - near) / (a + near)
+    s = (a - near if difference is None else where(equal(k, 0), difference, a - near)) / (a + near)
     # ln(a / near) = 2 atanh(s) = s (2 + 2 s^2 / 3 + 2 s^4 / 5 + ...)
     series = [2 / (2 * n + 3) for n in range(20)]
     terms = [2.0, *_economise(series, (0, 0.041), 3 if b.element == F32 else 7)]
@@ -38,9 +61,9 @@ def log_ratio(a: Any, b: Value) -> Value:
     return fma(s, _polynomial(terms, s * s), k * math.log(2))
 
 
-@operation
+@Operation
 def exp(x: Value) -> Value:
-    """e^x for x <= 0, and 0 where that is below the normal numbers."""
+    """e^x for x below overflow, and 0 where that is below the normal numbers."""
     rounder, (high, low) = _rounder(x), _LN2[x.element]
     rounded = fma(x, 1 / math.log(2), rounder)
     k = rounded - rounder
@@ -51,6 +74,49 @@ def exp(x: Value) -> Value:
         reinterpret(rounded) << _MANTISSA_BITS[x.element]
     )
     return where(x > _UNDERFLOW[x.element], reinterpret(scaled), 0.0)
+
+
+# The same for any operands, with IEEE's special values. Ordinary vectors pay for one test.
+
+
+@Operation
+def any_log_ratio(*operands: Scalar) -> Value:
+    a, b = unify(*operands, lanes=kernel.lanes)
+    limit = _ROOT_OF_RANGE[b.element]
+    usual = (minimum(a, b) > 1 / limit) & (maximum(b, a) < limit)  # one of them sees any NaN
+    return _either(usual, _log_ratio(a, b), lambda: _any_log(a / b))
+
+
+@Operation
+def any_log1p(x: Value) -> Value:
+    one, y = cast(1.0, x.element, x.lanes), x + 1.0
+    usual = (x > -1.0) & (x < _ROOT_OF_RANGE[x.element])
+    return _either(usual, _log_ratio(y, one, x), lambda: _any_log(y))
+
+
+@Operation
+def any_exp(x: Value) -> Value:
+    limit = -_UNDERFLOW[x.element]
+
+    def squared() -> Value:
+        root = exp(minimum(x * 0.5, limit))
+        return where(is_nan(x), x, root * root)
+
+    return _either(abs(x) < limit, exp(x), squared)
+
+
+def _any_log(x: Value) -> Value:
+    limit, one = _ROOT_OF_RANGE[x.element], cast(1.0, x.element, x.lanes)
+    unit = where(x < 1 / limit, limit, where(x > limit, 1 / limit, one))
+    special = where(x < 0.0, math.nan, where(equal(x, 0.0), -math.inf, x))
+    return where((x > 0.0) & (x < math.inf), _log_ratio(x * unit, unit), special)
+
+
+def _either(usual: Value, fast: Value, general: Callable[[], Value]) -> Value:
+    result = Variable(fast)
+    with when(any_lane(~usual)):
+        result.set(where(usual, result, general()))
+    return Value(result.llvm)
 
 
 def _rounder(like: Value) -> Value:
@@ -64,9 +130,9 @@ def _economise(series: Sequence[float], domain: tuple[float, float], terms: int)
     return [float(c) for c in short.convert(kind=Polynomial).coef]
 
 
-def _polynomial(terms: Sequence[Any], x: Value) -> Any:
+def _polynomial(terms: Sequence[Scalar], x: Value) -> Value:
     """Estrin's scheme, whose dependency chains are shorter than Horner's."""
     if len(terms) == 1:
-        return terms[0]
+        return cast(terms[0], x.element, x.lanes)
     pairs = [fma(terms[i + 1], x, terms[i]) for i in range(0, len(terms) - 1, 2)]
     return _polynomial([*pairs, *terms[2 * len(pairs) :]], x * x)

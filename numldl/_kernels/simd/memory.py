@@ -4,46 +4,51 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils
 
-from .values import I32, I64, Value, call, cast, kernel, shaped, size_of
+from .values import I32, I64, Scalar, Value, call, cast, kernel, shaped, size_of
 
 CACHE_LINE = 64
 
 
 class Array:
-    """Strided memory. Indexing gives a `Value`, or an `Array` while axes remain."""
+    """Strided memory. Indexing gives a scalar, `load` a vector and `at` a smaller array."""
 
     def __init__(
-        self, pointer: ir.Value, element: ir.Type, shape: Sequence[Any], strides: Sequence[Any]
+        self,
+        pointer: ir.Value,
+        element: ir.Type,
+        shape: Sequence[Scalar],
+        strides: Sequence[Scalar],
     ) -> None:
-        self.pointer, self.element, self.shape, self.strides = pointer, element, shape, strides
-        self.itemsize = size_of(element)
+        self.pointer, self.element, self.itemsize = pointer, element, size_of(element)
+        self.shape, self.strides = ([cast(n, I64) for n in x] for x in (shape, strides))
 
-    def address(self, *index: Any, skip: Any = 0) -> ir.Value:
+    def address(self, *index: Scalar, skip: Scalar = 0) -> ir.Value:
         offset = sum((i * stride for i, stride in zip(index, self.strides, strict=False)), skip)
         return kernel.builder.gep(self.pointer, [cast(offset, I64).llvm])
 
-    def __getitem__(self, index: Any) -> Any:
-        index = index if isinstance(index, tuple) else (index,)
-        if (used := len(index)) == len(self.shape):
-            return self.load(*index, lanes=0)
+    def __getitem__(self, index: Scalar | tuple[Scalar, ...]) -> Value:
+        return self.load(*(index if isinstance(index, tuple) else (index,)), lanes=0)
+
+    def at(self, *index: Scalar) -> Array:
+        """What remains after indexing the first axes."""
+        used = len(index)
         return Array(self.address(*index), self.element, self.shape[used:], self.strides[used:])
 
     @property
     def T(self) -> Array:
         return Array(self.pointer, self.element, self.shape[::-1], self.strides[::-1])
 
-    def load(self, *index: Any, lanes: int | None = None) -> Value:
+    def load(self, *index: Scalar, lanes: int | None = None) -> Value:
         """The neighbouring elements that start at `index`: a full vector by default."""
         kind = shaped(self.element, kernel.lanes if lanes is None else lanes)
         pointer = kernel.builder.bitcast(self.address(*index), kind.as_pointer())
         return Value(kernel.builder.load(pointer, align=1))
 
-    def __setitem__(self, index: Any, value: Any) -> None:
+    def __setitem__(self, index: Scalar | tuple[Scalar, ...], value: Scalar) -> None:
         """Store a scalar at `index`, or a vector from there on."""
         value = cast(value, self.element).llvm
         address = self.address(*(index if isinstance(index, tuple) else (index,)))
@@ -51,17 +56,17 @@ class Array:
             value, kernel.builder.bitcast(address, value.type.as_pointer()), align=1
         )
 
-    def prefetch(self, skip: Any) -> None:
+    def prefetch(self, skip: Scalar) -> None:
         """Ask for the cache line `skip` bytes in. An address outside the array is harmless."""
         read, keep, data = I32(0), I32(3), I32(1)
         call("llvm.prefetch.p0", ir.VoidType(), [self.address(skip=skip), read, keep, data])
 
 
 @contextmanager
-def scratch(element: ir.Type, *shape: Any) -> Iterator[Array]:
+def scratch(element: ir.Type, *shape: Scalar) -> Iterator[Array]:
     """Uninitialised working memory that starts on a cache line."""
     builder, runtime = kernel.builder, kernel.context.nrt
-    strides = [size_of(element)]
+    strides: list[Scalar] = [size_of(element)]
     for length in reversed(shape):
         strides.insert(0, strides[0] * length)
     memory = runtime.allocate(builder, cast(strides[0] + CACHE_LINE, I64).llvm)

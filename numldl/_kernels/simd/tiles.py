@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from .control import Variable, loop, when
 from .memory import Array
 from .values import (
+    I64,
+    Scalar,
     Value,
     cast,
     equal,
@@ -18,6 +19,7 @@ from .values import (
     shuffle,
     size_of,
     spread,
+    vector_of,
     where,
 )
 
@@ -25,7 +27,7 @@ _NARROW = 4  # up to this width, whole rows are loaded at once and dealt out
 
 
 def fill_tile(
-    tile: Array, matrix: Array, row: Any, rows_left: Any, column: Any, width: Any
+    tile: Array, matrix: Array, row: Value, rows_left: Value, column: Scalar, width: Value
 ) -> None:
     """Set tile[j, i] = matrix[row + i, column + j] for j < width and i < rows_left.
 
@@ -59,7 +61,7 @@ def fill_tile(
         for size, stop in ((2 * piece, width & -2 * piece), (piece, (width + overrun) & -piece)):
             for j in loop(done, stop, size):
                 pieces = [cast(packed.load(i, j, lanes=size), kernel.real) for i in range(lanes)]
-                for k, vector in enumerate(_transposed(pieces)):
+                for k, vector in enumerate(transposed(pieces)):
                     tile[j + k] = vector
             done.set(stop)
     for j in loop(done, width):
@@ -67,7 +69,7 @@ def fill_tile(
             tile[j, i] = block[i, j]
 
 
-def _transposed(pieces: list[Value]) -> list[Value]:
+def transposed(pieces: list[Value]) -> list[Value]:
     """From a piece of each row to a vector for each column, by swapping ever smaller blocks."""
     size = pieces[0].lanes
     vectors = [_joined(pieces[first::size]) for first in range(size)]
@@ -78,7 +80,7 @@ def _transposed(pieces: list[Value]) -> list[Value]:
     return vectors
 
 
-def reduce_each(combine: Callable[..., Any], vectors: list[Value]) -> Value:
+def reduce_each(combine: Callable[[Value, Value], Value], vectors: list[Value]) -> Value:
     """The vector whose lane i is all the lanes of vectors[i] combined."""
     step = 1
     while len(vectors) > 1:
@@ -102,7 +104,7 @@ def _joined(parts: list[Value]) -> Value:
     return shuffle(front, back, range(2 * front.lanes))
 
 
-def store_lanes(vector: Array, start: Any, count: Any, value: Value) -> None:
+def store_lanes(vector: Array, start: Scalar, count: Value, value: Value) -> None:
     """Set vector[start + i] = value[i] for i < count."""
     full, contiguous = count >= value.lanes, equal(vector.strides[0], vector.itemsize)
     value = cast(value, vector.element)
@@ -116,13 +118,20 @@ def store_lanes(vector: Array, start: Any, count: Any, value: Value) -> None:
             vector[start + i] = lane(value, i)
 
 
-def load_lanes(vector: Array, start: Any, count: Any, padding: float) -> Value:
+def load_lanes(vector: Array, start: Scalar, count: Value, padding: float) -> Value:
     """vector[start + i] in lane i for i < count, and `padding` in the rest."""
     result = Variable(cast(padding, vector.element, kernel.lanes))
-    whole = (count >= kernel.lanes) & equal(vector.strides[0], vector.itemsize)
-    with when(whole):
+    full, contiguous = count >= kernel.lanes, equal(vector.strides[0], vector.itemsize)
+    with when(full & contiguous):
         result.set(vector.load(start))
-    with when(~whole):
+    with when(full & ~contiguous):
+        result.set(vector_of([vector[start + k] for k in range(kernel.lanes)]))
+    with when(~full):
         for i in loop(0, minimum(count, kernel.lanes)):
             result.set(where(equal(lane_numbers(), i), vector[start + i], result))
     return Value(result.llvm)
+
+
+def gather(vector: Array, indices: Value) -> Value:
+    """vector[indices[i]] in lane i. Single loads are as fast as x86's own gather, or faster."""
+    return vector_of([vector[cast(lane(indices, k), I64)] for k in range(indices.lanes)])

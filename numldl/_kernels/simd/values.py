@@ -5,15 +5,15 @@ Everything is strict IEEE. Only `fma` fuses, so equal inputs always cancel to ex
 
 from __future__ import annotations
 
+import typing
 from collections.abc import Callable, Sequence
-from functools import wraps
 from types import SimpleNamespace
-from typing import Any
+from typing import Self, TypeVar
 
 from llvmlite import ir
 from numba.core import cgutils, codegen, config
 
-BOOL, I32, I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
+BOOL, I8, I16, I32, I64 = map(ir.IntType, (1, 8, 16, 32, 64))
 F32, F64 = ir.FloatType(), ir.DoubleType()
 
 CPU_FEATURES: str = (
@@ -41,79 +41,94 @@ def use_lanes(real: ir.Type) -> int:
 
 
 class Arithmetic:
-    """Python's operators. `==` stays identity, so that these can be keys: see `equal`."""
+    """Python's operators. `==` is left alone, so that these can be keys: see `equal`."""
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: Self | float) -> Self:
         return add(self, other)
 
-    def __sub__(self, other: Any) -> Any:
+    def __sub__(self, other: Self | float) -> Self:
         return subtract(self, other)
 
-    def __rsub__(self, other: Any) -> Any:
+    def __rsub__(self, other: Self | float) -> Self:
         return subtract(other, self)
 
-    def __mul__(self, other: Any) -> Any:
+    def __mul__(self, other: Self | float) -> Self:
         return multiply(self, other)
 
-    def __truediv__(self, other: Any) -> Any:
+    def __truediv__(self, other: Self | float) -> Self:
         return divide(self, other)
 
-    def __rtruediv__(self, other: Any) -> Any:
+    def __rtruediv__(self, other: Self | float) -> Self:
         return divide(other, self)
 
-    def __floordiv__(self, other: Any) -> Any:
+    def __floordiv__(self, other: Self | float) -> Self:
         return _quotient(self, other)
 
-    def __mod__(self, other: Any) -> Any:
+    def __mod__(self, other: Self | float) -> Self:
         return _remainder(self, other)
 
-    def __lshift__(self, other: Any) -> Any:
+    def __lshift__(self, other: Self | float) -> Self:
         return _shift_left(self, other)
 
-    def __rshift__(self, other: Any) -> Any:
+    def __rshift__(self, other: Self | float) -> Self:
         return _shift_right(self, other)
 
-    def __and__(self, other: Any) -> Any:
+    def __and__(self, other: Self | float) -> Self:
         return _and(self, other)
 
-    def __or__(self, other: Any) -> Any:
+    def __or__(self, other: Self | float) -> Self:
         return _or(self, other)
 
-    def __xor__(self, other: Any) -> Any:
+    def __xor__(self, other: Self | float) -> Self:
         return _xor(self, other)
 
-    def __neg__(self) -> Any:
-        return subtract(0, self)
-
-    def __invert__(self) -> Any:
-        return _xor(self, True)
-
-    def __abs__(self) -> Any:
-        return _absolute(self)
-
-    def __lt__(self, other: Any) -> Any:
+    def __lt__(self, other: Self | float) -> Self:
         return _less(self, other)
 
-    def __le__(self, other: Any) -> Any:
+    def __le__(self, other: Self | float) -> Self:
         return _at_most(self, other)
 
-    def __gt__(self, other: Any) -> Any:
+    def __gt__(self, other: Self | float) -> Self:
         return _less(other, self)
 
-    def __ge__(self, other: Any) -> Any:
+    def __ge__(self, other: Self | float) -> Self:
         return _at_most(other, self)
+
+    def __radd__(self, other: Self | float) -> Self:
+        return add(self, other)
+
+    def __rmul__(self, other: Self | float) -> Self:
+        return multiply(self, other)
+
+    def __pow__(self, exponent: int) -> Self:
+        if exponent != int(exponent) or exponent < 1:
+            raise TypeError(f"only whole powers from 1 are products, not {exponent!r}")
+        if exponent == 1:
+            return self
+        half = self ** (exponent // 2)
+        return half * half * self if exponent % 2 else half * half
+
+    def __neg__(self) -> Self:
+        return _negate(self)
+
+    def __invert__(self) -> Self:
+        return _xor(self, True)
+
+    def __abs__(self) -> Self:
+        return _absolute(self)
 
     def __bool__(self) -> bool:
         raise TypeError("this value is known only when the kernel runs: use `when` or `where`")
-
-    __radd__, __rmul__ = __add__, __mul__
 
 
 class Deferred(Arithmetic):
     """An operand that records the operations on it, to be emitted later."""
 
-    def defer(self, emit: Callable[..., Any], operands: tuple[Any, ...]) -> Any:
+    def defer(self, name: str, operands: tuple[Self | float, ...]) -> Self:
         raise NotImplementedError
+
+
+X = TypeVar("X", bound=Arithmetic)
 
 
 class Value(Arithmetic):
@@ -129,24 +144,31 @@ class Value(Arithmetic):
         return self._instruction
 
 
-def operation(emit: Callable[..., Any]) -> Callable[..., Any]:
-    """Let a function of `Value`s take `Deferred` operands too."""
+Scalar = Value | float  # known when the kernel runs, or already
 
-    @wraps(emit)
-    def apply(*operands: Any) -> Any:
+
+OPERATIONS: dict[str, Operation] = {}
+
+
+class Operation:
+    """Decorates a function of `Value`s, so that it takes `Deferred` operands too."""
+
+    def __init__(self, emit: Callable[..., Value], name: str | None = None) -> None:
+        self.emit, self.name, self.__doc__ = emit, name or emit.__name__, emit.__doc__
+        OPERATIONS[self.name] = self
+
+    def __call__(self, *operands: X | float) -> X:
         for operand in operands:
             if isinstance(operand, Deferred):
-                return operand.defer(apply, operands)
-        return emit(*operands)
-
-    return apply
+                return typing.cast(X, operand.defer(self.name, operands))  # type: ignore[arg-type]
+        return typing.cast(X, self.emit(*operands))
 
 
 def shaped(element: ir.Type, lanes: int) -> ir.Type:
     return ir.VectorType(element, lanes) if lanes else element
 
 
-def cast(x: Any, element: ir.Type, lanes: int = 0) -> Value:
+def cast(x: Scalar, element: ir.Type, lanes: int = 0) -> Value:
     """`x` as another element type; a scalar is repeated over `lanes`."""
     if not isinstance(x, Value):
         number = ir.Constant(element, float(x) if element in (F32, F64) else int(x))
@@ -171,17 +193,17 @@ def cast(x: Any, element: ir.Type, lanes: int = 0) -> Value:
     return shuffle(Value(single), Value(single), [0] * lanes)
 
 
-def spread(x: Any) -> Value:
+def spread(x: Scalar) -> Value:
     """A scalar in every lane, as the kernel's float type."""
     return cast(x, kernel.real, kernel.lanes)
 
 
-def _unify(*operands: Any, lanes: int = 0) -> list[Value]:
+def unify(*operands: Scalar, lanes: int = 0) -> list[Value]:
     """Bring operands to one type. As in NumPy, scalars do not widen vectors."""
     values = [x for x in operands if isinstance(x, Value)]
     lanes = max([lanes, *(x.lanes for x in values)])
     elements = {x.element for x in values if x.lanes or not lanes}
-    element = next((e for e in (F64, F32, I64, I32, BOOL) if e in elements), None)
+    element = next((e for e in (F64, F32, I64, I32, I16, I8, BOOL) if e in elements), None)
     if element not in (F32, F64) and any(isinstance(x, float) for x in operands):
         element = None
     return [
@@ -189,37 +211,37 @@ def _unify(*operands: Any, lanes: int = 0) -> list[Value]:
     ]
 
 
-def _scalar(operands: Sequence[Any]) -> ir.Type:
+def _scalar(operands: Sequence[Scalar]) -> ir.Type:
     return F64 if any(isinstance(x, float) for x in operands) else I64
 
 
-def _binary(on_integers: str, on_floats: str = "") -> Callable[..., Any]:
-    def emit(a: Any, b: Any) -> Value:
-        a, b = _unify(a, b)
-        name = on_floats if a.element in (F32, F64) else on_integers
-        return Value(getattr(kernel.builder, name)(a.llvm, b.llvm))
+def _binary(name: str, on_integers: str, on_floats: str = "") -> Operation:
+    def emit(*operands: Scalar) -> Value:
+        a, b = unify(*operands)
+        instruction = on_floats if a.element in (F32, F64) else on_integers
+        return Value(getattr(kernel.builder, instruction)(a.llvm, b.llvm))
 
-    return operation(emit)
+    return Operation(emit, name)
 
 
-def _comparison(symbol: str) -> Callable[..., Any]:
-    def emit(a: Any, b: Any) -> Value:
-        a, b = _unify(a, b)
+def _comparison(name: str, symbol: str) -> Operation:
+    def emit(*operands: Scalar) -> Value:
+        a, b = unify(*operands)
         builder = kernel.builder
         compare = builder.fcmp_ordered if a.element in (F32, F64) else builder.icmp_signed
         return Value(compare(symbol, a.llvm, b.llvm))
 
-    return operation(emit)
+    return Operation(emit, name)
 
 
-def _llvm_function(name: str) -> Callable[..., Any]:
-    def emit(*operands: Any) -> Value:
-        values = [x.llvm for x in _unify(*operands)]
+def _llvm_function(name: str) -> Operation:
+    def emit(*operands: Scalar) -> Value:
+        values = [x.llvm for x in unify(*operands)]
         result = Value(values[0])
         suffix = f"v{result.lanes}" * bool(result.lanes) + f"f{8 * size_of(result.element)}"
         return Value(call(f"llvm.{name}.{suffix}", values[0].type, values))
 
-    return operation(emit)
+    return Operation(emit, name)
 
 
 def call(name: str, returns: ir.Type, arguments: Sequence[ir.Value]) -> ir.Value:
@@ -228,42 +250,55 @@ def call(name: str, returns: ir.Type, arguments: Sequence[ir.Value]) -> ir.Value
     return kernel.builder.call(function, arguments)
 
 
-add, subtract, multiply = _binary("add", "fadd"), _binary("sub", "fsub"), _binary("mul", "fmul")
-divide, _quotient, _remainder = _binary("", "fdiv"), _binary("udiv"), _binary("urem")
-_shift_left, _shift_right = _binary("shl"), _binary("ashr")
-_and, _or, _xor = _binary("and_"), _binary("or_"), _binary("xor")
-_less, _at_most, equal = _comparison("<"), _comparison("<="), _comparison("==")
-sqrt, fma, _absolute = _llvm_function("sqrt"), _llvm_function("fmuladd"), _llvm_function("fabs")
+add, subtract = _binary("add", "add", "fadd"), _binary("subtract", "sub", "fsub")
+multiply, divide = _binary("multiply", "mul", "fmul"), _binary("divide", "", "fdiv")
+_quotient, _remainder = _binary("quotient", "udiv"), _binary("remainder", "urem")
+_shift_left, _shift_right = _binary("shift_left", "shl"), _binary("shift_right", "ashr")
+_and, _or, _xor = _binary("and", "and_"), _binary("or", "or_"), _binary("xor", "xor")
+_less, _at_most = _comparison("less", "<"), _comparison("at_most", "<=")
+equal = _comparison("equal", "==")
+sqrt, floor, _absolute = map(_llvm_function, ("sqrt", "floor", "fabs"))
+fma = _llvm_function("fmuladd")
 
 
-@operation
-def where(condition: Value, a: Any, b: Any) -> Value:
-    a, b = _unify(a, b, lanes=condition.lanes)
+@Operation
+def _negate(x: Value) -> Value:
+    return Value(kernel.builder.fneg(x.llvm)) if x.element in (F32, F64) else 0 - x
+
+
+@Operation
+def where(condition: Value, *choices: Scalar) -> Value:
+    a, b = unify(*choices, lanes=condition.lanes)
     return Value(kernel.builder.select(condition.llvm, a.llvm, b.llvm))
 
 
-def maximum(a: Any, b: Any) -> Any:
+def maximum(a: X | float, b: X | float) -> X:
     """The larger, or `b` if either is NaN: one instruction on x86."""
     return where(_less(b, a), a, b)
 
 
-def minimum(a: Any, b: Any) -> Any:
+def minimum(a: X | float, b: X | float) -> X:
     """The smaller, or `b` if either is NaN."""
     return where(_less(a, b), a, b)
 
 
-def is_nan(x: Any) -> Any:
+def is_nan(x: X) -> X:
     return ~equal(x, x)
 
 
-@operation
+@Operation
 def widen(x: Value) -> Value:
     """`x` in float64, and so whatever is computed from it."""
     return cast(x, F64)
 
 
-def log2_of_power(x: Value) -> Value:
-    """n, from the integer 2^n."""
+@Operation
+def narrow(x: Value) -> Value:
+    """`x` in the kernel's own float type again."""
+    return cast(x, kernel.real)
+
+
+def trailing_zeros(x: Value) -> Value:
     return Value(kernel.builder.cttz(x.llvm, BOOL(0)))
 
 
@@ -279,8 +314,15 @@ def shuffle(a: Value, b: Value, picks: Sequence[int]) -> Value:
     return Value(kernel.builder.shuffle_vector(a.llvm, b.llvm, mask))
 
 
-def lane(x: Value, index: Any) -> Value:
+def lane(x: Value, index: Scalar) -> Value:
     return Value(kernel.builder.extract_element(x.llvm, cast(index, I64).llvm))
+
+
+def vector_of(scalars: Sequence[Value]) -> Value:
+    vector = ir.Constant(shaped(scalars[0].element, len(scalars)), None)
+    for k, scalar in enumerate(scalars):
+        vector = kernel.builder.insert_element(vector, scalar.llvm, I32(k))
+    return Value(vector)
 
 
 def lane_numbers() -> Value:
@@ -289,7 +331,7 @@ def lane_numbers() -> Value:
     )
 
 
-def across_lanes(combine: Callable[..., Any], x: Value) -> Value:
+def across_lanes(combine: Callable[[Value, Value], Value], x: Value) -> Value:
     """All lanes combined, in every lane."""
     for step in range(x.lanes.bit_length() - 1):
         x = combine(x, shuffle(x, x, [i ^ (1 << step) for i in range(x.lanes)]))
@@ -304,6 +346,11 @@ def running_sum(x: Value) -> Value:
     return x
 
 
-def any_lane(condition: Value) -> Value:
+def lane_bits(condition: Value) -> Value:
+    """The integer whose bit i is lane i."""
     bits = kernel.builder.bitcast(condition.llvm, ir.IntType(condition.lanes))
-    return Value(kernel.builder.icmp_unsigned("!=", bits, bits.type(0)))
+    return Value(kernel.builder.zext(bits, I64))
+
+
+def any_lane(condition: Value) -> Value:
+    return ~equal(lane_bits(condition), 0)

@@ -1,0 +1,284 @@
+"""What a side may hold: how each kind is decoded to a distribution, checked and explained."""
+
+from __future__ import annotations
+
+import copy
+import math
+from functools import lru_cache
+from typing import ClassVar, Generic, NamedTuple, Self
+
+from ..simd.elementary import exp, log_ratio
+from ..simd.values import X, equal, floor, is_nan, maximum, minimum, narrow, sqrt, where, widen
+from .expressions import (
+    CLASS_STEP,
+    INDEX,
+    ONE,
+    WIDTH,
+    Expr,
+    Input,
+    Parameter,
+    Pick,
+    Scope,
+    at_peak,
+    has_nan,
+    largest,
+    smallest,
+    total,
+)
+
+# By whether the numbers are float32:
+TINY = {True: 2.0**-124, False: 2.0**-1020}  # the least that `log_ratio` takes
+ROUNDING = {True: 1e-5, False: 1e-6}  # a row that misses 1 by more is divided by its sum
+
+LOWEST = -1e-6  # of a probability or a weight
+SUM_TOLERANCE = 0.05 + 1e-6  # a sum of exactly 0.95 passes despite its rounding
+EPS = Parameter(0)
+
+
+class Decoding(NamedTuple):
+    """What is known of a side when its kernel is compiled."""
+
+    single: bool = False  # the lanes are float32
+    stored_single: bool = False  # the array is
+    exact: bool = False  # `eps` may be too small to keep zeros from divisions and logarithms
+    validate: bool = True
+    careful: bool = False  # some row is `unsettled` without this
+    even_steps: bool = True  # a class's position is its step on the scale
+    reused: bool = False  # each row meets many others, so what it needs alone costs nothing
+
+
+class Side:
+    """One side of a comparison, as the expressions that formulas use.
+
+    p: the probabilities. floored: those raised to `eps`. positive: those raised to 0.
+    key: whatever orders the classes as `p` does, free of its rounding.
+    top: the position of the first most probable class.
+
+    The rest are flags for each row. `faults` has one for each cause of an error. A row is
+    `unsettled` if only a careful decoding, which clean rows need not pay for, can read it.
+    `trouble` is a cheap flag that is set whenever any other is.
+    """
+
+    per_row: ClassVar[bool] = False  # one number a sample, and no class dim
+
+    p: Expr
+    key: Expr
+    missing: Expr
+    faults: dict[str, Expr]
+
+    def __init__(self, name: str, decoding: Decoding) -> None:
+        scope = Scope.ROW if self.per_row else Scope.CLASS
+        self.given = Input(f"{name} {scope.name.lower()}", scope, name)
+        self.decoding, self.tiny = decoding, TINY[decoding.single]
+        self.eps: Expr = EPS
+        self.unsettled: list[Expr] = []
+        self.trouble: list[Expr] = []
+        self._decode(self.given)
+        if not (decoding.validate or isinstance(self, Labels)):  # an unknown label has no score
+            self.faults = {}
+        self.trouble = self.trouble or [self.missing, *self.faults.values()]
+        self.top: Expr = self.given if isinstance(self, Labels) else at_peak(self.key, INDEX)
+
+    def _decode(self, x: Expr) -> None:
+        raise NotImplementedError
+
+    def replace(self, **changes: Expr) -> Self:
+        other = copy.copy(self)
+        vars(other).update(changes)
+        return other
+
+    @property
+    def floored(self) -> Expr:
+        return maximum(self.p, self.eps)
+
+    @property
+    def positive(self) -> Expr:
+        return maximum(self.p, 0.0)
+
+    @property
+    def possible(self) -> Expr:
+        """Whether a class has any probability, before rounding."""
+        return self.key > 0.0
+
+    @property
+    def squared_norm(self) -> Expr:
+        return total(self.p**2)
+
+    @property
+    def step(self) -> Expr:
+        """The top class's place on the scale."""
+        return widen(self.top) if self.decoding.even_steps else Pick(CLASS_STEP, self.top)
+
+    def loggable(self, x: Expr) -> Expr:
+        """Something at least `eps`, made safe for `log_ratio`."""
+        return maximum(x, self.tiny) if self.decoding.exact else x
+
+    def weighted_log_ratio(self, weight: Expr, numerator: Expr | float) -> Expr:
+        """weight ln(numerator / this side), where a weight of 0 gives 0."""
+        x, lift = self.floored, 2.0**100
+        if not self.decoding.exact:
+            return weight * log_ratio(numerator, x)
+        subnormal = where(x > 0.0, log_ratio(self.tiny * lift, x * lift), math.inf)
+        shortfall = where(x < self.tiny, subnormal, where(x < math.inf, 0.0, -math.inf))
+        return _weighted(weight, log_ratio(numerator, self.loggable(x)) + shortfall)
+
+
+def _weighted(weight: Expr, x: Expr) -> Expr:
+    return where(weight > 0.0, weight * x, 0.0)
+
+
+def _has_gaps(x: Expr) -> Expr:
+    """Some entries are NaN, but not all."""
+    return is_nan(total(x)) & (smallest(x) < math.inf)
+
+
+class Probabilities(Side):
+    def _decode(self, x: Expr) -> None:
+        self.p = self.key = x
+        miss, rounding = abs(total(x) - 1.0), ROUNDING[self.decoding.stored_single]
+        self.missing = is_nan(total(x))
+        self.faults = {
+            "negative": smallest(x) < LOWEST,
+            "infinite": equal(total(x), math.inf),
+            "sum": miss > SUM_TOLERANCE,
+        }
+        if not self.decoding.validate:
+            return
+        if self.decoding.careful:
+            self.p = x * where(miss > rounding, 1.0 / total(x), 1.0)
+            rest = total(where(is_nan(x), 0.0, x))
+            self.faults["gaps"] = self.missing & (abs(rest - 1.0) <= rounding)
+        else:
+            self.unsettled = [(miss > rounding) & (miss <= SUM_TOLERANCE), _has_gaps(x)]
+        self.trouble = [~(miss <= SUM_TOLERANCE if self.decoding.careful else miss <= rounding)]
+        self.trouble.append(self.faults["negative"])
+
+
+class Counts(Side):
+    def _decode(self, x: Expr) -> None:
+        self.p, self.key = x / total(x), x
+        self.missing = is_nan(total(x)) | equal(total(x), 0.0)
+        self.faults = {
+            "negative": smallest(x) < 0.0,
+            "infinite": equal(total(x), math.inf),
+            "gaps": _has_gaps(x),
+        }
+        self.trouble = [~((total(x) > 0.0) & (total(x) < math.inf))]
+        self.trouble += [self.faults["negative"]] * self.decoding.validate
+
+
+class Logits(Side):
+    def _decode(self, x: Expr) -> None:
+        self._softmax(x, x - largest(x))
+        self.missing = has_nan(x)
+        self.faults = {"no softmax": equal(abs(largest(x)), math.inf) & ~self.missing}
+
+    def _softmax(self, key: Expr, shifted: Expr) -> None:
+        self.key, self.p = key, exp(shifted) * (1.0 / total(exp(shifted)))
+        self.log_p = shifted + log_ratio(1.0, total(exp(shifted)))
+
+    @property
+    def possible(self) -> Expr:
+        return self.key > -math.inf
+
+    def weighted_log_ratio(self, weight: Expr, numerator: Expr | float) -> Expr:
+        shortfall = maximum(math.log(self.tiny) - self.log_p, 0.0)
+        return _weighted(weight, log_ratio(numerator, maximum(self.p, self.tiny)) + shortfall)
+
+
+class Labels(Side):
+    """The kernel is given each label's position: NaN if it is missing."""
+
+    per_row = True
+
+    def _decode(self, x: Expr) -> None:
+        self.p = self.key = where(equal(x, INDEX), 1.0, 0.0)
+        known = (x >= 0.0) & (x < WIDTH) & equal(floor(x), x)
+        self.missing = is_nan(x)
+        self.faults, self.trouble = {"unknown label": ~known & ~self.missing}, [~known]
+
+
+class Binary(Side):
+    """The probability of the second of two classes."""
+
+    per_row = True
+
+    def _decode(self, x: Expr) -> None:
+        self.p = self.key = where(INDEX > 0.0, x, 1.0 - x)
+        self.missing = is_nan(x)
+        self.faults = {"no probability": (x < LOWEST) | (x > 1.0 - LOWEST)}
+
+
+class BinaryLogits(Logits):
+    """Its log-odds, where an infinity is certainty."""
+
+    per_row = True
+
+    def _decode(self, x: Expr) -> None:
+        shifted = minimum(0.0, where(INDEX > 0.0, x, -x))
+        self._softmax(shifted, shifted)
+        self.missing, self.faults = is_nan(x), {}
+
+
+class Features(Side):
+    """Any numbers, as they are."""
+
+    def _decode(self, x: Expr) -> None:
+        self.p = self.key = x
+        self.missing, self.faults = has_nan(x), {}
+
+
+class Directions(Features):
+    """Any numbers, divided by their Euclidean norm, which need not be in range. 0 stays 0."""
+
+    def _decode(self, x: Expr) -> None:
+        super()._decode(x)
+        self.p = narrow(self.scaled * where(self.scaled_norm > 0.0, 1.0 / self.scaled_norm, 0.0))
+
+    @property
+    def unit(self) -> Expr:
+        """A power of two that brings the row's squares into range. float32's always are."""
+        size = largest(abs(self.given))
+        return where(size < 1e-140, 2.0**600, where(size > 1e140, 2.0**-600, 1.0))
+
+    @property
+    def scaled(self) -> Expr:
+        return widen(self.given) if self.decoding.single else self.given * self.unit
+
+    @property
+    def scaled_norm(self) -> Expr:
+        return sqrt(total(self.scaled**2))
+
+    @property
+    def squared_norm(self) -> Expr:
+        return ONE
+
+
+KINDS: dict[str, type[Side]] = {
+    "probabilities": Probabilities,
+    "counts": Counts,
+    "logits": Logits,
+    "labels": Labels,
+    "binary": Binary,
+    "binary_logits": BinaryLogits,
+}
+ALL_KINDS = KINDS | {"features": Features, "directions": Directions}  # users cannot name the rest
+
+
+@lru_cache(maxsize=64)
+def careful_side(kind: str, stored_single: bool, validate: bool = True) -> Side:
+    """For the interpreter."""
+    return KINDS[kind](
+        "side", Decoding(stored_single=stored_single, validate=validate, careful=True)
+    )
+
+
+class Weight(NamedTuple, Generic[X]):
+    value: X  # 1 where it is missing, so that the row's NaN counts
+    missing: X
+    invalid: X
+
+
+def decode_weight(x: X) -> Weight[X]:
+    value = where(is_nan(x), 1.0, maximum(x, 0.0))
+    return Weight(value, is_nan(x), (x < LOWEST) | equal(x, math.inf))

@@ -1,0 +1,149 @@
+"""The scores of all pairs, as a matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from ..graph.expressions import Expr, largest, total
+from ..graph.kinds import Side
+from ..rowwise import outside
+from ..rowwise.evaluate import tabulate
+from ..rowwise.launch import Classes, Rows
+from ..rowwise.planning import Task
+from ..rowwise.program import Formulas, Outputs
+from ..rowwise.tiling import MAX_CHUNK
+from ..simd.values import sqrt, where
+from .kernel import BLOCK, run_tasks
+from .sinks import Matrix
+from .terms import Packed, Problem, packed_slabs, problem_of, root_of
+
+_SLAB_BYTES = 1 << 25
+_TASK_COLUMNS = 1 << 14
+
+
+class Comparison(NamedTuple):
+    """What to compute for each pair of rows."""
+
+    task: Task
+    classes: Classes = Classes()
+    functions: Mapping[str, outside.RowFunction] = {}  # the user's, if the score is its column
+    symmetric: bool = False
+
+
+class _InRange(NamedTuple):
+    """A Euclidean distance, with the differences rescaled where their squares are out of range."""
+
+    plain: Formulas
+    parameters: tuple[float, ...]
+    least_eps: float
+
+    def __call__(self, u: Side, v: Side) -> Outputs:
+        distance, gap = root_of(self.plain(u, v)), u.p - v.p
+        size = largest(abs(gap))
+        finite = (size > 0.0) & (size < np.inf)
+        rescaled: Expr = where(finite, size * sqrt(total((gap / size) ** 2)), distance)
+        usable = (distance > _least_safe(u.decoding.single)) & (distance < np.inf)
+        return Outputs((where(usable, distance, rescaled),))
+
+
+def _least_safe(single: bool) -> float:
+    return 2.0 ** (-45 if single else -460)
+
+
+def in_range(comparison: Comparison) -> Comparison:
+    plain = comparison.task.formulas
+    formulas = _InRange(plain, plain.parameters, plain.least_eps)
+    return comparison._replace(task=comparison.task._replace(formulas=formulas), symmetric=False)
+
+
+def out_of_range(problem: Problem, distances: np.ndarray) -> np.ndarray:
+    """Which distances need `in_range`, given that some row is extreme."""
+    if isinstance(problem.task.formulas, _InRange):
+        return np.zeros(distances.shape, bool)
+    return (distances <= _least_safe(problem.real == np.float32)) | (distances == np.inf)
+
+
+def all_scores(comparison: Comparison, x: np.ndarray, y: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """A missing row scores NaN."""
+    problem, classes = problem_of(comparison.task, x.dtype, y.dtype), comparison.classes
+    if comparison.functions or not problem.separable:
+        return _row_by_row(comparison, x, y)
+    out, extreme = np.empty((len(x), len(y)), dtype), False
+    same = comparison.symmetric and x is y
+    mirror = same and problem.task.width > 32  # with less, computing is faster than transposing
+    for a in packed_slabs(problem, 0, x, classes, _SLAB_BYTES, BLOCK):
+        only = same and len(a.notes) == len(x)
+        for b in [a] if only else packed_slabs(problem, 1, y, classes, _SLAB_BYTES, BLOCK):
+            rows, columns = (slice(own.first, own.first + len(own.notes)) for own in (a, b))
+            if len(tasks := _tasks(a, b, mirror)):
+                run_tasks(
+                    problem,
+                    Matrix,
+                    tasks,
+                    a,
+                    b,
+                    classes,
+                    out[rows, columns],
+                    out[columns, rows] if mirror else out,
+                )
+            if np.count_nonzero(a.notes) or np.count_nonzero(b.notes):
+                out[rows, columns][np.isnan(a.notes)] = out[rows, columns][:, np.isnan(b.notes)] = (
+                    np.nan
+                )
+                extreme = extreme or bool((a.notes > 0).any() or (b.notes > 0).any())
+    if extreme:
+        _mend(comparison, problem, x, y, out)
+    return out
+
+
+def _tasks(a: Packed, b: Packed, mirror: bool) -> np.ndarray:
+    n, m, step = len(a.notes), len(b.notes), BLOCK if mirror else _TASK_COLUMNS // BLOCK * BLOCK
+    if n <= BLOCK and m <= step and not mirror:
+        return np.array([[0, n, 0, m, 0, 0]])
+    top, left = np.mgrid[0:n:BLOCK, 0:m:step].reshape(2, -1)
+    above = (left + b.first) - (top + a.first) if mirror else 0 * top
+    tasks = [top, np.minimum(top + BLOCK, n), left, np.minimum(left + step, m), 0 * top, above]
+    return np.column_stack(tasks)[above >= 0]
+
+
+def _mend(
+    comparison: Comparison, problem: Problem, x: np.ndarray, y: np.ndarray, out: np.ndarray
+) -> None:
+    step = max(1, (1 << 22) // len(y))
+    for start in range(0, len(x), step):
+        unsafe = out_of_range(problem, out[start : start + step])
+        if x is y:
+            np.fill_diagonal(unsafe[:, start:], False)
+        rows, columns = start + np.flatnonzero(unsafe.any(1)), np.flatnonzero(unsafe.any(0))
+        if len(rows):
+            out[np.ix_(rows, columns)] = all_scores(
+                in_range(comparison), x[rows], y[columns], out.dtype
+            )
+
+
+def _row_by_row(comparison: Comparison, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """By the row engine. Each row is checked once, and not once for each pair."""
+    task, classes, functions, _ = comparison
+    sides, missing = [], []
+    for side, rows in enumerate((x, y)):
+        other = np.empty((1, task.width), (y, x)[side].dtype)
+        check = task._replace(formulas=outside.NOTHING, checked=(side == 0, side == 1))
+        missing.append(
+            np.isnan(
+                tabulate(check, Rows(other, rows) if side else Rows(rows, other), classes)[:, 0]
+            )
+        )
+        # Rows are read many times, so give them the layout that needs no transposing.
+        sides.append(np.asarray(rows, order="F" if task.width <= MAX_CHUNK else "C"))
+    pairs = Rows(sides[0][:, None], sides[1][None])
+    if functions:
+        scores = outside.apply(functions, task, pairs, classes)[..., 0]
+    else:
+        scores = tabulate(task._replace(checked=(False, False), reused=True), pairs, classes)[
+            ..., 0
+        ]
+    scores[missing[0]] = scores[:, missing[1]] = np.nan
+    return scores

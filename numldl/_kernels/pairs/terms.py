@@ -1,0 +1,188 @@
+"""Splitting a formula into what each side gives alone, and packing that into panels."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ..graph.expressions import (
+    Count,
+    Expr,
+    Input,
+    Scope,
+    Write,
+    largest,
+    reachable,
+    smallest,
+    substituted,
+)
+from ..graph.kinds import Features, Side
+from ..rowwise.evaluate import tabulate
+from ..rowwise.launch import BadRow, Classes, Rows
+from ..rowwise.planning import Task, graph_of, read_as
+from ..rowwise.program import Formulas, Outputs
+from ..simd.elementary import log_ratio
+from ..simd.values import F32, F64, lanes_of, narrow, where, widen
+
+SIDES = ("target", "pred")
+PADDING = 3  # vectors of rows that a patch may read past the last
+
+
+class Terms(NamedTuple):
+    """One side's, each by the input that stands for it."""
+
+    by_class: dict[Expr, Expr]
+    by_row: dict[Expr, Expr]
+
+
+class Split(NamedTuple):
+    root: Expr  # of the terms' inputs
+    terms: tuple[Terms, Terms]
+
+
+@lru_cache(maxsize=256)
+def split(formula: Expr, single: bool) -> Split:
+    logs = [x for x in reachable([formula]) if x.op == "log_ratio" and _is_of_two_terms(x)]
+    root = substituted(formula, {x: _difference_of_logs(*x.children, single) for x in logs})
+    terms, replacements = (Terms({}, {}), Terms({}, {})), {}
+    for node in reachable([root], stop=lambda x: len(x.sides) < 2):
+        if len(node.sides) == 1:
+            (side,) = node.sides
+            by_class, by_row = terms[SIDES.index(side)]
+            own = by_class if node.scope == Scope.CLASS else by_row
+            term = Input(f"{side} {node.scope.name} term {len(own)}", node.scope, side, node.wide)
+            own[term] = where(node, 1.0, 0.0) if node.boolean else node
+            replacements[node] = term > 0.0 if node.boolean else term
+    return Split(substituted(root, replacements), terms)
+
+
+def _is_of_two_terms(x: Expr) -> bool:
+    return len(x.sides) == 2 and [len(child.sides) for child in x.children] == [1, 1]
+
+
+def _difference_of_logs(a: Expr, b: Expr, single: bool) -> Expr:
+    if not single:
+        return log_ratio(1.0, b) - log_ratio(1.0, a)
+    # Nearly equal rows would lose their digits in float32, so each logarithm is two of those.
+    logs = [log_ratio(1.0, widen(x)) for x in (b, a)]
+    high, low = [narrow(x) for x in logs], [narrow(x - widen(narrow(x))) for x in logs]
+    return (high[0] - high[1]) + (low[0] - low[1])
+
+
+def root_of(outputs: Outputs) -> Expr:
+    (root,) = outputs.scores
+    assert isinstance(root, Expr)
+    return root
+
+
+class Problem(NamedTuple):
+    """A task with one score, between all the rows of two sides of these dtypes."""
+
+    task: Task
+    dtypes: tuple[np.dtype, np.dtype]
+    split: Split
+    real: np.dtype
+    row_real: np.dtype  # of the terms by row
+    side_tasks: tuple[Task, Task]  # that compute each side's terms
+    separable: bool  # or else it needs both rows whole, to compare all their pairs of classes
+
+    @property
+    def lanes(self) -> int:
+        return lanes_of(F32 if self.real == np.float32 else F64)
+
+    def row_bytes(self, side: int) -> int:
+        return max(1, len(self.split.terms[side].by_class) * self.task.width) * self.real.itemsize
+
+
+@lru_cache(maxsize=256)
+def problem_of(task: Task, x: np.dtype, y: np.dtype) -> Problem:
+    task, dtypes = task._replace(reused=True), read_as(task, x, y)
+    graph = graph_of(task, dtypes, True)
+    single = graph.sides[0].decoding.single
+    parts = split(root_of(graph.outputs), single)
+    nodes = reachable([parts.root])
+    if single and any(node.wide and node.scope == Scope.CLASS for node in nodes):
+        return problem_of(task._replace(double=True), x, y)
+    real = np.dtype(np.float32 if single else np.float64)
+    wide = any(term.wide for own in parts.terms for term in own.by_row)
+    a, b = (
+        task._replace(formulas=_OneSide(task.formulas, i), checked=(i == 0, i == 1)) for i in (0, 1)
+    )
+    separable = not any(isinstance(node, Count) for node in nodes)
+    return Problem(
+        task, dtypes, parts, real, np.dtype(np.float64) if wide else real, (a, b), separable
+    )
+
+
+class _OneSide(NamedTuple):
+    """The formulas of one side's terms. The first score is NaN for a missing row."""
+
+    whole: Formulas
+    side: int
+
+    @property
+    def parameters(self) -> tuple[float, ...]:
+        return self.whole.parameters
+
+    @property
+    def least_eps(self) -> float:
+        return self.whole.least_eps
+
+    def __call__(self, u: Side, v: Side) -> Outputs:
+        by_class, by_row = split(root_of(self.whole(u, v)), u.decoding.single).terms[self.side]
+        own = (u, v)[self.side]
+        written = tuple(Write(slot, x) for slot, x in enumerate(by_class.values()))
+        return Outputs(
+            (_extremity(own) if type(own) is Features else 0.0, *by_row.values()), (), written
+        )
+
+
+def _extremity(x: Side) -> Expr:
+    """1 if squared differences from this row may underflow, and 2 if they may overflow."""
+    size, limit = abs(x.given), 2.0 ** (35 if x.decoding.single else 420)
+    tiny = smallest(where(size > 0.0, size, np.inf)) < 1 / limit
+    return where(largest(size) > limit, 2.0, where(tiny, 1.0, 0.0))
+
+
+class Packed(NamedTuple):
+    panels: np.ndarray  # (vector of rows, class, term, lane)
+    by_row: np.ndarray  # (term, row)
+    notes: np.ndarray  # (row,): NaN if it is missing, and otherwise its `_extremity`
+    first: int  # its first row among the side's
+
+
+def pack(problem: Problem, side: int, x: np.ndarray, classes: Classes, first: int = 0) -> Packed:
+    """Check some rows of one side, and compute their terms."""
+    task, lanes, (by_class, by_row) = problem.task, problem.lanes, problem.split.terms[side]
+    n_vectors = -(-len(x) // lanes) + PADDING
+    panels = _aligned((n_vectors, task.width, len(by_class), lanes), problem.real)
+    other = np.empty((1, task.width), problem.dtypes[1 - side])  # never read
+    task = problem.side_tasks[side]
+    try:
+        table = tabulate(task, Rows(other, x) if side else Rows(x, other), classes, panels).T
+    except BadRow as bad:
+        raise BadRow(bad.culprit, (first + bad.index[0],)) from None
+    rows = np.zeros((len(by_row), n_vectors * lanes), problem.row_real)
+    rows[:, : len(x)] = table[1:]
+    return Packed(panels, rows, table[0], first)
+
+
+def packed_slabs(
+    problem: Problem, side: int, x: np.ndarray, classes: Classes, slab_bytes: int, multiple: int
+) -> Iterator[Packed]:
+    step = max(1, slab_bytes // ((problem.row_bytes(side) + 32) * multiple)) * multiple
+    for start in range(0, len(x), step):
+        yield pack(problem, side, x[start : start + step], classes, start)
+
+
+def _aligned(shape: tuple[int, int, int, int], dtype: np.dtype) -> np.ndarray:
+    """Uninitialised, and starting on a cache line."""
+    size = shape[0] * shape[1] * shape[2] * shape[3] * dtype.itemsize
+    memory = np.empty(size + 64, np.uint8)
+    return np.ndarray(
+        shape, dtype, memory, -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % 64
+    )

@@ -1,0 +1,185 @@
+"""Where a kernel's values go: into a table, or into sums."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..simd.control import Variable, when
+from ..simd.memory import Array
+from ..simd.tiles import store_lanes, transposed
+from ..simd.values import (
+    F64,
+    I32,
+    I64,
+    Scalar,
+    Value,
+    across_lanes,
+    add,
+    cast,
+    is_nan,
+    kernel,
+    lane,
+    lane_numbers,
+    shuffle,
+    where,
+    widen,
+)
+
+
+class Vector(NamedTuple):
+    """The results for one vector of rows."""
+
+    outer: Value
+    row: Value
+    left: Value  # rows from here on: lanes past them are padding
+    scores: list[Value]  # NaN for a missing row
+    keyed: list[tuple[Value, list[Value]]]
+    slices: Value | None
+    # Both are None if every lane is a row of weight 1, with no NaN.
+    weight: Value | None = None
+    missing: Value | None = None
+
+
+class Reducer:
+    def add(self, rows: Vector) -> None:
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """After the last row of a task."""
+
+
+class Table(Reducer):
+    def __init__(self, table: Array) -> None:
+        self.table = table  # (score, outer, row)
+
+    def add(self, rows: Vector) -> None:
+        for i, score in enumerate(rows.scores):
+            column = self.table.at(i, rows.outer)
+            if rows.weight is None:
+                column[rows.row] = score
+            else:
+                shown = where(rows.weight > 0.0, widen(score), float("nan"))
+                store_lanes(column, rows.row, rows.left, shown)
+
+
+def _terms(rows: Vector, skipna: Value) -> tuple[list[Value], list[Value]]:
+    """What each score adds to its sum, and to its mass."""
+    if rows.weight is None:
+        return [widen(x) for x in rows.scores], [_constant(1.0)] * len(rows.scores)
+    counted = [(rows.weight > 0.0) & ~(is_nan(score) & skipna) for score in rows.scores]
+    sums = [where(c, rows.weight * x, 0.0) for c, x in zip(counted, rows.scores, strict=True)]
+    return sums, [where(c, rows.weight, 0.0) for c in counted]
+
+
+def _constant(x: Scalar) -> Value:
+    return cast(x, F64, kernel.lanes)
+
+
+class RunningSums(Reducer):
+    """One sum for each score, held in registers."""
+
+    def __init__(self, out: Array, n: int, skipna: Value) -> None:
+        self.out, self.skipna = out, skipna  # (sums or masses, score)
+        self.sums, self.masses = ([Variable(_constant(0.0)) for _ in range(n)] for _ in "sm")
+        self.plain_rows = Variable(0)
+
+    def add(self, rows: Vector) -> None:
+        sums, masses = _terms(rows, self.skipna)
+        for running, term in zip(self.sums, sums, strict=True):
+            running.set(running + term)
+        if rows.weight is None:
+            self.plain_rows.set(self.plain_rows + kernel.lanes)
+        else:
+            for running, term in zip(self.masses, masses, strict=True):
+                running.set(running + term)
+
+    def finish(self) -> None:
+        for i, (score, mass) in enumerate(zip(self.sums, self.masses, strict=True)):
+            self.out[0, i] = lane(across_lanes(add, score), 0)
+            self.out[1, i] = lane(across_lanes(add, mass), 0) + self.plain_rows
+
+
+class Cells:
+    """A task's share of a contiguous (cell, slice, key, value) array of sums.
+
+    With `by_row` each row has its own cell. Otherwise the task has one, its `part`.
+    """
+
+    def __init__(self, sums: Array, part: Value, by_row: Value) -> None:
+        self.sums, self.part, self.by_row = sums, part, by_row
+
+    def add(self, rows: Vector, key: Value | None, *fields: Sequence[Value]) -> None:
+        """Add each field's values at the consecutive keys from `key`, or from 0."""
+        _, n_slices, n_keys, _ = self.sums.shape
+        index = _constant(0.0)
+        if rows.slices is not None:
+            index = (where(self.by_row, n_slices, 0) * widen(lane_numbers()) + rows.slices) * n_keys
+        if key is not None:
+            index = widen(key) if rows.slices is None else index + key
+        if rows.weight is not None:  # padding and bad keys add their zeros to the first cell
+            index = where(rows.weight > 0.0, index, 0.0)
+        n_values, first = len(fields[0]), where(self.by_row, rows.row, self.part)
+        flat = Array(self.sums.address(first), F64, [0], [8])
+        whole = cast(index, I32)
+        starts = [cast(lane(whole, i), I64) * n_values for i in range(kernel.lanes)]
+        for k, values in enumerate(fields):
+            done = 0
+            while done < n_values:
+                size = min(1 << (n_values - done).bit_length() - 1, 4, kernel.lanes)
+                for start, term in zip(starts, _by_lane(values[done : done + size]), strict=True):
+                    at = start + (k * n_values + done)
+                    flat[at] = flat.load(at, lanes=term.lanes) + term
+                done += size
+
+
+def _by_lane(values: Sequence[Value]) -> list[Value]:
+    """For each lane, its entries of all the values side by side: to be added in one instruction."""
+    size, lanes = len(values), range(kernel.lanes)
+    if size == 1:
+        return [lane(values[0], i) for i in lanes]
+    squares = ([shuffle(x, x, lanes[i : i + size]) for x in values] for i in lanes[::size])
+    return [row for square in squares for row in transposed(square)]
+
+
+class ScatteredSums(Reducer):
+    """One sum for each score in each slice, or in each row."""
+
+    def __init__(self, cells: Cells, skipna: Value) -> None:
+        self.cells, self.skipna = cells, skipna
+
+    def add(self, rows: Vector) -> None:
+        self.cells.add(rows, None, *_terms(rows, self.skipna))
+
+
+class KeyedSums(Reducer):
+    """Sums by a key that the formulas give, such as the true class. Missing rows have no key."""
+
+    def __init__(self, cells: Sequence[Cells]) -> None:
+        self.cells = cells
+
+    def add(self, rows: Vector) -> None:
+        if rows.weight is not None and rows.missing is not None:
+            rows = rows._replace(weight=where(rows.missing, 0.0, rows.weight))
+        for cells, (key, values) in zip(self.cells, rows.keyed, strict=True):
+            terms = [widen(x) for x in values]
+            if rows.weight is not None:
+                terms = [where(rows.weight > 0.0, rows.weight * x, 0.0) for x in terms]
+            cells.add(rows, key, terms)
+
+
+class Either(Reducer):
+    """One of two, chosen when the kernel runs, so that both share a compilation."""
+
+    def __init__(self, choice: Value, first: Reducer, second: Reducer) -> None:
+        self.branches = ((choice, first), (~choice, second))
+
+    def add(self, rows: Vector) -> None:
+        for chosen, reducer in self.branches:
+            with when(chosen):
+                reducer.add(rows)
+
+    def finish(self) -> None:
+        for chosen, reducer in self.branches:
+            with when(chosen):
+                reducer.finish()

@@ -1,0 +1,273 @@
+"""Taking apart whatever users hold. Values are copied only where they are not yet one array."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Hashable, Mapping, Sequence
+from functools import reduce
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from .align import joined
+from .arrays import NO_LABELS, Array, Data, Labelled, Labels, as_numbers, is_lazy
+from .blocks import concatenate
+from .matching import as_index
+from .results import LEVEL, ZONE
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_AXES = [tuple(range(ndim)) for ndim in range(65)]
+_PLAIN = {list, tuple, np.ndarray, int, float, str, bool, type(None)}
+
+
+def read(x: Data, name: str, absent: float = 0.0) -> Labelled:
+    """`absent` stands for the keys that a dict lacks."""
+    if type(x) is np.ndarray and (kind := x.dtype.kind) != "V":
+        return Labelled(name, x, _AXES[x.ndim], NO_LABELS, "array", kind != "f", None, False)
+    if "torch" in sys.modules and isinstance(x, sys.modules["torch"].Tensor):
+        return _read_tensor(x, name)
+    if isinstance(x, xr.DataArray):
+        return _read_data_array(x, name)
+    if isinstance(x, pd.DataFrame):
+        return _read_frame(x, name)
+    if isinstance(x, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        return _read_series(x, name, absent)
+    if isinstance(x, list | tuple):
+        return _read_list(x, name, absent)
+    if isinstance(x, Mapping):
+        if is_models(x):
+            raise ValueError(
+                f"{name} is a dict of arrays, which cannot be taken here. If the keys are columns, "
+                f"pass pd.DataFrame({name}); otherwise pass a DataArray with a dim for them."
+            )
+        return _read_list([x], name, absent).without(0).with_dims((0,))
+    if is_lazy(x):
+        return _read_lazy(x, name)  # type: ignore[arg-type]
+    if isinstance(x, np.ma.MaskedArray):
+        return Labelled(name, _unmasked(x), _AXES[x.ndim], discrete=x.dtype.kind != "f")
+    if not isinstance(x, np.ndarray | np.generic | float | int):
+        from .tables import as_pandas  # narwhals takes a while to import
+
+        if (twin := as_pandas(x, name)) is not None:
+            result = read(twin, name, absent)
+            indexes = {dim: i for dim, i in result.labels.indexes.items() if dim != 0}
+            holder = result.holder if result.holder == "records" else "table"
+            return result._replace(labels=result.labels._replace(indexes=indexes), holder=holder)
+    return _read_array(x, name)
+
+
+def is_models(x: object) -> bool:
+    """Whether `x` is `{name: prediction}`, and not one distribution as `{class: number}`."""
+    return isinstance(x, dict) and any(
+        isinstance(value, Mapping | list | tuple) or len(getattr(value, "shape", ())) > 0
+        for value in x.values()
+    )
+
+
+def _read_array(x: object, name: str) -> Labelled:
+    try:
+        data = np.asarray(x)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise ValueError(f"{name} cannot be read as an array: {error}") from error
+    if data.ndim == 0 and data.dtype == object:
+        mend = " Call its .toarray()." if hasattr(x, "toarray") else ""
+        raise ValueError(
+            f"{name} must be an array, a DataFrame or a DataArray, not {type(x).__name__}.{mend}"
+        )
+    if data.dtype.names:  # the fields are labels
+        return read(pd.DataFrame(data), name)
+    return read(data.astype(np.float32) if data.dtype.kind == "V" else data, name)  # JAX's bfloat16
+
+
+def _read_tensor(x: Tensor, name: str) -> Labelled:
+    try:
+        return read(x.numpy(force=True), name)
+    except TypeError:  # NumPy has no bfloat16, and no sparse arrays
+        return read(x.detach().to_dense().float().numpy(force=True), name)
+
+
+def _read_lazy(x: Array, name: str) -> Labelled:
+    if np.isnan(x.shape).any():
+        raise ValueError(
+            f"{name} has chunks of unknown size: call {name}.compute_chunk_sizes() first"
+        )
+    masked = np.ma.isMaskedArray(x._meta)  # type: ignore[attr-defined]
+    data = x.map_blocks(_unmasked) if masked else x  # type: ignore[attr-defined]
+    return Labelled(name, data, _AXES[x.ndim], discrete=x.dtype.kind != "f")
+
+
+def _read_data_array(x: xr.DataArray, name: str) -> Labelled:
+    values, variables = read(x.data, name), x.coords.variables
+    labels = values.labels
+    if variables:
+        indexed = x.xindexes
+        indexes = {dim: _zoned(x, dim, variables[dim].attrs) for dim in x.dims if dim in indexed}
+        levels = {*indexes, *(level for index in indexes.values() for level in index.names)}
+        coords = {key: coord for key, coord in variables.items() if key not in levels}
+        keys = [k for k, c in coords.items() if c.ndim == 1 and (k in indexed or LEVEL in c.attrs)]
+        keys.sort(key=lambda key: coords[key].attrs.get(LEVEL, 0))
+        attrs = {dim: variables[dim].attrs for dim in indexes}
+        labels = Labels(indexes, coords, tuple(keys), attrs)
+    return Labelled(name, values.data, x.dims, labels, "xarray", *values[5:])
+
+
+def _zoned(x: xr.DataArray, dim: Hashable, attrs: Mapping[Hashable, object]) -> pd.Index:
+    index, zone = x.get_index(dim), attrs.get(ZONE)
+    if zone and isinstance(index, pd.DatetimeIndex) and index.tz is None:
+        return index.tz_localize("UTC").tz_convert(zone)
+    return index
+
+
+def _read_frame(frame: pd.DataFrame, name: str) -> Labelled:
+    labels = Labels({0: frame.index, 1: frame.columns})
+    if frame.shape[1] == 1:
+        column = _read_series(frame.iloc[:, 0], name, 0.0)
+        if column.data.ndim > 1:
+            return column
+        return column._replace(data=column.data[:, None], dims=(0, 1), labels=labels)
+    values = frame.to_numpy()
+    if values.dtype == object and all(map(pd.api.types.is_numeric_dtype, frame.dtypes)):
+        values = frame.to_numpy(np.float64, na_value=np.nan)  # nullable columns
+    return Labelled(name, values, (0, 1), labels, "pandas", values.dtype.kind != "f")
+
+
+def _read_series(x: pd.Series, name: str, absent: float) -> Labelled:
+    dtype = x.dtype
+    if isinstance(dtype, pd.SparseDtype):
+        result = read(np.asarray(x), name)
+    elif isinstance(dtype, np.dtype) or dtype.type in (list, dict):
+        data = np.asarray(x)
+        rows = data.dtype == object and _holds_rows(data)
+        result = _read_cells(data, name, absent) if rows else read(data, name)
+    elif pd.api.types.is_numeric_dtype(dtype) and dtype.kind in "iufb":  # nullable, or Arrow's
+        values = x.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
+        gaps = np.asarray(pd.isna(x))
+        result = read(np.ma.MaskedArray(values, gaps) if gaps.any() else values, name)
+    else:
+        result = _read_categories(x, name)
+    if not isinstance(x, pd.Series):
+        return result
+    labels = result.labels._replace(indexes={**result.labels.indexes, 0: x.index})
+    return result._replace(
+        labels=labels, holder="records" if result.holder == "records" else "pandas"
+    )
+
+
+def _read_categories(x: pd.Series, name: str) -> Labelled:
+    arrow = getattr(x.dtype, "pyarrow_dtype", None)
+    if hasattr(arrow, "ordered"):  # Arrow's dictionaries
+        x = pd.array(x).__arrow_array__().to_pandas()
+    if isinstance(x.dtype, pd.CategoricalDtype):
+        categorical = pd.array(x, copy=False)
+        codes, vocabulary, ordered = categorical.codes, categorical.categories, categorical.ordered
+    else:
+        (codes, distinct), ordered = pd.factorize(x), False
+        vocabulary = pd.Index(distinct)
+    return Labelled(name, codes, (0,), discrete=True, vocabulary=vocabulary, ordered=bool(ordered))
+
+
+def _holds_rows(cells: np.ndarray) -> bool:
+    first = next((x for x in cells if not (pd.api.types.is_scalar(x) and pd.isna(x))), None)
+    return isinstance(first, list | np.ndarray | Mapping)
+
+
+def _read_cells(cells: np.ndarray, name: str, absent: float) -> Labelled:
+    """A column with a distribution in each cell. An empty cell is a missing row."""
+    present = pd.notna(cells)
+    rows = _read_list(cells[present].tolist(), name, absent)
+    if present.all():
+        return rows
+    data = np.full((len(cells), *rows.data.shape[1:]), np.nan)
+    data[present] = as_numbers(rows).data
+    return rows._replace(data=data, discrete=False)
+
+
+def _read_list(items: Sequence[Data], name: str, absent: float) -> Labelled:
+    types = set(map(type, items))
+    if any(issubclass(kind, Mapping) for kind in types):
+        return _read_records(items, name, absent)
+    nested = len(items) > 0 and isinstance(items[0], list | tuple) and len(items[0]) > 0
+    inner = type(items[0][0]) if nested else list  # type: ignore[index]
+    plain = all(kind in _PLAIN or issubclass(kind, np.generic) for kind in (*types, inner))
+    if not plain and any(hasattr(x, "shape") or isinstance(x, list | tuple) for x in items):
+        return stacked([read(x, f"{name}[{i}]", absent) for i, x in enumerate(items)], name)
+    if str in types and not types & {list, tuple, np.ndarray}:
+        return read(np.array(items, object), name)
+    result = _read_array(items, name)
+    # NumPy would turn a NaN among strings into the label "nan", and round large integers.
+    kind = result.data.dtype.kind
+    if kind == "U" or (kind == "f" and int in types and _beyond_floats(result.data)):
+        return read(np.array(items, object), name)
+    return result
+
+
+def _read_records(rows: Sequence[object], name: str, absent: float) -> Labelled:
+    """Dicts from class to number. None is a missing row."""
+    if not all(row is None or isinstance(row, Mapping) for row in rows):
+        raise ValueError(f"{name} mixes dicts with other things: give every row as a dict")
+    records = [row for row in rows if isinstance(row, Mapping)]
+    orders = {tuple(row): None for row in records}
+    classes = list(dict.fromkeys(key for order in orders for key in order))
+    gap = [np.nan] * len(classes)
+    values = [
+        [r.get(key, absent) for key in classes] if isinstance(r, Mapping) else gap for r in rows
+    ]
+    labels = Labels({1: as_index(classes)}, unordered=frozenset([1] if len(orders) > 1 else []))
+    return _read_array(values, name)._replace(labels=labels, holder="records")
+
+
+def stacked(members: list[Labelled], name: str, dim: Hashable | None = None) -> Labelled:
+    """Inputs of one shape on a new first dim, each put in the first one's order by its labels."""
+    named = next((member for member in members if member.named), None)
+    if named is not None:
+        members = [_named_as(member, named) for member in members]
+    dims = members[0].dims
+    for member in members:
+        if member.dims != dims:
+            raise ValueError(
+                f"{members[0].name} has shape {members[0].data.shape} and {member.name} has "
+                f"{member.data.shape}, so they cannot be stacked. As a dict, models may differ."
+            )
+    frame, members = joined(members)
+    data = concatenate([member.decoded()[None] for member in members])
+    discrete, labels = all(member.discrete for member in members), frame.labels
+    if named is None or not dims:
+        shifted = frame.with_dims(tuple(range(1, data.ndim))).labels if dims else Labels()
+        holder = frame.holder if dims else "array"
+        result = Labelled(name, data, _AXES[data.ndim], shifted, holder, discrete)
+        return result if dim is None else result._replace(dims=(dim,), holder="xarray")
+    if dim is None:
+        choices = ["sample"] * (len(dims) == 1) + [f"dim_{i}" for i in range(len(dims) + 1)]
+        dim = next(choice for choice in choices if choice not in dims)
+    scalars = [{k: c for k, c in m.labels.coords.items() if not c.ndim} for m in members]
+    along = {
+        key: xr.Variable.concat([own[key] for own in scalars], dim)
+        for key in reduce(lambda a, b: a & b.keys(), scalars, set(scalars[0]))
+        if key not in labels.coords  # they differ
+    }
+    index = {dim: along.pop(dim).to_index_variable().to_index()} if dim in along else {}
+    labels = labels._replace(indexes={**labels.indexes, **index}, coords={**labels.coords, **along})
+    return Labelled(name, data, (dim, *dims), labels, "xarray", discrete)
+
+
+def _named_as(x: Labelled, named: Labelled) -> Labelled:
+    if not x.named and len(x.dims) == len(named.dims):
+        return x.with_dims(named.dims)
+    fits = set(x.dims) == set(named.dims)
+    return x._replace(data=x.arranged(named.dims), dims=named.dims) if fits else x
+
+
+def _unmasked(x: np.ndarray) -> np.ndarray:
+    """Masked entries as NaN."""
+    kind = x.dtype.kind
+    exact = kind == "b" or (kind in "iu" and not _beyond_floats(np.ma.filled(x, 0)))
+    dtype = x.dtype if kind in "fc" else np.float64 if exact else object
+    return np.ma.filled(x.astype(dtype, copy=False), np.nan)
+
+
+def _beyond_floats(x: np.ndarray) -> bool:
+    return bool(((x >= 2.0**53) | (x <= -(2.0**53))).any())

@@ -1,0 +1,1 @@
+"""Scores between all pairs of rows: as a matrix, or as each row's nearest neighbours."""
