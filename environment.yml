@@ -7,6 +7,7 @@ dependencies:
   - python>=3.11
   - pip
   - llvmlite>=0.44
+  - ml_dtypes>=0.5
   - narwhals>=2.0
   - numba>=0.61
   - numpy>=2.0
@@ -16,6 +17,7 @@ dependencies:
   # the extras
   - dask-core>=2025.1
   - distributed>=2025.1
+  - jinja2>=3.1.2
   - matplotlib-base>=3.9
   - pooch>=1.8.2
   - tqdm>=4.66
@@ -29,4 +31,5 @@ dependencies:
   - pytest
   - pytest-xdist
   - scikit-learn
+  - statsmodels
   - zarr>=3.0.8

@@ -5,6 +5,8 @@ import dask
 import numpy as np
 import pytest
 
+from numldl._kernels.rowwise import launch
+
 
 @pytest.fixture
 def rng():
@@ -26,3 +28,16 @@ def no_compute():
         raise AssertionError("something was computed")
 
     return lambda: dask.config.set(scheduler=scheduler)
+
+
+@pytest.fixture
+def programs(monkeypatch):
+    """The program of each call of the row kernel, in order."""
+    seen, kernel = [], launch.score_rows
+
+    def spy(*arguments, variant, **options):
+        seen.append(variant)
+        return kernel(*arguments, variant=variant, **options)
+
+    monkeypatch.setattr(launch, "score_rows", spy)
+    return seen

@@ -1,9 +1,11 @@
 """Each metric again, independently: plain NumPy, SciPy and scikit-learn, one row at a time."""
 
 import warnings
+from functools import partial
+from itertools import accumulate
 
 import numpy as np
-from scipy import special, stats
+from scipy import optimize, special, stats
 from scipy.spatial import distance
 from sklearn import metrics
 
@@ -15,7 +17,7 @@ def floored(function):
 
 
 def top(x, k):
-    return sorted(range(len(x)), key=lambda j: (-x[j], j))[:k]
+    return np.lexsort((np.arange(len(x)), -x))[:k].tolist()
 
 
 def kendall(u, v):
@@ -35,8 +37,31 @@ def max_roc_auc(u, v):
     return metrics.roc_auc_score(truth, guess) if len(u) > 1 else 1.0
 
 
-def gap(u, v):
-    return u.astype(np.longdouble) - v
+def sort_loss(u, v):
+    ranked, discounts = v[top(u, len(u))], 1 / np.log2(np.arange(len(u) - 1) + 2)
+    shortfalls = [np.maximum(ranked[j + 1 :] - ranked[j], 0).sum() for j in range(len(u) - 1)]
+    return discounts @ shortfalls / discounts.sum()
+
+
+def exact_gaps(u, v):
+    """u - v as whole multiples of 2^-200, because long doubles are not longer everywhere."""
+    return [
+        int(a * 2.0**200) - int(b * 2.0**200) for a, b in zip(u.tolist(), v.tolist(), strict=True)
+    ]
+
+
+def expected_gap(u, v):
+    return sum(j * gap for j, gap in enumerate(exact_gaps(u, v))) / 2**200
+
+
+def running_gaps(u, v):
+    return np.array([gap / 2**200 for gap in accumulate(exact_gaps(u, v))])
+
+
+def rescaled(rows):
+    """Those whose sums are off by more than their dtype's rounding, divided by their sums."""
+    sums = rows.sum(-1, keepdims=True, dtype=float)
+    return rows / np.where(abs(sums - 1) > (1e-6 if rows.itemsize > 4 else 1e-5), sums, 1.0)
 
 
 ROW = {
@@ -62,15 +87,16 @@ ROW = {
     "kendall_b": lambda u, v: stats.kendalltau(u, v).statistic,
     "spearman": lambda u, v: np.corrcoef(stats.rankdata(u), stats.rankdata(v))[0, 1],
     "dpa": lambda u, v: np.mean(u * stats.rankdata(v)),
+    "sort_loss": sort_loss,
     "zero_one_loss": lambda u, v: u.argmax() != v.argmax(),
     "error_probability": lambda u, v: 1 - u[v.argmax()],
     "max_roc_auc": max_roc_auc,
     "match_m": lambda u, v, m: np.mean(u[top(v, m)] >= np.sort(u)[-m]),
-    "top_k": lambda u, v, k: len(set(top(u, k)) & set(top(v, k))) / k,
-    "mean_absolute_error": lambda u, v: abs(gap(u, v) @ np.arange(len(u))),
-    "mean_squared_error": lambda u, v: (gap(u, v) @ np.arange(len(u))) ** 2,
-    "ranked_probability_score": lambda u, v: np.sum(np.cumsum(gap(u, v)) ** 2),
-    "wasserstein": lambda u, v: np.sum(abs(np.cumsum(gap(u, v))[:-1])),
+    "top_k": lambda u, v, k: np.mean([j in top(v, k) for j in top(u, k) if u[j] > 0]),
+    "mean_absolute_error": lambda u, v: abs(expected_gap(u, v)),
+    "mean_squared_error": lambda u, v: expected_gap(u, v) ** 2,
+    "ranked_probability_score": lambda u, v: np.sum(running_gaps(u, v) ** 2),
+    "wasserstein": lambda u, v: np.sum(abs(running_gaps(u, v)[:-1])),
 }
 
 
@@ -96,11 +122,16 @@ def specificity(y, p, w):
     def of(c):
         return np.average(p[y != c] != c, weights=w[y != c]) if (y != c).any() else 0
 
-    return np.mean([of(c) for c in np.union1d(y, p)])
+    classes = np.union1d(y, p)
+    return np.mean([of(c) for c in classes]) if any((y != c).any() for c in classes) else np.nan
 
 
 def sensitivity(y, p, w):
     return metrics.recall_score(y, p, average="macro", sample_weight=w, zero_division=0)
+
+
+def extremes(y, p, w):
+    return metrics.recall_score(y, p, average=None, sample_weight=w, zero_division=0)[[0, -1]]
 
 
 def by_true_class(values, y, w):
@@ -117,6 +148,11 @@ LABEL = {
     "youden_index": lambda y, p, w: sensitivity(y, p, w) + specificity(y, p, w) - 1,
     "minimum_sensitivity": lambda y, p, w: min(by_true_class(y == p, y, w)),
     "accuracy_off1": lambda y, p, w: np.average(abs(y - p) <= 1, weights=w),
+    "accuracy_off": lambda y, p, w: np.average(abs(y - p) <= 1, weights=w),
+    "label_mae": lambda y, p, w: metrics.mean_absolute_error(y, p, sample_weight=w),
+    "f1_score": lambda y, p, w: metrics.f1_score(y, p, average="macro", sample_weight=w),
+    "mes": lambda y, p, w: extremes(y, p, w).mean(),
+    "gmes": lambda y, p, w: np.sqrt(extremes(y, p, w).prod()),
     "amae": lambda y, p, w: np.mean(by_true_class(abs(y - p), y, w)),
     "mmae": lambda y, p, w: max(by_true_class(abs(y - p), y, w)),
     "quadratic_weighted_kappa": lambda y, p, w: metrics.cohen_kappa_score(
@@ -136,3 +172,52 @@ def label_score(name, y, p, weights=None):
 def columns(width):
     """Every row metric as one column of `score`."""
     return [f"{name}@{min(width, 2)}" if name in ("match_m", "top_k") else name for name in ROW]
+
+
+def calibration_error(D, P, bins=15, mode="top", weights=None):
+    weights, rows = np.ones(len(D)) if weights is None else weights, np.arange(len(D))
+    errors = []
+    for j in [P.argmax(1)] if mode == "top" else range(P.shape[1]):
+        which = np.searchsorted(np.arange(1, bins) / bins, P[rows, j])
+        errors.append(abs(np.bincount(which, weights * (P[rows, j] - D[rows, j]))).sum())
+    return np.mean(errors) / weights.sum()
+
+
+def nu(D, P, which):
+    """With SciPy's root finder in place of Newton's steps."""
+
+    def fitted(rows):
+        alpha = np.ones(rows.shape[1])
+        for _ in range(100):
+            wanted = special.digamma(alpha.sum()) + np.log(rows + EPS).mean(0)
+            found = optimize.newton(
+                lambda x, y=wanted: special.digamma(np.exp(x)) - y, np.log(alpha), tol=1e-12
+            )
+            alpha = np.exp(found)
+        return stats.dirichlet(alpha)
+
+    js = row_scores("js_divergence", D, P).mean()
+    if which == 3:
+        return 1 - js / row_scores("js_divergence", D, np.full(D.shape, 1 / D.shape[1])).mean()
+    a = fitted(D)
+    b = fitted(P) if which == 1 else a
+    middle = (a.mean() + b.mean()) / 2
+    entropies = [
+        x.mean() @ (special.digamma(x.alpha.sum() + 1) - special.digamma(x.alpha + 1))
+        for x in (a, b)
+    ]
+    return 1 - js / (
+        stats.entropy(middle) - np.sum((a.var() + b.var()) / middle) / 8 - np.mean(entropies)
+    )
+
+
+WHOLE = {
+    "calibration_error": calibration_error,
+    "perplexity": lambda D, P: np.exp(row_scores("cross_entropy", D, P).mean()),
+    **{f"nu{i}": partial(nu, which=i) for i in (1, 2, 3)},
+}
+SETS = {
+    "hamming": metrics.hamming_loss,
+    "jaccard": partial(metrics.jaccard_score, average="samples", zero_division=0),
+    "subset_accuracy": metrics.accuracy_score,
+}

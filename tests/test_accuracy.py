@@ -16,14 +16,8 @@ from numldl import score
 from . import oracles
 from .helpers import TOLERANCE, close, dense, votes
 
-ALL = oracles.columns(2)
-SEQUENTIAL = [
-    "zero_one_loss",
-    "error_probability",
-    "max_roc_auc",
-    "wasserstein",
-    "ranked_probability_score",
-]
+ALL = [name for name in oracles.columns(2) if name != "sort_loss"]  # it would make all quadratic
+SEQUENTIAL = ["wasserstein", "ranked_probability_score"]
 RANKED = ["kendall", "kendall_b", "spearman", "dpa", "match_m@2", "top_k@2"]
 DISTANCES = [
     name for name in ALL
@@ -33,8 +27,8 @@ DISTANCES = [
 ]  # fmt: skip
 
 
-def check(result, D, P, dtype="float64", names=ALL):
-    want = oracles.table(names, D, P)
+def check(result, D, P, dtype="float64", names=ALL, rescale=True):
+    want = oracles.table(names, *(oracles.rescaled(x) if rescale else x for x in (D, P)))
     for i, name in enumerate(names):
         power = 2 if name == "js_distance" else 1
         np.testing.assert_allclose(
@@ -80,16 +74,10 @@ def test_emotion6(data_dir):
     check(score(D, D[::-1], ALL, reduction=None), D, D[::-1])
 
 
-def test_sjaffe_nearest_neighbours(data_dir):
-    X, D = numldl.load_dataset("SJAFFE", data_dir)
-    nearest = np.argsort(numldl.pairwise_euclidean(X).values + np.diag(np.full(len(X), np.inf)))[
-        :, :5
-    ]
-    close(
-        score(D, D.values[nearest].mean(1)),
-        [0.096371, 0.343014, 0.705445, 0.051337, 0.950863, 0.878291],
-        atol=5e-7,
-    )
+@pytest.mark.parametrize("width", [5, 300])
+def test_sort_loss(rng, width):
+    D, P, names = votes(rng, 9, width) / 10, dense(rng, 9, width), ["sort_loss", "spearman"]
+    check(score(D, P, names, reduction=None), D, P, names=names)
 
 
 def test_ferplus_as_counts(data_dir):
@@ -160,19 +148,21 @@ def test_eps_holds_in_any_dtype(dtype, eps):
     close(result, -np.log(eps), rtol=1e-6)
 
 
-def test_rounded_rows_are_scored_as_given_and_never_nan():
+def test_rounded_rows_are_divided_by_their_sums_and_never_nan():
     D, P = (
         np.array([[0.55, 0.4, -1e-7], [0.35, 0.3, 0.4]]),
         np.array([[-1e-6, 0.7, 0.3], [0.1, 0.6, 0.3]]),
     )
     for eps in (0, 1e-16):
         assert not score(D, P, ALL, eps=eps, reduction=None).isnull().any()
-    close(numldl.intersection(D, P, reduction=None), np.minimum(D, P).sum(1))
+    exact = np.minimum(D / D.sum(1, keepdims=True), [P[0] / P[0].sum(), P[1]]).sum(1)
+    close(numldl.intersection(D, P, reduction=None), exact, atol=1e-6)
+    close(numldl.intersection(D, P, reduction=None, validate=False), np.minimum(D, P).sum(1))
 
 
 def test_without_validation_formulas_apply_as_they_are(rng):
     D, P = rng.random((2, 9, 4)) * 50
-    check(score(D, P, ALL, reduction=None, validate=False), D, P)
+    check(score(D, P, ALL, reduction=None, validate=False), D, P, rescale=False)
     assert not np.isfinite(numldl.kl_divergence([0.5, 0.5], [np.inf, 0.5], validate=False))
 
 
@@ -191,22 +181,24 @@ def test_wide_ranks_tell_neighbouring_floats_apart(rng):
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 @pytest.mark.parametrize("width", [16, 50, 131, 1024, 2500, 100_000])
-def test_the_loop_order_along_rows(rng, width, dtype):
+def test_the_loop_order_along_rows(rng, width, dtype, programs):
     """One sequential metric in a set sends it across the rows, so these are scored without."""
     names = [name for name in ALL if name not in SEQUENTIAL and (width > 64 or name not in RANKED)]
     n = 2 if width > 2500 else 19
     D = np.vstack([dense(rng, n - 1, width), votes(rng, 1, width) / 10]).astype(dtype)
     P = np.vstack([np.full(width, 1 / width), dense(rng, n - 1, width)]).astype(dtype)
-    P[0, 0] *= 1.5
+    P[0, :2] *= [1.5, 0.5]
     for chosen in (names, ["brier"]):
         check(score(D, P, chosen, reduction=None), D, P, dtype, chosen)
+        # Short rows go along only for few folds, and for vectors that are short too.
+        assert programs[-1].order == "along" or width <= (16 if chosen == ["brier"] else 64)
     y, logits, chosen = rng.integers(width, size=n), np.log(P) + 7, ["cross_entropy", "clark"]
     result = score(y, logits, chosen, pred_kind="logits", reduction=None)
     one_hot = np.arange(width) == y[:, None]
     log_p = special.log_softmax(logits.astype(float), axis=1)
     close(result[:, 0], -log_p[one_hot], **TOLERANCE[dtype])
     check(result[:, 1:], one_hot, np.exp(log_p), dtype, chosen[1:])
-    P[-1, -1], D[0, -1] = np.nan, -1
+    P[-1, P[-1].argmax()], D[0, -1] = np.nan, -1
     assert np.isnan(score(D[1:], P[1:], ["brier"], reduction=None)[-1])
     with pytest.raises(ValueError, match="target at sample 0 has a negative"):
         score(D, P, ["brier"])

@@ -46,9 +46,11 @@ def test_processes_that_start_cold_together(package):
 def test_an_edited_formula_is_never_stale(package):
     code = SCORE.format(dtypes=["f8"])
     assert run_python(code, package.parent).split() == ["0.5", "compiled"]
-    formulas = package / "_kernels/rowwise/formulas.py"
+    formulas = package / "metrics/distances.py"
     formulas.write_text(
-        formulas.read_text().replace("total(abs(u.p - v.p)) * 0.5", "total(abs(u.p - v.p)) * 0.125")
+        formulas.read_text().replace(
+            "absolute_distance(u, v) * 0.5", "absolute_distance(u, v) * 0.125"
+        )
     )
     assert run_python(code, package.parent).split() == ["0.125", "compiled"]
 

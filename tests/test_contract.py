@@ -46,53 +46,67 @@ FORMS = {
 
 def call(name, D, P, **options):
     size = METRICS[name].size_keyword
-    return getattr(numldl, name)(D, P, **({size: 1} if size else {}), **options)
+    return getattr(numldl, name)(
+        D, P, **({size: 1} if size and not METRICS[name].sums else {}), **options
+    )
 
 
 def expected(name, D, P):
+    if name in oracles.WHOLE:
+        return oracles.WHOLE[name](D, P)
     if METRICS[name].hard:
         return oracles.label_score(name, D.argmax(1), P.argmax(1))
     return oracles.row_scores(name + "@1" * bool(METRICS[name].size_keyword), D, P).mean()
 
 
+def tolerance(name, dtype="float64"):
+    """The fits of nu1 and nu2 are approximate by their definition."""
+    return {"rtol": 1e-3} if name in ("nu1", "nu2") else TOLERANCE[dtype]
+
+
 def test_every_metric_has_an_oracle():
     assert (
         set(METRICS)
-        == set(oracles.ROW) | set(oracles.LABEL)
+        == {*oracles.ROW, *oracles.LABEL, *oracles.WHOLE, *oracles.SETS}
         == set(numldl.list_metrics().metric.values)
     )
 
 
-@pytest.mark.parametrize("name", METRICS)
+@pytest.mark.parametrize("name", [name for name in METRICS if name not in oracles.SETS])
 class TestEveryMetric:
     def test_every_form_of_input(self, name):
+        want = {dtype: expected(name, D.astype(dtype), P.astype(dtype)) for dtype in TOLERANCE}
         for form, convert in FORMS.items():
             dtype = "float32" if form == "float32" else "float64"
             result = call(name, convert(D), convert(P))
             assert (result.dims, result.dtype, result.name) == ((), np.float64, name), form
             assert bool(result.chunks is not None) == (form == "dask")
-            close(result, expected(name, D.astype(dtype), P.astype(dtype)), **TOLERANCE[dtype])
+            close(result, want[dtype], **tolerance(name, dtype))
 
     @pytest.mark.parametrize("side", [0, 1])
     def test_missing_row(self, name, side):
         sides = [D.copy(), P.copy()]
-        sides[side][3, 5] = np.nan
+        sides[side][3, sides[side][3].argmax()] = np.nan
         assert np.isnan(call(name, *sides))
         close(
-            call(name, *sides, skipna=True), expected(name, np.delete(D, 3, 0), np.delete(P, 3, 0))
+            call(name, *sides, skipna=True),
+            expected(name, np.delete(D, 3, 0), np.delete(P, 3, 0)),
+            **tolerance(name),
         )
-        if not METRICS[name].hard:
+        if not METRICS[name].sums:
             assert np.flatnonzero(np.isnan(call(name, *sides, reduction=None))).tolist() == [3]
 
     def test_no_rows(self, name):
         assert np.isnan(call(name, D[:0], P[:0]))
-        if not METRICS[name].hard:
+        if not METRICS[name].sums:
             assert call(name, D[:0], P[:0], reduction=None).sizes == {"sample": 0}
 
     @pytest.mark.filterwarnings("ignore")  # the oracles'
     def test_one_class(self, name):
         ones = np.ones((3, 1))
-        close(call(name, ones, ones), expected(name, ones, ones))
+        close(
+            call(name, ones, ones), np.nan if name.startswith("nu") else expected(name, ones, ones)
+        )
 
     @pytest.mark.parametrize("value", [np.inf, -np.inf, -0.01, 3.0])
     def test_bad_value(self, name, value):
@@ -106,3 +120,15 @@ class TestEveryMetric:
     def test_direction(self, name):
         perfect, poor = call(name, P, P), call(name, P, P[::-1])
         assert (perfect > poor) == METRICS[name].greater_is_better
+
+
+@pytest.mark.parametrize("name", oracles.SETS)
+def test_sets(name):
+    L, guess = D > 0.2, P > 0.25
+    L[0] = guess[0] = L[1] = False
+    for wrap in (np.asarray, lambda x: x * 1.0, lambda x: pd.DataFrame(x * 1), da.from_array):
+        close(call(name, wrap(L), wrap(guess)), oracles.SETS[name](L, guess))
+    with pytest.raises(ValueError, match="not all 0 and 1.*binaryzation"):  # noqa: RUF043
+        call(name, L, P)
+    with pytest.raises(ValueError, match="apart"):
+        numldl.score(L, guess, [name, "brier"])

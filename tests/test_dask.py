@@ -79,7 +79,7 @@ def test_a_mean_moves_only_partial_sums():
 
     def note(key, result, graph, state, worker):
         if key[0].startswith("merge"):
-            sizes.append((result.size, len(state["dependencies"][key])))
+            sizes.append((result.scores.size + result.masses.size, len(state["dependencies"][key])))
 
     with Callback(posttask=note):
         dask.compute(score(x, x).data, optimize_graph=False)
@@ -128,7 +128,7 @@ def test_from_disk_to_disk(tmp_path, store, no_compute):
                 numldl.summarize(table),
                 numldl.confusion_matrix(opened.target, opened.pred),
             )
-        table.to_zarr(tmp_path / "out")
+        table.to_zarr(tmp_path / "out", consolidated=False)
         close(summary[0, 0], WANT.mean())
         assert np.trace(counts.values) == np.sum(D.argmax(1) == P.argmax(1))
-    close(xr.open_zarr(tmp_path / "out").score[:, 0], WANT)
+    close(xr.open_zarr(tmp_path / "out", consolidated=False).score[:, 0], WANT)

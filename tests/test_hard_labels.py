@@ -55,11 +55,13 @@ def test_integers_are_their_own_positions():
 
 def test_the_scale_of_text_labels():
     y, p, scale = ["low", "low"], ["high", "mid"], ["low", "mid", "high"]
-    assert amae(y, p) == 1  # alphabetical
+    with pytest.raises(ValueError, match=r"have no order.*classes="):
+        amae(y, p)
+    assert amae(["no", "no"], ["no", "yes"]) == 0.5
     assert amae(y, p, classes=scale) == 1.5
     assert amae(pd.Series(pd.Categorical(y, scale, ordered=True)), p) == 1.5
     assert amae(y, labelled([[0, 0, 1], [0, 1, 0]], scale)) == 1.5
-    assert amae(["2", "9", "10"], ["10", "9", "10"]) == pytest.approx(2 / 3)
+    assert amae(["2", "9", "10"], ["10", "9", "10"]) == pytest.approx(8 / 3)
     assert amae(["2"], labelled([[1, 0, 0]], ["10", "2", "9"])) == 2
     assert confusion_matrix(y, p, classes=scale)["class"].values.tolist() == scale
 

@@ -37,7 +37,8 @@ def test_counts_against_logits(rng, dtype, width):
 @pytest.mark.parametrize("width", [5, 70])
 def test_labels_are_one_hot_rows(rng, width):
     y, P = rng.integers(width, size=30), dense(rng, 30, width)
-    check(score(y, P, ALL, reduction=None), np.eye(width)[y], P)
+    names = [name for name in ALL if not name.startswith("match_m")]
+    check(score(y, P, names, reduction=None), np.eye(width)[y], P, names=names)
 
 
 def test_logits_are_not_floored():
@@ -68,7 +69,7 @@ def test_js_distance_of_scaled_counts_is_never_nan(rng):
 def test_missing_rows_of_each_kind():
     P = [[0.5, 0.5]] * 3
     for kind, rows in [
-        ("counts", [[1, 1], [0, 0], [np.nan, 1]]),
+        ("counts", [[1, 1], [0, 0], [np.nan, np.nan]]),
         ("logits", [[1, 1], [np.nan, np.nan], [np.nan, 1]]),
     ]:
         close(numldl.chebyshev(rows, P, target_kind=kind, reduction=None), [0, np.nan, np.nan])
@@ -86,7 +87,7 @@ def test_missing_rows_of_each_kind():
     ("kind", "row", "message"),
     [
         (None, [2.0, -1.0], 'negative entry.*pred_kind="logits".*proj'),
-        (None, [3, 7], 'sums to 10, not 1.*pred_kind="counts".*class_dim='),
+        (None, [3, 7], 'sums to 10, not 1.*pred_kind="counts"'),
         ("counts", [3, -1], "negative entry"),
         ("counts", [3, np.inf], "infinite"),
         ("logits", [np.inf, 0], "no softmax"),
@@ -143,7 +144,7 @@ def test_class_values_are_the_numbers_in_the_labels(rng):
                 stats.wasserstein_distance(values, values, u, v)
                 for u, v in zip(D.values, P.values, strict=True)
             ],
-            D2.values.argmax(1) != P2.values.argmax(1),  # ties still go to the first column
+            D.values.argmax(1) != P.values.argmax(1),  # ties go to the lowest value
             abs((D.values - P.values) @ values),
             oracles.row_scores("ranked_probability_score", D.values, P.values),
         ]

@@ -22,7 +22,11 @@ def test_soft_labels():
 
 
 def test_scores(scores):
-    for given in (scores, scores.mean("sample"), numldl.summarize(scores)):
+    for given in (
+        scores,
+        scores.mean("sample").assign_coords(greater_is_better=("metric", [False, True])),
+        numldl.summarize(scores),
+    ):
         figure = numldl.plot_scores(given)
         assert figure.axes[1].get_title() == "cosine (higher is better)"
         close(figure.axes[1].lines[0].get_xdata(), scores.values[..., 1].mean(1))

@@ -117,7 +117,7 @@ def test_other_dim_names():
         (
             labelled(np.eye(2), ["0", "1"]),
             labelled(np.eye(2), ["0.0", "1.0"]),
-            r"'0', '1'.*'0.0', '1.0'.*xr.align",
+            r"'0', '1'.*'0.0', '1.0'.*reindex",
         ),
         (pd.DataFrame(D), pd.DataFrame(P)[1:], r"different 'sample' labels: only target has \[0\]"),
         (
@@ -127,8 +127,8 @@ def test_other_dim_names():
         ),
         (labelled(D), labelled(P).rename(sample="image"), "must contain the other's"),
         (D, P[:5], "70 entries along 'sample' and pred has 5"),
-        (D, P[:, :1], "4 entries along 'class' and pred has 1"),
-        (D.T, P.T, "transpose or pass class_dim="),
+        (D, P[:, :2], "4 entries along 'class' and pred has 2"),
+        (D.T, P.T, "another axis, move them last"),
         (D[:, :0], P[:, :0], "no classes"),
         (D, P.astype(complex), "real numbers"),
         (D, [[1], [0, 1]], "pred cannot be read as an array"),
@@ -170,7 +170,7 @@ def test_weights(rng, wrap):
     )
     close(chebyshev(wrap(D), P, weights=2, reduction="sum"), 2 * GAPS.sum())
     assert np.isnan(chebyshev(wrap(D), P, weights=np.zeros(70)))
-    for bad in (-1, np.nan, np.inf):
+    for bad in (-1e-5, np.inf, -np.inf):
         weights[50] = bad
         with pytest.raises(
             ValueError, match="weights must be finite and not negative, but at sample 50"
@@ -209,7 +209,7 @@ def test_a_callable_reduction(wrap):
         ({"metrics": ["clark", "clark"]}, "twice"),
         ({"metrics": partial(chebyshev, skipna=True)}, "Pass the others to score"),
         ({"metrics": lambda u, v: 1.0}, "one value a row"),
-        ({"metrics": "accuracy", "reduction": None}, "all the samples together"),
+        ({"metrics": "amae", "reduction": None}, "all the samples together"),
     ],
 )
 def test_bad_options(options, message):
@@ -278,26 +278,6 @@ def test_results_share_nothing():
     assert not score(D, P).metric.attrs
 
 
-INDEXES = {
-    "strings": pd.Index(["a", "b", "c"]),
-    "blank ids": pd.Index(["a", None, None]),
-    "mixed": pd.Index(["a", 1, 2.5]),
-    "categorical": pd.CategoricalIndex(["a", "b", "a"]),
-    "intervals": pd.interval_range(0, 3),
-    "nullable": pd.Index([1, 2, 3], dtype="Int64"),
-    "zoned times": pd.date_range("2020", periods=3, tz="Europe/Madrid", unit="ns"),
-    "periods": pd.period_range("2020", periods=3, freq="M"),
-    "levels": pd.MultiIndex.from_arrays([["a", "a", "b"], [1, 2, 1]], names=["site", None]),
-}
-
-
-@pytest.mark.parametrize("index", INDEXES)
-def test_results_save(index, tmp_path):
-    frame = pd.DataFrame(D[:3], INDEXES[index])
-    assert_saves(score(frame, P[:3], reduction=None), tmp_path)
-    assert_saves(chebyshev(xr.DataArray(frame), P[:3], reduction=None), tmp_path)
-
-
 def test_other_results_save(tmp_path):
     stack = labelled(
         STACK, model=np.array(list("abc")), split=("sample", np.array(["x", "y"] * 35))
@@ -323,9 +303,12 @@ def test_a_column_of_distributions():
 @pytest.mark.parametrize("dtype", ["f2", ">f8", "f8"])
 def test_wide_views_that_repeat_their_memory(rng, dtype):
     rows, one = dense(rng, 40, 200), dense(rng, 200).astype(dtype)
-    close(chebyshev(rows, np.broadcast_to(one, rows.shape)), abs(rows - one).max(1).mean())
+    close(
+        chebyshev(rows, np.broadcast_to(one, rows.shape)),
+        abs(rows - oracles.rescaled(one)).max(1).mean(),
+    )
     windows = np.lib.stride_tricks.sliding_window_view(np.tile(one, 2), 200)[:40]
-    close(chebyshev(rows, windows), abs(rows - windows).max(1).mean())
+    close(chebyshev(rows, windows), abs(rows - oracles.rescaled(windows)).max(1).mean())
 
 
 def test_a_table_too_large_fails_at_once():

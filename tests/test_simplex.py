@@ -59,10 +59,11 @@ def michelot_worst_case(width):
 
 
 def test_the_worst_case_takes_many_steps_but_no_more_than_the_bound():
-    row, steps = michelot_worst_case(200_000), 0
+    row, steps = (given := michelot_worst_case(200_000)), 0
     while not (above := row > (math.fsum(row) - 1) / len(row)).all():
         row, steps = row[above], steps + 1
     assert 20 <= steps <= 30 + np.log2(200_000)
+    close(proj(given)[:4], row[:4] - (math.fsum(row) - 1) / len(row))  # it gets to the end
 
 
 def test_projection_of_hard_rows():
@@ -73,7 +74,9 @@ def test_projection_of_hard_rows():
         np.r_[0.5, np.full(width, 1e-9)],
     ):
         result = proj(row).values
-        close(result, sorted_projection(row[None].astype(np.longdouble))[0], atol=1e-13)
+        support = row[result > 0]
+        threshold = (math.fsum(support) - 1) / len(support)
+        close(result, np.maximum(row - threshold, 0), atol=1e-13)
         close(result.sum(), 1.0, atol=1e-10)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from itertools import pairwise
 from types import FunctionType
 
 import numba
@@ -19,7 +20,7 @@ from numba.extending import intrinsic
 from . import cache
 from .simd.memory import Array
 from .simd.values import I64, Value, cast, equal, kernel, where
-from .threads import start_pool, use_pool
+from .threads import map_in_threads, own_threads, start_pool, use_pool
 
 # Entries in one call of a kernel. Python sees Ctrl-C only between calls.
 SLAB = 1 << 25
@@ -33,7 +34,7 @@ def native(dtype: np.dtype, keys: bool = False) -> np.dtype:
     """The dtype that kernels read in its place: float32, float64, int64, or as `keys` any int."""
     if keys and dtype.kind == "i":
         return dtype.newbyteorder("=")
-    if dtype.kind == "f":
+    if dtype.kind in "fV":  # the latter is bfloat16
         return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
     return np.dtype(np.float64 if dtype == np.uint64 else np.int64)
 
@@ -77,7 +78,10 @@ class Kernel:
         if compiled is None:
             compiled = self._compile(arguments, parallel, variant)
             self._compiled[parallel, variant, dtypes] = compiled
-        return compiled(*self._packed(arguments))
+        return self._run(compiled, arguments, work)
+
+    def _run(self, compiled: Callable[..., int], arguments: tuple[Argument, ...], work: int) -> int:
+        return compiled(*arguments)
 
     def _source(self, variant: Hashable) -> FunctionType:
         return _copy(self.function)
@@ -127,15 +131,22 @@ class SimdKernel(Kernel):
         return _copy(_run_tasks, _run_task=intrinsic(run_task))
 
     def _packed(self, arguments: tuple[Argument, ...]) -> tuple[object, ...]:
-        return arguments[0], arguments[1:]
+        return 0, arguments[0], arguments[1:]
+
+    def _run(self, compiled: Callable[..., int], arguments: tuple[Argument, ...], work: int) -> int:
+        n_tasks, rest, n = int(arguments[0]), arguments[1:], own_threads(work)
+        if n == 1:
+            return compiled(0, n_tasks, rest)
+        shares = pairwise(n_tasks * i // n for i in range(n + 1))
+        return sum(map_in_threads(lambda share: compiled(*share, rest), shares))
 
 
 _run_task: Callable[..., int]  # each compilation binds its own
 
 
-def _run_tasks(n_tasks: int, arguments: tuple[Argument, ...]) -> int:
+def _run_tasks(first: int, stop: int, arguments: tuple[Argument, ...]) -> int:
     flagged = 0
-    for task in prange(n_tasks):
+    for task in prange(first, stop):
         flagged += _run_task(task, arguments)  # noqa: F821
     return flagged
 

@@ -4,22 +4,31 @@ from __future__ import annotations
 
 import numpy as np
 
-from .graph.expressions import Expr
+from .graph.expressions import Expr, total
 from .graph.kinds import Directions, Side
+from .jit import row_slabs
 from .rowwise.evaluate import tabulate
-from .rowwise.launch import Classes, Rows
+from .rowwise.launch import NO_CLASSES, Rows
 from .rowwise.outside import Formula
 from .rowwise.planning import Task
+from .simd.values import sqrt, widen
 
 
 def _norm(u: Side, v: Side) -> Expr:
-    assert isinstance(u, Directions)
-    return u.scaled_norm if u.decoding.single else u.scaled_norm / u.unit
+    return u.scaled_norm / u.unit if isinstance(u, Directions) else sqrt(total(widen(u.p) ** 2))
 
 
 def row_norms(x: np.ndarray) -> np.ndarray:
     """In float64, without a copy of the matrix."""
+    norms = _norms(x, "features")
+    if x.itemsize > 4 and (unsafe := (norms < 1e-140) | (norms == np.inf)).any():
+        for rows, slab in row_slabs(x, 1 << 20):
+            norms[rows][unsafe[rows]] = _norms(slab[unsafe[rows]], "directions")
+    return norms
+
+
+def _norms(x: np.ndarray, kind: str) -> np.ndarray:
     if not x.size:
         return np.zeros(len(x))
-    task = Task(Formula(_norm), ("directions", "directions"), x.shape[1], checked=(False, False))
-    return tabulate(task, Rows(x, x), Classes())[:, 0]
+    task = Task(Formula(_norm), (kind, kind), x.shape[1], checked=(False, False))
+    return tabulate(task, Rows(x, x), NO_CLASSES)[:, 0]

@@ -3,35 +3,41 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
+from .graph.expressions import Before, Expr, Input, Scope, Write, largest, smallest, total
 from .jit import SimdKernel, row_slabs
-from .simd.control import Variable, loop, repeat_while, when
-from .simd.memory import Array, scratch
-from .simd.tiles import fill_tile, load_lanes, store_lanes
+from .rowwise.across import Resident
+from .rowwise.along import Along
+from .rowwise.loops import Held, Inputs
+from .rowwise.tiling import Tiling
+from .simd.control import Variable, repeat_while, when
+from .simd.memory import Array
+from .simd.tiles import store_lanes
 from .simd.values import (
     BOOL,
     F64,
     I64,
     Value,
-    across_lanes,
-    add,
+    X,
     any_lane,
     cast,
     equal,
     fma,
-    kernel,
-    lane_numbers,
     maximum,
     minimum,
     reinterpret,
-    running_sum,
     spread,
     use_lanes,
     where,
+)
+
+_ROW = Input("row", Scope.CLASS)
+# What the algorithms know of a row so far
+_TOP, _CUT, _VALID, _TAKEN, _NEED = (
+    Input(name, Scope.ROW) for name in ["top", "cut", "valid", "taken", "need"]
 )
 
 
@@ -47,11 +53,11 @@ def top_set(x: np.ndarray, need: float, by_mass: bool) -> tuple[np.ndarray, bool
 
 def _run(
     function: SimdKernel,
-    variant: Any,
+    variant: tuple[bool, ...],
     widest_across: int,
     x: np.ndarray,
     dtype: np.dtype,
-    *more: Any,
+    *more: float,
 ) -> tuple[np.ndarray, int]:
     width = x.shape[-1]
     matrix = x.reshape(-1, width)
@@ -59,92 +65,49 @@ def _run(
     along = width > (4096 if out.strides[0] < out.strides[1] and len(out) >= 8 else widest_across)
     task_rows = max(1, 2048 // width) * (1 if along else 16)
     for rows, slab in row_slabs(matrix):
-        arguments = (-(-len(slab) // task_rows), slab, out[rows], task_rows, *more)
+        in_place = not along or (
+            slab.strides[1] == slab.itemsize and out.strides[1] == out.itemsize
+        )
+        slab, part = (slab, out[rows]) if in_place else (slab.copy(), np.empty(slab.shape, dtype))
+        arguments = (-(-len(slab) // task_rows), slab, part, task_rows, *more)
         flagged += function(*arguments, work=4 * slab.size, variant=(along, *variant))
+        if not in_place:
+            out[rows] = part
     return out.reshape(x.shape), flagged
 
 
-class _Rows:
-    """Rows in a tile, in float64: one in each lane or, `along`, one over all the lanes.
+def _task_rows(along: bool, task: Value, x: Array, out: Array, task_rows: Value) -> Iterator[Held]:
+    """Rows in float64: one in each lane or, `along`, one over all the lanes."""
+    lanes, first, (n_rows, width) = use_lanes(F64), task * task_rows, x.shape
 
-    Either way, what `fold` returns has each lane's own row's value, so algorithms are written once.
-    """
-
-    def __init__(
-        self, along: bool, tile: Array, x: Array, out: Array, row: Value, left: Value
-    ) -> None:
-        self.along, self.tile, self.out, self.row, self.left = along, tile, out, row, left
-        self.width = x.shape[1]
-        self.length = (self.width + (kernel.lanes - 1)) // kernel.lanes if along else self.width
-        self.real = lane_numbers() < (kernel.lanes if along else left)  # the lanes that hold rows
-        if along:
-            with when(equal(x.strides[1], x.itemsize)):
-                for j in loop(0, self.width // kernel.lanes):
-                    tile[j] = x.load(row, j * kernel.lanes)
-                    x.prefetch(x.strides[0] * (row + 1) + j * (kernel.lanes * x.itemsize))
-            for j in loop(
-                where(equal(x.strides[1], x.itemsize), self.width // kernel.lanes, 0), self.length
-            ):
-                rest = self.width - j * kernel.lanes
-                tile[j] = where(
-                    lane_numbers() < rest,
-                    spread(load_lanes(x.at(row), j * kernel.lanes, rest, 0)),
-                    math.nan,
-                )
+    def write(_: int, row: Value, j: Value, value: Value, new: Value | None) -> None:
+        if not along:
+            store_lanes(out.T.at(j), row, n_rows - row, value)
+            with when(out.strides[0] < out.strides[1]):
+                out.prefetch((row + 8 * lanes) * out.strides[0] + j * out.strides[1])
         else:
-            fill_tile(tile, x, row, left, 0, self.width)
-            for matrix in (x, out):
-                with when(
-                    matrix.strides[0] < matrix.strides[1]
-                ):  # too many streams for the hardware
-                    for j in loop(0, self.width):
-                        matrix.prefetch(
-                            (row + 8 * kernel.lanes) * matrix.strides[0] + j * matrix.strides[1]
-                        )
+            value = cast(value, out.element)
+            out[row, j] = value if new is None else where(new, value, out.load(row, j))
 
-    def fold(self, *folds: tuple[Callable[..., Any], float, Callable[[Value], Any]]) -> list[Value]:
-        """Each (combine, start, term), in one pass. Terms must pass over the NaN padding."""
-        states = [Variable(spread(start)) for _, start, _ in folds]
-        for j in loop(0, self.length):
-            x = self.tile.load(j)
-            for state, (combine, _, term) in zip(states, folds, strict=True):
-                state.set(combine(term(x), state))
-        return [
-            self.joined(combine, state)
-            for state, (combine, _, _) in zip(states, folds, strict=True)
-        ]
-
-    def joined(self, combine: Callable[..., Any], x: Value) -> Value:
-        return across_lanes(combine, x) if self.along else Value(x.llvm)
-
-    def extent(self) -> tuple[Value, Value, Value]:
-        """The least and the greatest entry, and whether the row is there and free of NaN."""
-        low, high, numbers = self.fold(
-            (minimum, math.inf, lambda x: x),
-            (maximum, -math.inf, lambda x: x),
-            (add, 0, lambda x: _one_if(equal(x, x))),
-        )
-        return low, high, equal(numbers, self.width) & self.real
-
-    def write(self, function: Callable[[Value], Value]) -> None:
-        for j in loop(0, self.length):
-            value = function(self.tile.load(j))
-            if self.along:
-                store_lanes(
-                    self.out.at(self.row), j * kernel.lanes, self.width - j * kernel.lanes, value
-                )
-            else:
-                store_lanes(self.out.T.at(j), self.row, self.left, value)
+    inputs = Inputs({_ROW: x}, {}, {}, {}, width, write)
+    tiling = Tiling(task_rows, cast(4 * lanes, I64), width)
+    loops = Along([], inputs) if along else Resident([], inputs, tiling, n_rows, in_cache=False)
+    return loops.held(first, minimum(first + task_rows, n_rows))
 
 
-def _task_rows(along: bool, task: Value, x: Array, out: Array, task_rows: Value) -> Iterator[_Rows]:
-    lanes, first = use_lanes(F64), task * task_rows
-    with scratch(F64, (x.shape[1] // lanes if along else x.shape[1]) + 4, lanes) as tile:
-        for row in loop(first, minimum(first + task_rows, x.shape[0]), 1 if along else lanes):
-            yield _Rows(along, tile, x, out, row, x.shape[0] - row)
+def _folded(rows: Held, known: dict[Expr, Value], *folds: Expr) -> list[Value]:
+    results = rows.fold(folds, known)
+    return [results[fold] for fold in folds]
 
 
-def _one_if(condition: Value) -> Any:
+def _extent(rows: Held) -> tuple[Value, Value, Value]:
+    """The least and the greatest entry, and whether the row is there and free of NaN."""
+    gaps = total(where(equal(_ROW, _ROW), 0.0, 1.0))
+    low, high, n_gaps = _folded(rows, {}, smallest(_ROW), largest(_ROW), gaps)
+    return low, high, equal(n_gaps, 0.0) & rows.present
+
+
+def _one_if(condition: X) -> X:
     return where(condition, 1.0, 0.0)
 
 
@@ -159,21 +122,20 @@ def _project(variant: tuple[bool], task: Value, x: Array, out: Array, task_rows:
         _project_rows(rows)
 
 
-def _project_rows(rows: _Rows) -> None:
-    _, top, valid = rows.extent()
+def _project_rows(rows: Held) -> None:
+    _, top, valid = _extent(rows)
     valid = valid & (abs(top) < math.inf)
     # Measuring from the top entry keeps huge rows' digits. The threshold is then at least -1.
     threshold, count = Variable(spread(-1.0)), Variable(where(valid, math.inf, 0.0))
-    moving = Variable(cast(True, BOOL))
+    excess, moving = maximum(_ROW - _TOP - _CUT, 0.0), Variable(cast(True, BOOL))
     with repeat_while(moving):
-        mass, above = rows.fold(
-            (add, 0, lambda x: maximum(x - top - threshold, 0.0)),
-            (add, 0, lambda x: _one_if(x - top > threshold)),
-        )
+        known: dict[Expr, Value] = {_TOP: top, _CUT: Value(threshold.llvm)}
+        mass, above = _folded(rows, known, total(excess), total(_one_if(_ROW - _TOP > _CUT)))
         threshold.set(where(count > 0.0, threshold + (mass - 1.0) / above, threshold))
         count.set(where(above < count, above, 0.0))  # 0 marks a row that has settled
         moving.set(any_lane(count > 0.0))
-    rows.write(lambda x: where(valid, maximum(x - top - threshold, 0.0), math.nan))
+    known = {_TOP: top, _CUT: Value(threshold.llvm), _VALID: _one_if(valid)}
+    _folded(rows, known, Write(0, where(_VALID > 0.0, excess, math.nan)))
 
 
 @SimdKernel
@@ -186,45 +148,41 @@ def _top_set(
     return flagged
 
 
-def _mark_top(rows: _Rows, need: Value, by_mass: bool) -> Value:
+def _mark_top(rows: Held, need: Value, by_mass: bool) -> Value:
     """Bisect for the last value in the set, moving both bounds to actual entries at each step."""
 
-    def weight(x: Value) -> Any:
-        return maximum(x, 0.0) if by_mass else spread(1.0)
+    def weight(x: Expr) -> Expr | float:
+        return maximum(x, 0.0) if by_mass else 1.0
 
-    least, greatest, valid = rows.extent()
+    least, greatest, valid = _extent(rows)
     low, high = Variable(least), Variable(where(valid, greatest, least))
     searching = Variable(any_lane(low < high))
     with repeat_while(searching):
-        pivot = _between(low, high)
-        reached, next_up, next_down = rows.fold(
-            (add, 0, lambda x: where(x >= pivot, weight(x), 0.0)),
-            (minimum, math.inf, lambda x: where(x >= pivot, x, math.inf)),
-            (maximum, -math.inf, lambda x: where(x < pivot, x, -math.inf)),
+        reached, next_up, next_down = _folded(
+            rows,
+            {_CUT: _between(low, high)},
+            total(where(_ROW >= _CUT, weight(_ROW), 0.0)),
+            smallest(where(_ROW >= _CUT, _ROW, math.inf)),
+            largest(where(_ROW >= _CUT, -math.inf, _ROW)),
         )
         open_, enough = low < high, reached >= need
         low.set(where(open_ & enough, next_up, low))
         high.set(where(open_ & ~enough, next_down, high))
         searching.set(any_lane(low < high))
 
-    (taken,) = rows.fold((add, 0, lambda x: where(x > low, weight(x), 0.0)))
-    ties = Variable(spread(0.0))
-
-    def chosen(x: Value) -> Any:
-        tie = _one_if(equal(x, low))
-        earlier = ties + (running_sum(tie) - tie) if rows.along else Value(ties.llvm)
-        ties.set(ties + rows.joined(add, tie))
-        wanted = (fma(earlier, weight(low), taken) < need) & (weight(low) > 0.0)
-        return (x > low) | (equal(x, low) & wanted)
-
-    rows.write(chosen)
-    return any_lane(rows.real & ~valid)
+    known: dict[Expr, Value] = {_CUT: Value(low.llvm), _NEED: need}
+    (known[_TAKEN],) = _folded(rows, known, total(where(_ROW > _CUT, weight(_ROW), 0.0)))
+    tie = equal(_ROW, _CUT)
+    wanted = fma(Before(total(_one_if(tie))), weight(_CUT), _TAKEN) < _NEED
+    wanted = wanted & (_CUT > 0.0) if by_mass else wanted
+    _folded(rows, known, Write(0, _one_if((_ROW > _CUT) | (tie & wanted))))
+    return any_lane(rows.present & ~valid)
 
 
 def _between(low: Value, high: Value) -> Value:
     """A float in (low, high], half-way in bit patterns: so 64 steps separate any two."""
 
-    def ordered(bits: Any) -> Any:
+    def ordered(bits: Value) -> Value:
         return bits ^ ((bits >> 63) & ((1 << 63) - 1))
 
     a, b = (ordered(reinterpret(x + 0.0)) for x in (low, high))  # adding 0 turns -0 into 0

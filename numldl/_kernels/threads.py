@@ -7,6 +7,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
 from itertools import islice
@@ -22,6 +23,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _forked = False
+requested: ContextVar[int | None] = ContextVar("threads", default=None)  # by the user
 
 
 def use_pool(work: int) -> bool:
@@ -32,19 +34,28 @@ def use_pool(work: int) -> bool:
     """
     return (
         work >= PARALLEL_WORK
+        and requested.get() is None
         and not _forked
         and threading.current_thread() is threading.main_thread()
         and multiprocessing.parent_process() is None
     )
 
 
+def own_threads(work: int) -> int:
+    """How many plain threads should share the work, which needs no pool of Numba's."""
+    return (requested.get() or 1) if work >= 4 * PARALLEL_WORK else 1
+
+
 def map_in_threads(function: Callable[[T], R], items: Iterator[T]) -> Iterator[R]:
     """`map`, on as many threads as a parallel kernel would use here."""
-    if not use_pool(PARALLEL_WORK):
+    n_threads = requested.get() or 1
+    if use_pool(PARALLEL_WORK):
+        start_pool()
+        n_threads = numba.get_num_threads()
+    if n_threads == 1:
         yield from map(function, items)
         return
-    start_pool()
-    with ThreadPoolExecutor(n_threads := numba.get_num_threads()) as pool:
+    with ThreadPoolExecutor(n_threads) as pool:
         while batch := list(islice(items, 16 * n_threads)):
             yield from pool.map(function, batch)
 

@@ -28,6 +28,11 @@ def joined(members: Sequence[Labelled], skip: Hashable = None) -> tuple[Labelled
     which needs a single order among the rest, or else the very first member's.
     """
     frame, results = members[0], [members[0]]
+    for x in members:
+        for dim in x.labels.unordered and x.labels.unordered - {skip}:
+            for other in members:
+                if dim in other.dims and not _identity(other, dim):
+                    raise two_orders(other, f"{x.name}[0]", "the rest", dim)
     for x in members[1:]:
         unordered = set()
         for dim in x.dims:

@@ -11,6 +11,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from .._kernels.gather import Gathered
+
 Data: TypeAlias = ArrayLike | Iterable[object]  # whatever `containers.read` takes
 Array: TypeAlias = np.ndarray  # or a dask array, which is used in the same way
 Dims: TypeAlias = tuple[Hashable, ...]
@@ -92,6 +94,25 @@ class Labelled(NamedTuple):
         )
         return self._replace(data=_taken(self.data, self.dims.index(dim), positions), labels=labels)
 
+    def deferring(self) -> Labelled:
+        """So that `take` copies nothing of a large matrix. The row engine gathers it in slabs."""
+        data = self.data
+        large = isinstance(data, np.ndarray) and data.ndim > 1 and data.size > 1 << 19
+        if not (
+            large
+            and data.dtype.itemsize <= 8
+            and self.vocabulary is None
+            and data.dtype.kind != "O"
+        ):
+            return self
+        return self._replace(data=Gathered(data))  # type: ignore[arg-type]
+
+    def done_deferring(self) -> Labelled:
+        data: object = self.data
+        if not isinstance(data, Gathered):
+            return self
+        return self._replace(data=data.base) if all(p is None for p in data.picks) else self
+
     def arranged(self, dims: Dims) -> Array:
         """The data with these dims in this order. Those it lacks have length 1."""
         if dims == self.dims:
@@ -104,7 +125,7 @@ def _taken(data: Array, axis: int, positions: np.ndarray) -> Array:
     if is_lazy(data):
         return data[(slice(None),) * axis + (positions,)]
     # `take` is several times as fast as indexing, but first copies whatever is not row-major.
-    if data.flags.f_contiguous:
+    if not isinstance(data, Gathered) and data.flags.f_contiguous:
         return data.T.take(positions, data.ndim - 1 - axis).T
     return data.take(positions, axis)
 
@@ -114,6 +135,10 @@ def is_lazy(x: object) -> bool:
     return type(x) is not np.ndarray and isinstance(
         x, getattr(sys.modules.get("dask.array"), "Array", ())
     )
+
+
+def computed(x: Array) -> np.ndarray:
+    return x.compute() if is_lazy(x) else x  # type: ignore[attr-defined]
 
 
 def default_dims(n: int) -> Dims:
@@ -131,12 +156,15 @@ def as_dims(dim: Hashable | Iterable[Hashable]) -> Dims:
     return tuple(dict.fromkeys(dim)) if isinstance(dim, list | tuple | set) else (dim,)
 
 
-def as_numbers(x: Labelled) -> Labelled:
+def as_numbers(x: Labelled, halves: bool = False) -> Labelled:
+    """`halves` says that the row engine will read them, which alone takes bfloat16."""
     if x.vocabulary is not None:
         x = x._replace(data=x.decoded(), vocabulary=None)
     kind = x.data.dtype.kind
     if kind in "fiub":
         return x
+    if x.data.dtype.name == "bfloat16":
+        return x if halves else x._replace(data=x.data.astype(np.float32))
     if kind not in "OUT" or is_lazy(x.data):
         raise ValueError(
             f"{x.name} must hold real numbers, not {x.data.dtype}: convert it with .astype(float)"

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._checks import fits_in_memory
-from .arrays import Array, is_lazy
+from .arrays import Array, computed, is_lazy
 
 if TYPE_CHECKING:
     from dask.array import Array as Lazy
@@ -131,7 +131,7 @@ def merged_state(
         Part(run, [_chunked(x, whole) if is_lazy(x) else x for x in own]) for run, own in parts
     ]
     boxed = reduce_blocks(parts, axes, merge, partial(_boxed, tuple(kept.values())), (), object)
-    return np.asarray(boxed).flat[0]["state"]
+    return computed(boxed).flat[0]["state"]
 
 
 def _arrays_of(parts: Sequence[Part[S]]) -> Sequence[Array]:
@@ -169,13 +169,13 @@ def _piece_by_piece(
     chunks = _limited([(length,) for length in shape], axes, state_bytes)
     for bounds in product(*(pairwise([0, *accumulate(sizes)]) for sizes in chunks)):
         origin, index = tuple(start for start, _ in bounds), [slice(*ends) for ends in bounds]
-        states = [run(origin, *(_cut(x, index) for x in own)) for run, own in parts]
+        states = [run(origin, *(cut(x, index) for x in own)) for run, own in parts]
         piece = tuple(i for axis, i in enumerate(index) if axis not in axes)
         result[piece] = finish(reduce(merge, states))
     return result
 
 
-def _cut(x: np.ndarray, index: list[slice]) -> np.ndarray:
+def cut(x: np.ndarray, index: list[slice]) -> np.ndarray:
     return x[tuple(i if n > 1 else slice(None) for i, n in zip(index, x.shape, strict=False))]
 
 
@@ -186,8 +186,8 @@ def _limited(chunks: Chunks, axes: tuple[int, ...], state_bytes: int) -> Chunks:
         if axis not in axes:
             if max(chunks[axis]) > room:
                 most = int(room)
-                cut = (min(most, n - i) for n in chunks[axis] for i in range(0, n, most))
-                result[axis] = tuple(cut)
+                pieces = (min(most, n - i) for n in chunks[axis] for i in range(0, n, most))
+                result[axis] = tuple(pieces)
             room = max(1, room / max(*result[axis], 1))
     return result
 

@@ -180,7 +180,7 @@ def _completed(
         own = x.labels.indexes.get(dim)
         lacking = own is not None and (len(own) < len(whole) or dim in x.labels.unordered)
         if x.holder == "records" and lacking and (positions_in(whole, own) >= 0).all():
-            data = np.concatenate([x.data, np.full_like(x.data[..., :1], fill, float)], axis=-1)
+            data = np.concatenate([x.data, np.full((*x.data.shape[:-1], 1), fill)], axis=-1)
             data[np.isnan(data[..., :-1]).all(axis=-1)] = np.nan
             unordered = {dim} if given is None and not fixed else set()
             labels = x.labels._replace(

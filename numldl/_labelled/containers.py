@@ -14,6 +14,7 @@ import xarray as xr
 from .align import joined
 from .arrays import NO_LABELS, Array, Data, Labelled, Labels, as_numbers, is_lazy
 from .blocks import concatenate
+from .factorize import factorized
 from .matching import as_index
 from .results import LEVEL, ZONE
 
@@ -80,13 +81,20 @@ def _read_array(x: object, name: str) -> Labelled:
         )
     if data.dtype.names:  # the fields are labels
         return read(pd.DataFrame(data), name)
-    return read(data.astype(np.float32) if data.dtype.kind == "V" else data, name)  # JAX's bfloat16
+    if data.dtype.name == "bfloat16":
+        return Labelled(name, data, _AXES[data.ndim])
+    return read(data.astype(np.float32) if data.dtype.kind == "V" else data, name)  # 8-bit floats
 
 
 def _read_tensor(x: Tensor, name: str) -> Labelled:
+    torch = sys.modules["torch"]
+    if x.dtype is torch.bfloat16 and not x.is_sparse:
+        from ml_dtypes import bfloat16
+
+        return read(x.detach().view(torch.int16).numpy(force=True).view(bfloat16), name)
     try:
         return read(x.numpy(force=True), name)
-    except TypeError:  # NumPy has no bfloat16, and no sparse arrays
+    except TypeError:  # NumPy has no 8-bit floats, and no sparse arrays
         return read(x.detach().to_dense().float().numpy(force=True), name)
 
 
@@ -97,7 +105,7 @@ def _read_lazy(x: Array, name: str) -> Labelled:
         )
     masked = np.ma.isMaskedArray(x._meta)  # type: ignore[attr-defined]
     data = x.map_blocks(_unmasked) if masked else x  # type: ignore[attr-defined]
-    return Labelled(name, data, _AXES[x.ndim], discrete=x.dtype.kind != "f")
+    return Labelled(name, data, _AXES[x.ndim], discrete=x.dtype.kind not in "fV")
 
 
 def _read_data_array(x: xr.DataArray, name: str) -> Labelled:
@@ -105,21 +113,25 @@ def _read_data_array(x: xr.DataArray, name: str) -> Labelled:
     labels = values.labels
     if variables:
         indexed = x.xindexes
-        indexes = {dim: _zoned(x, dim, variables[dim].attrs) for dim in x.dims if dim in indexed}
+        indexes = {
+            dim: _zoned(x.get_index(dim), variables[dim].attrs.get(ZONE))
+            for dim in x.dims
+            if dim in indexed
+        }
         levels = {*indexes, *(level for index in indexes.values() for level in index.names)}
         coords = {key: coord for key, coord in variables.items() if key not in levels}
         keys = [k for k, c in coords.items() if c.ndim == 1 and (k in indexed or LEVEL in c.attrs)]
         keys.sort(key=lambda key: coords[key].attrs.get(LEVEL, 0))
+        # Times in UTC stay so in results, as those from pandas do.
         attrs = {dim: variables[dim].attrs for dim in indexes}
+        attrs = {d: own for d, own in attrs.items() if not (ZONE in own and x[d].dtype.kind == "M")}
         labels = Labels(indexes, coords, tuple(keys), attrs)
     return Labelled(name, values.data, x.dims, labels, "xarray", *values[5:])
 
 
-def _zoned(x: xr.DataArray, dim: Hashable, attrs: Mapping[Hashable, object]) -> pd.Index:
-    index, zone = x.get_index(dim), attrs.get(ZONE)
-    if zone and isinstance(index, pd.DatetimeIndex) and index.tz is None:
-        return index.tz_localize("UTC").tz_convert(zone)
-    return index
+def _zoned(index: pd.Index, zone: object) -> pd.Index:
+    """Times in the zone that they had before they went into a result, or through a file."""
+    return pd.to_datetime(index, utc=True).tz_convert(zone) if zone else index
 
 
 def _read_frame(frame: pd.DataFrame, name: str) -> Labelled:
@@ -165,8 +177,7 @@ def _read_categories(x: pd.Series, name: str) -> Labelled:
         categorical = pd.array(x, copy=False)
         codes, vocabulary, ordered = categorical.codes, categorical.categories, categorical.ordered
     else:
-        (codes, distinct), ordered = pd.factorize(x), False
-        vocabulary = pd.Index(distinct)
+        (codes, vocabulary), ordered = factorized(pd.array(x, copy=False)), False
     return Labelled(name, codes, (0,), discrete=True, vocabulary=vocabulary, ordered=bool(ordered))
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import xarray as xr
 
-from .arrays import Labelled
+from .arrays import Labelled, is_lazy
 
 NAME = "greater_is_better"
 UNTOUCHED = {"missing_value": np.nan}
@@ -45,7 +45,7 @@ class Known(NamedTuple):
         if self.as_attr or self.variable is None:
             return rest
         return rest | {
-            NAME: xr.Variable(self.variable.dims, self.variable.values, _MARK, fastpath=True)
+            NAME: xr.Variable(self.variable.dims, self.variable.data, _MARK, fastpath=True)
         }
 
     @property
@@ -56,7 +56,8 @@ class Known(NamedTuple):
             if self.variable is None
             else self.variable
         )
-        return Labelled(NAME, np.asarray(known.values * 2.0 - 1), known.dims)
+        sign = known.data * 2.0 - 1
+        return Labelled(NAME, sign if is_lazy(sign) else np.asarray(sign), known.dims)
 
 
 def known_of(scores: xr.DataArray, given: Direction | None = None) -> Known:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._kernels.graph.expressions import Input, Scope
 from .._kernels.graph.interpreter import interpret
-from .._kernels.graph.kinds import careful_side, decode_weight
+from .._kernels.graph.kinds import Weight, careful_side, decode_weight
 from .arrays import Dims, Holder
 from .classes import PADDING
 from .matching import few
@@ -55,9 +55,13 @@ def refuse_missing(name: str, dims: Dims, origin: Origin, rows: np.ndarray) -> N
         raise ValueError(f"{name}{where} has a NaN: drop or fill such rows first")
 
 
+def decoded_weights(weights: np.ndarray) -> Weight[np.ndarray]:  # type: ignore[type-var]
+    return Weight(*interpret(_DECODED_WEIGHT, {_WEIGHT: weights}, 1))  # type: ignore[type-var]
+
+
 def checked_weights(weights: np.ndarray, dims: Dims, origin: Origin) -> np.ndarray:
     """For use outside the row kernel: in float64, with NaN for missing rows."""
-    value, missing, invalid = interpret(_DECODED_WEIGHT, {_WEIGHT: weights}, 1)
+    value, missing, invalid = decoded_weights(weights)
     for index in np.argwhere(invalid)[:1].tolist():
         raise bad_weight(place(dims, origin, index), weights[tuple(index)])
     return np.where(missing, np.nan, value)
@@ -121,6 +125,11 @@ def bad_row(
     if fault == "no softmax":
         cause = "has no softmax"
         mends = ["Logits must be below +inf, and not all -inf; NaN marks a missing row"]
+    elif fault == "no set":
+        cause, mends = (
+            "is not all 0 and 1",
+            ["To make sets of distributions, use numldl.binaryzation"],
+        )
     elif fault == "no probability":
         cause, mends = "is no probability", [if_these("log-odds", "binary_logits")]
         mends += ["If they are percentages, divide them by 100"] * bool(1 < total <= 100)

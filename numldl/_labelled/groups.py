@@ -14,11 +14,12 @@ from xarray.groupers import Grouper, UniqueGrouper
 
 from .._kernels.rowwise.labels import UNKNOWN, Lookup
 from .align import vector, vector_names
-from .arrays import Data, Dims, Labelled, is_lazy
+from .arrays import Data, Dims, Labelled, computed, is_lazy
 from .blocks import map_blocks
+from .factorize import factorized
 from .matching import as_index
 from .results import Axis, axis
-from .scale import Scale, declared, distinct_in, factorized
+from .scale import Scale, declared, distinct_in
 from .single import read_along
 
 By: TypeAlias = Data | Grouper | Mapping[Hashable, Grouper]
@@ -46,7 +47,7 @@ def read_groups(by: By, frame: Labelled, reduced: Dims, rows: Dims) -> Groups:
     if name is None or (name in rows and name not in reduced):
         name = "group"
     if type(grouper) is UniqueGrouper and grouper.labels is None:
-        keys, lookup, labels = _distinct(given)
+        keys, lookup, labels = distinct(given)
     elif type(grouper) is UniqueGrouper:
         wanted = declared(grouper.labels)
         codes = partial(_codes, wanted, given.vocabulary)
@@ -68,6 +69,23 @@ def read_groups(by: By, frame: Labelled, reduced: Dims, rows: Dims) -> Groups:
     return Groups(Labelled("by", keys, given.dims), lookup, axis(name, labels), len(labels))
 
 
+def read_clusters(cluster: By, frame: Labelled, reduced: Dims, rows: Dims) -> tuple[Labelled, int]:
+    """Each row's cluster, numbered from 0, and their number. Lazy ones are computed."""
+    try:
+        _, values, _ = _variable_and_grouper(cluster, frame, reduced)
+    except ValueError as error:
+        raise ValueError(str(error).replace("by ", "cluster ", 1)) from None
+    given = read_along(values, "cluster", frame, reduced, rows)
+    keys, lookup, labels = distinct(given._replace(data=computed(given.data)))
+    codes = lookup.positions(keys).astype(np.int64, copy=False)
+    if not given.dims or (codes < 0).any():
+        raise ValueError(
+            "cluster must have a value for each sample, and none missing: give a sample that "
+            "shares no context a cluster of its own"
+        )
+    return Labelled("cluster", codes, given.dims), len(labels)
+
+
 def _codes(
     wanted: Scale, vocabulary: pd.Index | None, origin: object, values: np.ndarray
 ) -> np.ndarray:
@@ -78,7 +96,7 @@ def _codes(
     )
 
 
-def _distinct(given: Labelled) -> tuple[np.ndarray, Lookup, pd.Index]:
+def distinct(given: Labelled) -> tuple[np.ndarray, Lookup, pd.Index]:
     """Sorted groups, with missing values in none. Ordered categories keep their order."""
     keys, vocabulary = given.data, given.vocabulary
     if vocabulary is None and keys.dtype.kind in "iu":

@@ -12,15 +12,27 @@ from .._kernels.graph.kinds import KINDS
 from .._kernels.rowwise.labels import Lookup
 from . import classes as scales
 from .align import joined
-from .arrays import NO_LABELS, Array, Data, Dims, Labelled, as_numbers, is_lazy
+from .arrays import (
+    NO_LABELS,
+    Array,
+    Data,
+    Dims,
+    Labelled,
+    Source,
+    as_numbers,
+    computed,
+    is_lazy,
+    require_dims,
+)
 from .blocks import Part, reduce_blocks
 from .containers import is_models, read
+from .factorize import factorized
 from .groups import By, read_groups
 from .matching import as_index, positions_in
 from .reader import Reader
 from .results import Axis
 from .roles import Asked, Given, Roles, decide, outline, reduced_axes
-from .scale import Classes, Scale, declared, factorized, numbered
+from .scale import Classes, Scale, declared, numbered
 from .several import common_keys
 from .single import read_along
 
@@ -35,6 +47,7 @@ class Along(NamedTuple):
     where: Data | None = None
     by: By | None = None
     ignore_index: Hashable | None = None
+    reference: tuple[Data, str | None] | None = None  # a second prediction, and its kind
     may_scan: bool = True  # two vectors of labels, to find their classes
 
 
@@ -56,6 +69,7 @@ class Reading(NamedTuple):
     scale: Scale
     frame: Labelled  # has the labels of all
     slices: Axis | None
+    reference: tuple[Array, Source] | None
 
     @property
     def kept(self) -> Dims:
@@ -67,6 +81,16 @@ def read_pairs(
 ) -> Reading:
     models, sides = _members(names, target, pred, given)
     roles = [decide(outline(a, given[0]), outline(b, given[1]), given, asked) for a, b in sides]
+    if along.reference is not None:  # it is read as one more pair, with the first one's target
+        (other, kind), first = along.reference, sides[0][0]
+        sides = [*sides, (first, read(other, "reference", absent_as(kind)))]
+        own_given = given._replace(
+            target_kind=roles[0].kinds[0], pred_kind=kind, class_dim=given.class_dim
+        )
+        roles.append(
+            decide(outline(first, own_given[0]), outline(sides[-1][1], kind), own_given, asked)
+        )
+        require_dims(roles[-1].rows, roles[0].rows, "reference")
     kinds = [kind for own in roles for kind in own.kinds]
     members = [
         shaped(x, kind, dims)
@@ -76,8 +100,13 @@ def read_pairs(
     _, class_dim, _, dims, samples = roles[0]
     if models is not None:
         _check_models(names, models, roles, members)
+    members = [
+        x if x.labels is NO_LABELS or KINDS[kind].per_row else x.deferring()
+        for x, kind in zip(members, kinds, strict=True)
+    ]
     frame, members = joined(members, class_dim)
     scale, members = settle_columns(members, kinds, class_dim, along.classes, asked)
+    members = [x.done_deferring() for x in members]
     if models is not None:
         indexes = {"model": as_index(models), **frame.labels.indexes}
         frame = frame._replace(
@@ -104,7 +133,7 @@ def read_pairs(
     shared = [x.arranged(everything) for x in extras.values()]
     for i in range(len(sides)):
         a, b = members[2 * i : 2 * i + 2]
-        own = shared if models is None else [x[i : i + 1] if len(x) > 1 else x for x in shared]
+        own = shared if models is None else [x[i % len(x) :][:1] for x in shared]
         arrays = [a.arranged(everything), b.arranged(everything), *own]
         # Lazy tasks report positions: shipping every label to each of them would cost too much.
         bare = frame.labels is NO_LABELS or any(map(is_lazy, arrays))
@@ -127,7 +156,10 @@ def read_pairs(
         pairs = [Pair(arrays, reader._replace(scale=scale)) for arrays, reader in pairs]
     require_order(scale, asked)
     slices = None if groups is None else groups.axis
-    return Reading(pairs, dims, reduced, class_dim, scale, frame, slices)
+    reference = (
+        None if along.reference is None else (pairs[-1].arrays[1], pairs.pop().reader.sides[1])
+    )
+    return Reading(pairs, dims, reduced, class_dim, scale, frame, slices, reference)
 
 
 def require_order(scale: Scale, asked: Asked) -> None:
@@ -164,7 +196,7 @@ def _check_models(
     names: tuple[str, str], models: list[Hashable], roles: list[Roles], members: list[Labelled]
 ) -> None:
     first = roles[0]
-    for key, own in zip(models, roles, strict=True):
+    for key, own in zip(models, roles, strict=False):
         if "model" in own.rows:
             raise ValueError("a dict gives the dim 'model', which an input has already: rename it")
         if set(own.rows) != set(first.rows) or own.class_dim != first.class_dim:
@@ -192,7 +224,7 @@ def shaped(x: Labelled, kind: str, dims: Dims) -> Labelled:
         dims = tuple([dim for dim in dims if dim is not None])
     x = x.with_dims(dims)
     if kind != "labels":
-        return as_numbers(x)
+        return as_numbers(x, halves=not KINDS[kind].per_row)
     if x.vocabulary is not None or x.data.dtype.kind in "iufb" or is_lazy(x.data):
         return x
     codes, vocabulary = factorized(x.data)
@@ -232,7 +264,7 @@ def discovered(pairs: Sequence[Pair]) -> Scale:
     parts = [Part(reader.labels, arrays) for arrays, reader in pairs]
     axes = tuple(range(pairs[0].arrays[0].ndim - 1))
     found = reduce_blocks(parts, axes, _union, lambda x: np.array(x, object), (), object)
-    return scales.of_labels([(name, list(own)) for name, own in np.asarray(found).item().items()])
+    return scales.of_labels([(name, list(own)) for name, own in computed(found).item().items()])
 
 
 def _union(a: dict[str, set[Hashable]], b: dict[str, set[Hashable]]) -> dict[str, set[Hashable]]:

@@ -12,7 +12,7 @@ from .._kernels.rowwise.evaluate import accumulate
 from .._kernels.rowwise.kernel import CULPRITS
 from .._kernels.rowwise.labels import Lookup
 from .._kernels.rowwise.launch import NO_CLASSES, BadRow, Classes, Rows
-from .._kernels.rowwise.outside import NOTHING, probabilities
+from .._kernels.rowwise.outside import TARGET_RESCALED, probabilities
 from .._kernels.rowwise.planning import Task
 from . import faults
 from .arrays import Dims, Source
@@ -36,9 +36,11 @@ class Reader(NamedTuple):
     dims: Dims  # for messages, as are the indexes
     indexes: Mapping[Hashable, pd.Index] | None
 
-    def rows(self, blocks: Sequence[np.ndarray], class_vectors: bool) -> tuple[Rows, Classes]:
+    def rows(
+        self, blocks: Sequence[np.ndarray], class_vectors: np.ndarray | None
+    ) -> tuple[Rows, Classes]:
         rows = self._raw(blocks)
-        if not (class_vectors or "labels" in self.kinds or self.n_slices is not None):
+        if class_vectors is None and "labels" not in self.kinds and self.n_slices is None:
             return rows, NO_CLASSES
         lookups = [_AS_GIVEN, _AS_GIVEN]
         for i, side in enumerate(self.sides):
@@ -46,8 +48,7 @@ class Reader(NamedTuple):
                 keys, lookups[i] = self.scale.lookup(rows[i], side.vocabulary)  # type: ignore[arg-type]
                 if keys is not rows[i]:
                     rows = Rows(*rows[:i], keys, *rows[i + 1 :])  # type: ignore[arg-type]
-        vectors = self.scale.vectors if class_vectors else None
-        return rows, Classes(vectors, lookups[0], lookups[1], self.slices, self.n_slices)
+        return rows, Classes(class_vectors, lookups[0], lookups[1], self.slices, self.n_slices)
 
     def _raw(self, blocks: Sequence[np.ndarray]) -> Rows:
         if not self.extras and self.ignore_index is None:
@@ -61,17 +62,18 @@ class Reader(NamedTuple):
             where = wanted if where is None else where & wanted
         return rows._replace(where=where)
 
-    def wanted(self, blocks: Sequence[np.ndarray]) -> np.ndarray | None:
-        """Which rows count for anything, or None if all do."""
+    def weights(self, blocks: Sequence[np.ndarray]) -> np.ndarray | None:
+        """Each row's, as booleans if there are no others; or None if every row counts once."""
         rows = self._raw(blocks)
-        where = rows.where
-        if rows.weights is not None:
-            where = rows.weights > 0 if where is None else where & (rows.weights > 0)
-        return None if where is None or where.all() else where
+        if rows.weights is None:
+            return None if rows.where is None or rows.where.all() else rows.where
+        weights = faults.decoded_weights(rows.weights).value
+        return weights if rows.where is None else np.where(rows.where, weights, 0)
 
     def labels(self, origin: Origin, *blocks: np.ndarray) -> dict[str, set[Hashable]]:
         """The labels of each side, in the rows that count."""
-        wanted, found = self.wanted(blocks), {}
+        weights, found = self.weights(blocks), {}
+        wanted = None if weights is None or weights.all() else weights > 0
         for side, x in zip(self.sides, blocks, strict=False):
             if wanted is not None:
                 x, mask = np.broadcast_arrays(x, wanted)
@@ -115,10 +117,12 @@ def _booleans(where: np.ndarray) -> np.ndarray:
 
 def distributions(x: Source, dims: Dims, origin: Origin, rows: np.ndarray) -> np.ndarray:
     """A block of probabilities on its own, checked as `score` does, and made to sum to 1."""
-    task = Task(NOTHING, (x.kind, x.kind), rows.shape[-1], checked=(True, False))
+    task = Task(
+        TARGET_RESCALED, (x.kind, x.kind), rows.shape[-1], skipna=True, checked=(True, False)
+    )
     try:
         sums = accumulate(task, Rows(rows, rows), NO_CLASSES, tuple(range(rows.ndim - 1)))
     except BadRow as bad:
         where = faults.place(dims[:-1], origin, bad.index)
         raise faults.bad_row(x.name, where, rows[bad.index], x.kind, None, x.holder) from None
-    return probabilities(rows, x.kind, rows.shape[-1]) if sums.careful else rows
+    return probabilities(rows, x.kind, rows.shape[-1]) if sums.scores[0] > 0 else rows

@@ -16,7 +16,7 @@ from .matching import as_index, is_cftime, plain
 
 # Attributes that keep what no file format has, so that a result can be read as its input was.
 LEVEL = "index_level"  # of a coordinate that was this level of a MultiIndex
-ZONE = "time_zone"  # of times that were put in UTC
+ZONE = "time_zone"  # of times, which a file holds in UTC or as text
 
 Attrs = Mapping[str, object]
 
@@ -77,10 +77,10 @@ def _kept_axis(dim: Hashable, name: Hashable, index: pd.Index, attrs: Attrs, own
     zone, dtype, as_text = getattr(index, "tz", None), np.dtype(object), False
     if isinstance(index.dtype, np.dtype) and index.dtype.kind != "O":
         dtype = index.dtype
-    elif zone is not None and not own:
-        index, attrs = plain(index), {**attrs, ZONE: _zone_name(zone)}
-        dtype = index.dtype
-    elif zone is not None or isinstance(index, pd.IntervalIndex | pd.PeriodIndex):
+    elif zone is not None:
+        attrs, as_text = {**attrs, ZONE: _zone_name(zone)}, own
+        index, dtype = (index, dtype) if own else (plain(index), plain(index).dtype)
+    elif isinstance(index, pd.IntervalIndex | pd.PeriodIndex):
         as_text = True
     elif index.inferred_type == "string" or is_cftime(index):
         index = index.astype(object, copy=False)
@@ -144,7 +144,7 @@ def _kept_axes(source: Labelled, kept: set[Hashable], dims: Dims) -> Iterable[Ax
     for dim, index in labels.indexes.items():
         if dim in kept:
             attrs = labels.attrs.get(dim)
-            yield _kept_axis(dim, dim, index, attrs or {}, attrs is not None and ZONE not in attrs)
+            yield _kept_axis(dim, dim, index, attrs or {}, attrs is not None)
 
 
 def like(

@@ -35,6 +35,7 @@ class Asked(NamedTuple):
     only_hard: bool = False  # all are hard-label metrics
     any_hard: bool = False
     takes_labels: bool = False  # some metric is at home on two vectors of labels
+    sets: bool = False  # they compare sets of classes, and not distributions
     in_order: bool = False  # some metric depends on the order of the classes, if only for ties
     ordinal: str | None = None  # the name of one that measures along the scale
 
@@ -79,6 +80,8 @@ def glance(data: Array, kind: str | None, discrete: bool) -> Values:
         if not all(isinstance(item, int | float | np.number) for item in head[pd.notna(head)]):
             return "text"
         head = data = head[pd.notna(head)].astype(float)
+    elif data.dtype.kind == "V":
+        head, data = head.astype(float), data.astype(float)
     elif data.dtype.kind == "c":
         return "fractions"
     if head.dtype.kind == "f" and np.count_nonzero(head > np.floor(head)):
@@ -182,6 +185,8 @@ class Case(NamedTuple):
         unseen = x.values == "unseen" and not x.discrete
         if self.beside_matrix:
             return x.values == "one-hot" or unseen
+        if x.values == other.values == "unseen" and x.discrete and other.discrete:
+            return not asked.takes_labels
         both_one_hot = x.values == other.values == "one-hot"
         return ((both_one_hot or unseen) and asked.any_hard) or (
             both_one_hot and x.discrete and other.discrete
@@ -222,6 +227,9 @@ class Rule(NamedTuple):
 
 
 RULES = (
+    Rule(
+        "anything, for `hamming`, `jaccard` and `subset_accuracy`", "sets", lambda c: c.asked.sets
+    ),
     Rule(
         "a DataArray with the class dim",
         "probabilities",
@@ -268,6 +276,16 @@ RULES = (
         "and `zero_one_loss` too",
         "labels",
         _two_label_vectors,
+    ),
+    Rule(
+        "zeros and ones as the target, but not just one 1, beside a vector as long",
+        "labels",
+        lambda c: (
+            c.is_target
+            and c.vector
+            and c.x.values == "zeros and ones"
+            and _squeezed(c.other.shape) == c.x.shape[:1]
+        ),
     ),
     Rule("anything else", "probabilities", lambda c: True),
 )
@@ -397,10 +415,10 @@ def _dims(x: Outline, kind: str, other: Outline, other_kind: str, class_dim: Has
     names = names[len(names) - n :]
     if per_row:
         return names + (None,) * (len(x.shape) - n)
-    one_row = np.prod(x.shape[:-1]) == 1 and np.prod(other.shape) > np.prod(x.shape)
+    one_row = x.shape and np.prod(x.shape[:-1]) == 1 and np.prod(other.shape) > np.prod(x.shape)
     if one_row and not x.indexed and not other_per_row:  # as from mean(keepdims=True)
         return (None,) * n + (class_dim,)
-    if n == 1 == x.shape[0] and not x.indexed and other.shape not in ((1,), (1, 1)):
+    if n == 1 and x.shape[0] == 1 and not x.indexed and other.shape not in ((1,), (1, 1)):
         return None, class_dim
     return (*names, class_dim) if x.shape else ()
 

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from .._kernels.rowwise.labels import UNKNOWN, Lookup, small_integers_in
+from .factorize import factorized, hashable
 from .matching import as_index, few, positions_in
 
 # Python's float() would also take "6_10", "nan" and other scripts' digits.
@@ -139,28 +140,12 @@ def declared(classes: Iterable[object] | Scale, size: int | None = None) -> Scal
     return Scale(len(labels), labels)
 
 
-def factorized(labels: np.ndarray) -> tuple[np.ndarray, pd.Index]:
-    """Each label's position among the distinct ones, or -1 if it is missing; and those."""
-    codes, distinct = pd.factorize(_hashable(labels))
-    return codes.reshape(labels.shape), as_index(distinct)
-
-
 def distinct_in(labels: np.ndarray) -> np.ndarray:
     """Those that are not missing."""
-    flat = _hashable(labels)
+    flat = hashable(labels.reshape(-1))
     found = small_integers_in(flat) if flat.dtype.kind in "iu" else None
     found = pd.unique(flat) if found is None else found
     return found if found.dtype.kind in "iub" else found[pd.notna(found)]
-
-
-def _hashable(labels: np.ndarray) -> np.ndarray:
-    """A vector in a dtype that pandas takes."""
-    flat = labels.reshape(-1)
-    if flat.dtype.kind in "TUS":
-        return flat.astype(object)
-    if flat.dtype.kind == "f" and flat.dtype.itemsize not in (4, 8):
-        return flat.astype(np.float64)
-    return flat.astype(flat.dtype.newbyteorder("="), copy=False)
 
 
 def numbers_in(labels: pd.Index) -> np.ndarray | None:

@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import partial
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from .._checks import number
-from .._kernels.moments import Moments
-from .._labelled.arrays import NO_LABELS, Data, is_lazy
-from .._labelled.blocks import map_blocks
+from .._labelled.arrays import Data, is_lazy
+from .._labelled.blocks import concatenate, map_blocks
 from .._labelled.direction import Direction
 from .._labelled.faults import Origin
 from .._labelled.groups import By
-from .._labelled.matching import as_index, few, positions_in
 from .._labelled.results import axis
 from .._labelled.several import for_each_variable
-from ._tables import DimNames, Scores, differences, read_table, reduce_to_statistics
+from ._statistics import Estimate, sliced
+from ._tables import DimNames, Scores, apart_from_baseline, differences, read_table
 
-_SUMMARY = axis("statistic", ["mean", "sem", "ci_low", "ci_high", "count", "missing"])
+_STATISTICS = ["mean", "sem", "ci_low", "ci_high", "count", "missing"]
+_SUMMARY = axis("statistic", _STATISTICS)
 _COMPARISON = axis(
     "statistic", ["difference", "sem", "ci_low", "ci_high", "p_value", "p_holm", "win_rate"]
 )
@@ -34,6 +33,8 @@ def summarize(
     dim: DimNames = "sample",
     by: By | None = None,
     weights: Data | None = None,
+    cluster: By | None = None,
+    quantiles: float | Sequence[float] = (),
     confidence: float = 0.95,
     greater_is_better: Direction | None = None,
 ) -> xr.DataArray:
@@ -54,6 +55,13 @@ def summarize(
         Not negative. The standard error is then that of a weighted mean,
         :math:`\sqrt{\frac{n}{n - 1} \sum w^2 (x - \bar x)^2} / \sum w`.
         Rows of weight 0 do not count, and those of weight NaN are missing.
+    cluster : str or array_like, optional
+        A coordinate's name, or a value for each sample, that is equal for samples which share a
+        context, such as a document. The errors are then cluster-robust (CR1), with one degree of
+        freedom less than there are clusters.
+    quantiles : float or sequence of float, optional
+        Exact ones to add, as statistics such as ``"q0.5"``. They interpolate as NumPy does, or
+        with weights invert the distribution function, and they hold each column in memory.
     confidence : float, default 0.95
         The level of the Student t interval.
     greater_is_better : bool, list or dict, optional
@@ -74,9 +82,13 @@ def summarize(
     """
     table = read_table(scores, dim, None, greater_is_better)
     confidence = number(confidence, "confidence", 0, 1, "()")
-    summary = partial(_summary, confidence)
-    data, dims, axes = reduce_to_statistics(table, [], by, weights, _as_it_is, summary, 6)
-    return table.result(data, (*dims, "statistic"), [*axes, _SUMMARY], confidence=confidence)
+    levels = list(dict.fromkeys(number(q, "quantiles", 0, 1) for q in np.ravel(quantiles)))
+    rows, names = sliced(table, by, weights, cluster), _SUMMARY
+    data = rows.estimates([], _as_it_is, partial(_summary, confidence), len(_STATISTICS))
+    if levels:
+        data = concatenate([data, rows.quantiles(levels, weights is not None)], -1)
+        names = axis("statistic", _STATISTICS + [f"q{q:.12g}" for q in levels])
+    return table.result(data, (*rows.dims, "statistic"), [*rows.axes, names], confidence=confidence)
 
 
 @for_each_variable
@@ -87,6 +99,8 @@ def compare(
     model_dim: Hashable = "model",
     dim: DimNames = "sample",
     by: By | None = None,
+    weights: Data | None = None,
+    cluster: By | None = None,
     confidence: float = 0.95,
     greater_is_better: Direction | None = None,
 ) -> xr.DataArray:
@@ -103,7 +117,7 @@ def compare(
         The model to compare the others with.
     model_dim : str, default "model"
         The dim of the models.
-    dim, by, confidence, greater_is_better
+    dim, by, weights, cluster, confidence, greater_is_better
         As in :func:`summarize`.
 
     Returns
@@ -126,30 +140,23 @@ def compare(
     """
     table = read_table(scores, dim, model_dim, greater_is_better)
     confidence, whole = number(confidence, "confidence", 0, 1, "()"), table.values
-    models = whole.labels.indexes.get(model_dim, pd.RangeIndex(whole.size(model_dim)))
-    wanted = as_index([baseline.item() if isinstance(baseline, xr.DataArray) else baseline])
-    is_baseline = positions_in(wanted, models.to_flat_index()) == 0
-    if is_baseline.sum() != 1 or len(models) < 2:
-        raise ValueError(
-            f"baseline must be exactly one of at least two {model_dim!r} labels, {few(models, 8)}, "
-            f"but is {baseline!r}"
-        )
-    labels = whole.labels._replace(indexes={**whole.labels.indexes, model_dim: models})
-    others, sign = np.flatnonzero(~is_baseline), table.sign
-    table = table._replace(values=whole._replace(labels=labels).take(model_dim, others))
-    reference = whole._replace(labels=NO_LABELS).take(model_dim, np.flatnonzero(is_baseline)).data
-    signs = (sign.take(model_dim, others) if model_dim in sign.dims else sign).arranged(whole.dims)
-    tests = partial(_paired_test, confidence)
-    data, dims, axes = reduce_to_statistics(
-        table, [reference, signs], by, None, _gaps_and_wins, tests, 7
-    )
+    others, at, label = apart_from_baseline(whole, baseline, model_dim)
+    table, sign = table._replace(values=others), table.sign
+    reference = whole.data[(slice(None),) * whole.dims.index(model_dim) + (slice(at, at + 1),)]
+    if model_dim in sign.dims:
+        sign = apart_from_baseline(sign, at, model_dim)[0]
+    rows, tests = sliced(table, by, weights, cluster), partial(_paired_test, confidence)
+    data = rows.estimates([reference, sign.arranged(whole.dims)], _gaps_and_wins, tests, 7)
+    dims, axes = rows.dims, rows.axes
     # Holm's correction needs all the models at once.
     position = dims.index(model_dim)
     order = [i for i in range(data.ndim) if i != position] + [position]
     data = data.transpose(order)
     data = data.rechunk({data.ndim - 2: -1}) if is_lazy(data) else data  # type: ignore[attr-defined]
-    data = map_blocks(_with_holm, [data], len(models) - 1).transpose(np.argsort(order).tolist())
-    attrs = {"confidence": confidence, "baseline": str(wanted[0])}
+    data = map_blocks(_with_holm, [data], others.size(model_dim)).transpose(
+        np.argsort(order).tolist()
+    )
+    attrs = {"confidence": confidence, "baseline": label}
     return table.result(data, (*dims, "statistic"), [*axes, _COMPARISON], **attrs)
 
 
@@ -164,26 +171,26 @@ def _gaps_and_wins(scores: np.ndarray, baseline: np.ndarray, sign: np.ndarray) -
     return [gaps, wins]
 
 
-def _interval(confidence: float, moments: Moments) -> list[np.ndarray]:
+def _interval(confidence: float, estimate: Estimate) -> list[np.ndarray]:
     from scipy.special import stdtrit
 
-    mean, sem = moments.estimate()
-    margin = sem * stdtrit(moments.n - 1, (1 + confidence) / 2)
+    mean, sem = estimate.mean, estimate.sem
+    margin = sem * stdtrit(estimate.freedom, (1 + confidence) / 2)
     return [mean, sem, mean - margin, mean + margin]
 
 
-def _summary(confidence: float, moments: Moments) -> list[np.ndarray]:
-    return [*_interval(confidence, moments), moments.n, moments.missing]
+def _summary(confidence: float, estimate: Estimate) -> list[np.ndarray]:
+    return [*_interval(confidence, estimate), estimate.n, estimate.missing]
 
 
-def _paired_test(confidence: float, moments: Moments, wins: Moments) -> list[np.ndarray]:
+def _paired_test(confidence: float, estimate: Estimate, wins: Estimate) -> list[np.ndarray]:
     from scipy.special import stdtr
 
-    mean, sem, low, high = _interval(confidence, moments)
+    mean, sem, low, high = _interval(confidence, estimate)
     with np.errstate(invalid="ignore", divide="ignore"):
         t = np.where((mean == 0) & (sem == 0), 0.0, mean / sem)
-    p_value = 2 * stdtr(moments.n - 1, -abs(t))
-    return [mean, sem, low, high, p_value, p_value, (1 + wins.estimate()[0]) / 2]
+    p_value = 2 * stdtr(estimate.freedom, -abs(t))
+    return [mean, sem, low, high, p_value, p_value, (1 + wins.mean) / 2]
 
 
 def _with_holm(origin: Origin, tests: np.ndarray) -> np.ndarray:

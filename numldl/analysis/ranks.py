@@ -11,12 +11,13 @@ import numpy as np
 import xarray as xr
 
 from .._checks import number
+from .._labelled.arrays import as_dims, is_lazy, require_dims
 from .._labelled.blocks import Part, reduce_blocks
 from .._labelled.direction import Direction
 from .._labelled.faults import Origin
 from .._labelled.results import labelled_result
 from .._labelled.several import for_each_variable
-from ._tables import DimNames, Scores, differences, read_table
+from ._tables import DimNames, Scores, Table, differences, read_table
 
 
 @for_each_variable
@@ -25,6 +26,7 @@ def rank_models(
     *,
     model_dim: Hashable = "model",
     dim: DimNames = "dataset",
+    over: DimNames | None = None,
     confidence: float = 0.95,
     greater_is_better: Direction | None = None,
 ) -> xr.Dataset:
@@ -41,6 +43,8 @@ def rank_models(
         The dim of the models.
     dim : str or list of str, default "dataset"
         The dims of the independent trials.
+    over : str or list of str, optional
+        Dims to average over first, such as ``"fold"``.
     confidence : float, default 0.95
         The level of the critical difference.
     greater_is_better : bool, list or dict, optional
@@ -50,7 +54,8 @@ def rank_models(
     -------
     xarray.Dataset
         ``mean_rank``, where 1 is best; the Friedman test's ``p_value``; and Nemenyi's
-        ``critical_difference``, the least gap in mean rank that is significant.
+        ``critical_difference``, the least gap in mean rank that is significant; and
+        ``n_datasets``, the number that were not left out.
 
     Examples
     --------
@@ -60,26 +65,38 @@ def rank_models(
     """
     table = read_table(scores, dim, model_dim, greater_is_better)
     values, reduced, sign = table.values, table.reduced, table.sign
+    if over is not None:
+        require_dims(
+            as_dims(over), tuple(d for d in values.dims if d not in (*reduced, model_dim)), "over"
+        )
+        rest = tuple(d for d in values.dims if d not in as_dims(over))
+        means = values.data.mean(tuple(map(values.dims.index, as_dims(over))), np.float64)
+        values = values._replace(data=means, dims=rest)
     confidence, k = number(confidence, "confidence", 0, 1, "()"), values.size(model_dim)
     if k < 2:
         raise ValueError(f"scores needs at least two models along {model_dim!r}, but has {k}")
-    if np.isnan(sign.data).any():
-        raise ValueError(
-            "scores does not say for every metric whether greater is better, as after arithmetic "
-            "or with a metric of your own: pass greater_is_better=True or False, or a dict by metric"
-        )
+    require_direction(table)
     leading = tuple(d for d in values.dims if d != model_dim)
     arrays = [x.arranged((*leading, model_dim)) for x in (values, sign)]
     axes = tuple(sorted(map(leading.index, reduced)))
     parts, finish = [Part(partial(_rank_sums, axes), arrays)], partial(_tests, confidence)
-    data = reduce_blocks(parts, axes, _RankSums.merge, finish, (3, k))
+    data = reduce_blocks(parts, axes, _RankSums.merge, finish, (4, k))
     kept = tuple(d for d in leading if d not in reduced)
     variables = {
         "mean_rank": labelled_result(data[..., 0, :], (*kept, model_dim), values),
         "p_value": labelled_result(data[..., 1, 0], kept, values),
         "critical_difference": labelled_result(data[..., 2, 0], kept, values),
+        "n_datasets": labelled_result(data[..., 3, 0].astype(np.int64), kept, values),
     }
     return xr.Dataset(variables, attrs={"confidence": confidence})
+
+
+def require_direction(table: Table) -> None:
+    if not is_lazy(table.sign.data) and np.isnan(table.sign.data).any():
+        raise ValueError(
+            "scores does not say for every metric whether greater is better, as after arithmetic "
+            "or with a metric of your own: pass greater_is_better=True or False, or a dict by metric"
+        )
 
 
 class _RankSums(NamedTuple):
@@ -118,7 +135,7 @@ def centred_ranks(losses: np.ndarray) -> np.ndarray:
 
 
 def _tests(confidence: float, sums: _RankSums) -> np.ndarray:
-    """(..., the mean ranks or the p-value or the critical difference, model)."""
+    """(..., each of the four results, model)."""
     from scipy.special import chdtrc
 
     centred, squares, n = sums
@@ -128,7 +145,7 @@ def _tests(confidence: float, sums: _RankSums) -> np.ndarray:
         (k - 1) * (centred**2).sum(axis=-1, keepdims=True) / np.where(squares > 0, squares, n)
     )
     critical = _studentized_range(confidence, k) * np.sqrt(k * (k + 1) / (12 * n))
-    results = centred / n + (k + 1) / 2, chdtrc(k - 1, statistic), critical
+    results = centred / n + (k + 1) / 2, chdtrc(k - 1, statistic), critical, sums.trials
     return np.stack(np.broadcast_arrays(*results), axis=-2)
 
 

@@ -28,8 +28,14 @@ HASHES: dict[str, str | None] = {
     "Yeast_spo": "5a0bf3c55f268b24ff8b846a135befe2bc25ed085a46fc1c4b7f4c1f4c8ff16f",
     "Yeast_spo5": "24e55ad6a9e68fcf80880e526c617ef44bd496022b99e49e397356e6b5e520ad",
     "Yeast_spoem": "925259095ffe88269661e39fdeea39e558954356817b0480d777a98bbc917ca1",
+    "atp1d": "b4cb0b8070c30bba58cd1ece2138ed631cd81ff9afa5be3f577019b3c8803fec",
     "emotion6": "2cc3b82d142b5eb27509105540390a8a7de2d6780b898d8e69c29a12a2e409a5",
+    "enb": "51e1fad6cfa4eadd9cf020f2c455d0a009d5feeecb67eb30df7cb6e45d73eb74",
     "fbp5500": None,
+    "jaffe": "4998dbeb14cc3722ef932c7455ee0306054ff18d4af1544a221d4b1f289eab4f",
+    "jura": "da6a765f4a0edb1afa3db1d6c13031fa0905470e596becfc5d8a6e37fcaa857f",
+    "scm1d": None,
+    "wq": "6f7c1261e6507a5729470bd2c5d4539ff4c93e0db3626913dec436b75a4755fd",
 }
 
 CLASSES = {"SJAFFE": ["HA", "SA", "SU", "AN", "DI", "FE"]}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable
 from functools import partial
 from typing import TypedDict, Unpack
@@ -9,11 +10,12 @@ from typing import TypedDict, Unpack
 import numpy as np
 import xarray as xr
 
-from .._checks import number
+from .._checks import number, one_of
 from .._kernels.jit import float_type
 from .._kernels.rowwise.outside import probabilities
+from .._kernels.simplex import project
 from .._labelled import faults
-from .._labelled.arrays import Data, Dims, Labelled, Source
+from .._labelled.arrays import Array, Data, Dims, Labelled, Source
 from .._labelled.blocks import map_blocks
 from .._labelled.faults import Origin
 from .._labelled.reader import distributions
@@ -61,15 +63,7 @@ def random_missing(
     (3, 3)
     """
     rows, rate = _matrix(D), number(missing_rate, "missing_rate", 0, 1)
-    width = rows.data.shape[1]
-    draws = uniform_beside(rows.data, width, np.random.default_rng(random_state))
-    if weighted:
-        waits = map_blocks(
-            partial(_waiting_times, rows.source(), rows.dims), [rows.data, draws], width
-        )
-        mask = lowest(waits, int(rows.data.size * rate))
-    else:
-        mask = draws < rate
+    mask = _random_mask(rows, rate, weighted, np.random.default_rng(random_state))
     incomplete = np.where(mask, float_type(rows.data).type(0), rows.data)
     attrs = {"missing_rate": rate, "weighted": int(bool(weighted))}
     return like(rows, incomplete, D, attrs), like(rows, mask, D, attrs)
@@ -116,6 +110,142 @@ def emphasize(
         D,
         {"rate": rate} | top.attrs,
     )
+
+
+@for_each
+def gaussian_noise(
+    D: Data,
+    mode: str | None = None,
+    mean: float = 0.0,
+    std: float = 0.1,
+    p: float = 5.0,
+    *,
+    random_state: RandomState = None,
+) -> xr.DataArray:
+    """Add normal noise to every entry, and project each row back onto the simplex.
+
+    Parameters
+    ----------
+    D : array_like, DataFrame or DataArray
+        ``(sample, class)``. A row with NaN stays missing.
+    mode : {None, "gcia"}, optional
+        With ``"gcia"`` an entry's noise has mean 0 and variance ``p * D / n_classes``.
+    mean, std : float, default 0 and 0.1
+        Those of the noise otherwise. The projection undoes any mean.
+    p : float, default 5
+        Above 0.
+    random_state : int or numpy.random.Generator, optional
+        For a repeatable draw, which chunks do not change.
+
+    Returns
+    -------
+    xarray.DataArray
+        Labelled as ``D`` is, and lazy if it is.
+
+    Examples
+    --------
+    >>> gaussian_noise([[0.5, 0.5]], random_state=0).sum().round(9).item()
+    1.0
+    """
+    rows, gcia = _matrix(D), mode is not None and one_of(mode, "mode", ["gcia"]) == "gcia"
+    mean, std = (
+        number(mean, "mean", -math.inf, math.inf, "()"),
+        number(std, "std", 0, math.inf, "[)"),
+    )
+    p, width = number(p, "p", 0, math.inf, "()"), rows.data.shape[1]
+    draws = uniform_beside(rows.data, width, np.random.default_rng(random_state))
+    noisy = partial(_noisy, rows.source(), rows.dims, None if gcia else std, p)
+    data = map_blocks(noisy, [rows.data, draws], width, float_type(rows.data))
+    return like(rows, data, D, {"mode": "gcia", "p": p} if gcia else {"mean": mean, "std": std})
+
+
+@for_each
+def random_exchange(
+    D: Data, rate: float = 0.2, weighted: bool = False, *, random_state: RandomState = None
+) -> tuple[xr.DataArray, xr.DataArray]:
+    """Shuffle some entries within each row, as an annotator who mixes up the classes would.
+
+    The entries are chosen as in :func:`random_missing`. A row's chosen ones go into another order.
+    One that is alone swaps with any other.
+
+    Parameters
+    ----------
+    D : array_like, DataFrame or DataArray
+        ``(sample, class)``.
+    rate : float, default 0.2
+        In [0, 1]: each entry's chance to be chosen.
+    weighted, random_state
+        As in :func:`random_missing`.
+
+    Returns
+    -------
+    exchanged, mask : xarray.DataArray
+        ``D`` after the exchange, and True where an entry was chosen.
+
+    Examples
+    --------
+    >>> random_exchange([[0.8, 0.2]], rate=1)[0].values
+    array([[0.2, 0.8]])
+    """
+    rows, rate, generator = (
+        _matrix(D),
+        number(rate, "rate", 0, 1),
+        np.random.default_rng(random_state),
+    )
+    mask, width = _random_mask(rows, rate, weighted, generator), rows.data.shape[1]
+    arrays = [rows.data, mask, uniform_beside(rows.data, width, generator)]
+    exchanged = map_blocks(_exchanged, arrays, width, rows.data.dtype)
+    attrs = {"rate": rate, "weighted": int(bool(weighted))}
+    return like(rows, exchanged, D, attrs), like(rows, mask, D, attrs)
+
+
+def _random_mask(
+    rows: Labelled, rate: float, weighted: bool, generator: np.random.Generator
+) -> Array:
+    draws = uniform_beside(rows.data, rows.data.shape[1], generator)
+    if not weighted:
+        return draws < rate
+    waiting = partial(_waiting_times, rows.source(), rows.dims)
+    return lowest(
+        map_blocks(waiting, [rows.data, draws], draws.shape[1]), int(rows.data.size * rate)
+    )
+
+
+def _noisy(
+    source: Source,
+    dims: Dims,
+    std: float | None,
+    p: float,
+    origin: Origin,
+    rows: np.ndarray,
+    draws: np.ndarray,
+) -> np.ndarray:
+    from scipy.special import ndtri
+
+    values = distributions(source, dims, origin, rows)
+    noise = ndtri(np.maximum(draws, 1e-300, out=np.empty_like(draws)))
+    noise *= np.sqrt(np.maximum(values, 0) * (p / rows.shape[1])) if std is None else std
+    noise += values
+    return project(noise, float_type(rows))
+
+
+def _exchanged(origin: Origin, rows: np.ndarray, mask: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    out, width, mask = rows.copy(), rows.shape[1], mask.copy()
+    if width > 1:  # an entry that is alone gets a partner, by its own draw
+        alone, j = np.nonzero(mask & (mask.sum(axis=1, keepdims=True) == 1))
+        partner = (j + 1 + (draws[alone, j] * (width - 1)).astype(np.intp)) % width
+        out[alone, j], out[alone, partner] = rows[alone, partner], rows[alone, j]
+    left = np.flatnonzero(mask.sum(axis=1) > 1)
+    # A shuffle that changes nothing is drawn again, from later digits, and at last is a reversal.
+    for digits in (1, 2**13, 2**26, 2**39, 0):
+        chosen = mask[left]
+        keys = draws[left] * digits % 1 if digits else -np.arange(width)
+        sources = np.argsort(np.where(chosen, keys, np.inf), axis=1)
+        row, j = np.nonzero(chosen)
+        source = sources[np.arange(width) < chosen.sum(axis=1, keepdims=True)]
+        out[left[row], j] = rows[left[row], source]
+        left = left[np.bincount(row, source != j, len(left)) == 0]
+    return out
 
 
 def _matrix(D: Data, class_dim: Hashable | None = None) -> Labelled:

@@ -1,9 +1,10 @@
-"""Published data sets, as MATLAB files with `features` and `labels`."""
+"""Published data sets, as MATLAB files with `features`, and `labels` or `raw_data`."""
 
 from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -12,6 +13,7 @@ import xarray as xr
 
 from .._checks import optional
 from .._labelled.results import axis, labelled_result
+from ..simplex import proj
 from ._catalogue import BASE_URL, CLASSES, HASHES
 
 
@@ -24,6 +26,9 @@ def load_dataset(
 ) -> tuple[xr.DataArray, xr.DataArray]:
     """Read ``<dir>/<name>.mat``, after downloading it if it is absent.
 
+    A file with ``raw_data`` in place of ``labels`` has regression targets. A row of those that is
+    not negative and not all 0 is divided by its sum, and any other is projected on the simplex.
+
     Parameters
     ----------
     name : str
@@ -32,6 +37,7 @@ def load_dataset(
         The folder of the files.
     normalize : bool, default True
         Rescale each row to sum to 1: FG-Net's sum to as little as 0.57. A row of zeros becomes NaN.
+        False gives the file's own numbers.
     base_url : str, optional
         As in :func:`download_dataset`.
 
@@ -52,7 +58,10 @@ def load_dataset(
     path = Path(dir).expanduser() / _file_name(name)
     if not path.exists():
         download_dataset(name, path, base_url=base_url)
-    features, labels = _read(path, str(path))
+    features, labels, raw = _read(path, str(path))
+    if normalize and raw:
+        shares = (labels >= 0).all(axis=1) & labels.any(axis=1)
+        labels[~shares] = proj(labels[~shares]).values
     if normalize:
         if (labels < -1e-6).any() or np.isinf(labels).any():
             raise ValueError(
@@ -94,7 +103,7 @@ def download_dataset(
     name : str
         A data set of PyLDL's collection, or any that ``base_url`` has.
     dataset_path : path
-        The file to write, or an existing folder for ``<name>.mat``.
+        The file to write; or a folder for ``<name>.mat``, if it is one or has no suffix.
     base_url : str, optional
         The web folder of the files. By default PyLDL's on GitHub, at a fixed commit.
     timeout : float, default 30
@@ -112,7 +121,9 @@ def download_dataset(
     ValueError: name 'sjaffe' is unknown. The known data sets are FG-Net, Flickr, ...
     """
     file_name, path = _file_name(name), Path(dataset_path).expanduser()
-    path = path / file_name if path.is_dir() else path
+    is_folder = path.is_dir() or os.fspath(dataset_path).endswith(("/", os.sep))
+    is_folder = is_folder or not (path.suffix or path.exists())
+    path = path / file_name if is_folder else path
     known = "" if name in HASHES else f" The known data sets are {', '.join(HASHES)}."
     if known and base_url == BASE_URL:
         raise ValueError(f"name {name!r} is unknown.{known}")
@@ -120,19 +131,25 @@ def download_dataset(
     optional("tqdm", "data")
 
     def fetch(url: str, temporary: str, owner: object) -> None:
+        Path(temporary).unlink()  # it is private, and a new file has the user's own permissions
         pooch.HTTPDownloader(progressbar=True, timeout=timeout)(url, temporary, owner)
         _read(Path(temporary), "the download")
 
     if path.exists() and HASHES.get(name) is None:  # pooch would keep it unseen
         _read(path, str(path))
-    path.parent.mkdir(parents=True, exist_ok=True)
+    new_folders = [folder for folder in path.parents if not folder.exists()]
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         pooch.retrieve(url, HASHES.get(name), path.name, path.parent, downloader=fetch)
     except (OSError, ValueError) as error:
         raise OSError(
             f"could not download {name} from {url}: {error}. Try again, or put the file at {path} "
             f"by hand.{known}"
         ) from error
+    finally:
+        for folder in new_folders:
+            with suppress(OSError):  # it is not empty
+                folder.rmdir()
     return path
 
 
@@ -148,28 +165,29 @@ def _file_name(name: str) -> str:
     return f"{name}.mat"
 
 
-def _read(path: Path, what: str) -> tuple[np.ndarray, np.ndarray]:
+def _read(path: Path, what: str) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The features, the labels, and whether those are raw."""
     from scipy.io import loadmat
 
     with path.open("rb") as file:
         try:
-            contents = loadmat(file, variable_names=["features", "labels"])
+            contents = loadmat(file, variable_names=["features", "labels", "raw_data"])
         except Exception as error:  # a damaged file can raise nearly anything
             raise ValueError(
                 f"{what} is not a readable MATLAB file ({error}). Delete it to download it again, "
                 "or save it with -v7"
             ) from error
-    matrices = []
-    for key in ("features", "labels"):
+    matrices, raw = [], "raw_data" in contents and "labels" not in contents
+    for key in ("features", "raw_data" if raw else "labels"):
         matrix = (
             contents[key].toarray() if hasattr(contents.get(key), "toarray") else contents.get(key)
         )
         if matrix is None or matrix.ndim != 2 or matrix.dtype.kind not in "fiub":
             raise ValueError(
-                f"{what} has no numeric matrix {key!r}: it needs both 'features' and 'labels'"
+                f"{what} has no numeric matrix {key!r}: it needs 'features', and 'labels' or 'raw_data'"
             )
         matrices.append(matrix)
     features, labels = matrices
     if len(features) != len(labels):
         raise ValueError(f"{what} has {len(features)} rows of features but {len(labels)} of labels")
-    return features, labels.astype(np.float64, copy=False)
+    return features, labels.astype(np.float64), raw

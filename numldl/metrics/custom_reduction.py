@@ -14,19 +14,19 @@ from .._labelled.blocks import Part, reduce_blocks
 from .._labelled.faults import Origin
 from .plan import Plan, Prepared
 
-# Each block's (..., column, row) scores and (..., 1, row) flags of the rows that count
+# Each block's (..., column, row) scores and (..., 1, row) weights
 Columns = tuple[tuple[np.ndarray, np.ndarray], ...]
 
 
 def reduce_with(reduction: Callable[..., np.ndarray], call: Prepared, skipna: bool) -> Array:
     pairs = zip(call.plans, call.arrays, strict=True)
-    parts = [Part(partial(_columns, plan), own) for plan, own in pairs]
+    parts = [Part(partial(columns_of, plan), own) for plan, own in pairs]
     finish, tail = partial(_finish, reduction, skipna), (call.selection.n_columns,)
     return reduce_blocks(parts, call.plans[0].axes, operator.add, finish, tail)
 
 
-def _columns(plan: Plan, origin: Origin, *blocks: np.ndarray) -> Columns:
-    table, wanted = plan.table(origin, *blocks), plan.reader.wanted(blocks)
+def columns_of(plan: Plan, origin: Origin, *blocks: np.ndarray) -> Columns:
+    table, wanted = plan.table(origin, *blocks), plan.reader.weights(blocks)
     wanted = np.broadcast_to(True if wanted is None else wanted, (*table.shape[:-1], 1))
     n_kept = table.ndim - len(plan.axes)
     moved = [np.moveaxis(x, plan.axes, range(n_kept, table.ndim)) for x in (table, wanted)]
@@ -34,11 +34,16 @@ def _columns(plan: Plan, origin: Origin, *blocks: np.ndarray) -> Columns:
     return ((scores, flags),)
 
 
-def _finish(reduction: Callable[..., np.ndarray], skipna: bool, columns: Columns) -> np.ndarray:
-    rows, wanted = (
+def joined_columns(columns: Columns, skipna: bool) -> tuple[np.ndarray, np.ndarray]:
+    """All the scores, and a weight for each."""
+    rows, weights = (
         x[0] if len(x) == 1 else np.concatenate(x, -1) for x in zip(*columns, strict=True)
     )
-    wanted = wanted & ~np.isnan(rows) if skipna else np.broadcast_to(wanted, rows.shape)
+    return rows, weights * ~np.isnan(rows) if skipna else np.broadcast_to(weights, rows.shape)
+
+
+def _finish(reduction: Callable[..., np.ndarray], skipna: bool, columns: Columns) -> np.ndarray:
+    rows, wanted = joined_columns(columns, skipna)
     result, whole = np.full(rows.shape[:-1], np.nan), wanted.all(axis=-1)
 
     def reduced(values: np.ndarray) -> np.ndarray:

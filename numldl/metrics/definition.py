@@ -15,14 +15,15 @@ from .._kernels.pairs.best import Bound
 from .._labelled import direction
 from .._labelled.results import axis, labelled_result
 
-HARD_LABEL = "hard label"
+HARD_LABEL, SETS = "hard label", "sets"
 
 
 class Key(NamedTuple):
-    """What sums are kept by: a whole number for each row, and their count for some classes."""
+    """What sums are kept by: a whole number for each row, below a size."""
 
-    formula: Callable[[Side, Side], Expr]
-    size: Callable[[int], int]
+    formula: Callable[..., Expr]  # of the two sides, and of the metric's size if it has one
+    size: Callable[..., int]  # of the number of classes, and likewise
+    each_class: bool = False  # the values, or the key, vary with the class: each has its own sums
 
 
 class Sum(NamedTuple):
@@ -33,7 +34,9 @@ class Sum(NamedTuple):
     key: Key | None = None
 
 
-STEPS = "steps"  # among a metric's sums: each class's place on the scale
+MASS = Sum("mass", lambda u, v: 1.0)  # 0 if there are no rows, and NaN if one is missing
+STEPS = "steps"  # last among a metric's sums: each class's place on the scale
+Sums = tuple[Sum | str, ...] | Mapping[str, tuple[Sum | str, ...]]  # or those of each mode
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +53,10 @@ class Metric:
     range: str
     source: str
     description: str  # the docstring, up to its sections
-    sums: tuple[Sum | str, ...] = ()
+    sums: Sums = ()
     choices: Mapping[str, tuple[str | None, ...]] = field(default_factory=dict)  # default first
     size_keyword: str | None = None  # names a whole number that is a parameter, and its dim
+    default_size: int | None = None  # if there is none, it is the size of a top set
     dims: tuple[str, ...] = ()  # of its own, each over the classes
     takes_labels: bool = False  # two vectors of whole numbers are labels to it
     # For `nearest`: a cheaper formula that is never above the score, if sums are good to `slack`.

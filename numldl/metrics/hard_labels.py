@@ -98,7 +98,7 @@ def accuracy_off1(u: Side, v: Side) -> Expr:
     return _within(u, v, 1.0)
 
 
-@metric(_with_k, HARD_LABEL, "high", "[0, 1]", "common usage", size_keyword="k")
+@metric(_with_k, HARD_LABEL, "high", "[0, 1]", "common usage", size_keyword="k", default_size=1)
 def accuracy_off(u: Side, v: Side, k: Expr) -> Expr:
     r"""The share of samples that are at most k classes off: age estimation's cumulative score.
 
@@ -320,6 +320,47 @@ def confusion_matrix(cells: Floats) -> Floats:
            [0., 1.]])
     """
     return cells
+
+
+@metric(of_labels, HARD_LABEL, "high", "[0, 1]", "dlordinal", sums=(*_COUNTS, STEPS))
+def mes(true: Floats, predicted: Floats, hits: Floats, steps: Floats) -> Floats:
+    r"""The mean sensitivity of the two extreme classes.
+
+    .. math:: \frac{S_1 + S_l}{2}
+
+    Those are the first and the last on the scale that are present on either side. One that is only
+    predicted counts 0.
+
+    Examples
+    --------
+    >>> mes([0, 0, 1, 2], [0, 1, 1, 2]).item()
+    0.75
+    """
+    return _of_extremes(true, predicted, hits, steps).mean(0)
+
+
+@metric(of_labels, HARD_LABEL, "high", "[0, 1]", "dlordinal", sums=(*_COUNTS, STEPS))
+def gmes(true: Floats, predicted: Floats, hits: Floats, steps: Floats) -> Floats:
+    r"""The geometric mean of the sensitivities of the two extreme classes.
+
+    .. math:: \sqrt{S_1 S_l}
+
+    The classes are those of :func:`mes`.
+
+    Examples
+    --------
+    >>> gmes([0, 0, 1, 2], [0, 1, 1, 2]).round(4).item()
+    0.7071
+    """
+    return np.sqrt(_of_extremes(true, predicted, hits, steps).prod(0))
+
+
+def _of_extremes(true: Floats, predicted: Floats, hits: Floats, steps: Floats) -> Floats:
+    if not len(steps):
+        return np.full((2, *true.shape[:-1]), np.nan)
+    present, recall = true + predicted > 0, np.where(true > 0, hits / true, 0)
+    ends = [np.where(present, x, np.inf).argmin(-1, keepdims=True) for x in (steps, -steps)]
+    return np.stack([np.take_along_axis(recall, end, -1)[..., 0] for end in ends])
 
 
 def _specificity(true: Floats, predicted: Floats, hits: Floats, average: str | None) -> Floats:

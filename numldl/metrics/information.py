@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from .._kernels.graph.expressions import Expr, total
-from .._kernels.graph.kinds import Logits, Side
-from .._kernels.simd.elementary import log_ratio
-from .._kernels.simd.values import maximum, sqrt, widen
-from .public import metric, of_rows
+from .._kernels.graph.kinds import Labels, Logits, Side
+from .._kernels.simd.elementary import NEAR, any_log1p, exp_or_expm1, log_ratio
+from .._kernels.simd.values import maximum, sqrt, where, widen
+from .definition import MASS, Sum
+from .public import metric, of_rows, of_totals
 
 
 def _kl_bound(u: Side, v: Side, slack: Expr) -> Expr:
@@ -43,6 +46,10 @@ def kl_divergence(u: Side, v: Side) -> Expr:
     >>> kl_divergence([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.1438
     """
+    if isinstance(u, Logits) and isinstance(v, Logits) and not u.decoding.reused:
+        return _kl_of_logits(u, v)
+    if isinstance(u, Labels) and isinstance(v, Logits):
+        return _cross_entropy(u, v)
     return total(v.weighted_log_ratio(*_weight(u, v)))
 
 
@@ -59,7 +66,7 @@ def cross_entropy(u: Side, v: Side) -> Expr:
     >>> cross_entropy([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.837
     """
-    return total(v.weighted_log_ratio(_weight(u, v)[0], 1.0))
+    return _cross_entropy(u, v)
 
 
 @metric(of_rows, "information", "low", "[0, ln 2]", bound=_js_bound)
@@ -76,7 +83,7 @@ def js_divergence(u: Side, v: Side) -> Expr:
     >>> js_divergence([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.0338
     """
-    return _jensen_shannon(u, v)
+    return jensen_shannon(u, v)
 
 
 @metric(
@@ -92,7 +99,7 @@ def js_distance(u: Side, v: Side) -> Expr:
     >>> js_distance([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.1839
     """
-    return sqrt(_jensen_shannon(u, v))
+    return sqrt(jensen_shannon(u, v))
 
 
 @metric(of_rows, "information", "low", "[0, ln l]", "common usage")
@@ -112,7 +119,52 @@ def entropy_error(u: Side, v: Side) -> Expr:
     return abs(total(left - right))
 
 
-def _jensen_shannon(u: Side, v: Side) -> Expr:
+@metric(
+    of_totals,
+    "information",
+    "low",
+    "[1, inf]",
+    "common usage",
+    sums=(Sum("cross-entropy", lambda u, v: _cross_entropy(u, v)), MASS),
+)
+def perplexity(cross_entropy: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    r"""The exponential of the mean cross-entropy.
+
+    .. math:: \exp \left( -\mathrm{mean}_i \sum_j u_{ij} \ln v_{ij} \right)
+
+    Examples
+    --------
+    >>> perplexity([0, 3], [[0.0] * 4] * 2, pred_kind="logits").round(6).item()
+    4.0
+    """
+    with np.errstate(over="ignore"):
+        return np.exp(cross_entropy / mass)
+
+
+def _cross_entropy(u: Side, v: Side) -> Expr:
+    if isinstance(u, Labels) and isinstance(v, Logits):
+        return v.log_sum + (v.peak - v.key_at(u.top))
+    if isinstance(u, Logits) and isinstance(v, Logits):
+        return v.log_sum + u.total_times(u.exponential, -v.shifted) / total(u.exponential)
+    return total(v.weighted_log_ratio(_weight(u, v)[0], 1.0))
+
+
+def _kl_of_logits(u: Logits, v: Logits) -> Expr:
+    """With no logarithm for each class: the mean gap of the logits, and the ratio of the two sums.
+
+    Those nearly cancel if the rows are nearly equal. So where a gap is small, the prediction's
+    exponential is found as its excess over the target's.
+    """
+    gap, mass = u.shifted - v.shifted, total(u.exponential)
+    near = abs(gap) < NEAR
+    found = exp_or_expm1(where(near, -gap, v.shifted), near)
+    excess = where(near, u.exponential * found, found - u.exponential)
+    growth, other_mass = total(excess) / mass, total(where(near, u.exponential + excess, found))
+    log_growth = where(abs(growth) < 0.5, any_log1p(growth), log_ratio(other_mass, mass))
+    return maximum(0.0, u.total_times(u.exponential, gap) / mass + log_growth)
+
+
+def jensen_shannon(u: Side, v: Side) -> Expr:
     middle = u.loggable((u.floored + v.floored) * 0.5)
     left, right = (x.floored * log_ratio(x.loggable(x.floored), middle) for x in (u, v))
     return maximum(0.0, total(left + right) * 0.5)

@@ -16,7 +16,7 @@ from .._labelled.roles import Given
 
 EPS = 2.220446049250313e-16
 
-Kind = Literal["probabilities", "counts", "logits", "labels", "binary", "binary_logits"]
+Kind = Literal["probabilities", "counts", "logits", "labels", "binary", "binary_logits", "sets"]
 Reduction = Literal["mean", "sum"] | Callable[..., np.ndarray] | None
 Ties = Literal["first", "any"]
 
@@ -53,6 +53,7 @@ class LabelOptions(ReadingOptions, total=False):
     """The keywords of the metrics that describe all samples together. See :func:`numldl.score`."""
 
     weights: Data | None
+    sample_weight: Data | None
     where: Data | None
     by: By | None
 
@@ -61,6 +62,12 @@ class Options(LabelOptions, total=False):
     """The keywords of the metrics with a value for each row. See :func:`numldl.score`."""
 
     reduction: Reduction
+    eps: float
+
+
+class TotalOptions(LabelOptions, total=False):
+    """The keywords of such metrics that take logarithms. See :func:`numldl.score`."""
+
     eps: float
 
 
@@ -89,7 +96,10 @@ def settings_from(
         raise TypeError(f"unknown keyword {unknown!r}: the options are {', '.join(sorted(known))}")
     get = Options(**options).get  # type: ignore[typeddict-item]
     reduction, dim, ties = get("reduction", "mean"), get("dim"), get("ties", "first")
-    along = Along(get("classes"), get("weights"), get("where"), get("by"), get("ignore_index"))
+    weights = get("weights") if get("sample_weight") is None else get("sample_weight")
+    if get("weights") is not None and weights is not get("weights"):
+        raise TypeError("sample_weight is scikit-learn's name for weights: give only one")
+    along = Along(get("classes"), weights, get("where"), get("by"), get("ignore_index"))
     if not (isinstance(reduction, str) and reduction in ("mean", "sum")):
         if not (reduction is None or callable(reduction)):
             raise ValueError(

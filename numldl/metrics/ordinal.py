@@ -16,6 +16,7 @@ from .._kernels.graph.expressions import (
     total,
 )
 from .._kernels.graph.kinds import Labels, Side
+from .._kernels.simd.elementary import fused_exactly
 from .._kernels.simd.values import fma, widen
 from .._labelled.arrays import Data
 from .distances import absolute_distance, squared_distance
@@ -119,4 +120,4 @@ def _expected_gap(u: Side, v: Side) -> Expr:
     coarse = fma(gap, CLASS_VALUE, grid) - grid
     overshoot = gap - u.p
     lost = (u.p - (gap - overshoot)) - (v.p + overshoot)
-    return total(coarse) + total(fma(lost, CLASS_VALUE, fma(gap, CLASS_VALUE, -coarse)))
+    return total(coarse) + total(fma(lost, CLASS_VALUE, fused_exactly(gap, CLASS_VALUE, -coarse)))

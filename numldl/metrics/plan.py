@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +11,15 @@ from .._kernels.rowwise import outside
 from .._kernels.rowwise.evaluate import accumulate, tabulate
 from .._kernels.rowwise.launch import BadRow, Classes, Rows
 from .._kernels.rowwise.planning import Task
+from .._kernels.rowwise.program import Formulas
 from .._kernels.rowwise.state import Sums
-from .._labelled.arrays import Array, Data, Dims, Labelled
-from .._labelled.blocks import Part
+from .._labelled.arrays import Array, Data, Dims, Labelled, Source
+from .._labelled.blocks import Part, reduce_blocks
 from .._labelled.faults import Origin
 from .._labelled.pairs import Reading, read_pairs
 from .._labelled.reader import Reader
 from .._labelled.results import Axis
+from .._labelled.roles import Asked
 from .._labelled.scale import Scale
 from .options import Settings
 from .requests import Request, Requests
@@ -29,7 +31,11 @@ class Plan(NamedTuple):
     functions: Mapping[str, outside.RowFunction]
     reader: Reader
     axes: tuple[int, ...]  # to reduce
-    class_vectors: bool
+    class_vectors: np.ndarray | None
+
+    def computing(self, formulas: Formulas) -> Plan:
+        """Other formulas, of the same rows."""
+        return self._replace(task=self.task._replace(formulas=formulas), functions={})
 
     def run(self, origin: Origin, *blocks: np.ndarray) -> Sums:
         try:
@@ -68,6 +74,20 @@ class Prepared(NamedTuple):
     plans: list[Plan]
     selection: Selection
     layout: Layout
+    rows: Dims  # those of the arrays, but for their last
+    reference: tuple[Array, Source] | None  # if one was read beside the prediction
+
+    def reduced(self, finish: Callable[[Sums], np.ndarray], tail: tuple[int, ...]) -> Array:
+        """Run, merge and finish, which gives the layout's dims and then the shape `tail`."""
+        n_slices, state_bytes = self.plans[0].reader.n_slices or 1, self.selection.state_bytes
+        shape = self.shape_with(tail)
+        return reduce_blocks(
+            self.parts, self.plans[0].axes, Sums.merge, finish, shape, float, state_bytes * n_slices
+        )
+
+    def shape_with(self, tail: tuple[int, ...]) -> tuple[int, ...]:
+        n_slices = self.plans[0].reader.n_slices
+        return tail if n_slices is None else (n_slices, *tail)
 
     @property
     def parts(self) -> list[Part[Sums]]:
@@ -75,10 +95,17 @@ class Prepared(NamedTuple):
 
 
 def prepare(
-    names: tuple[str, str], target: Data, pred: Data, requests: Requests, settings: Settings
+    names: tuple[str, str],
+    target: Data,
+    pred: Data,
+    requests: Requests,
+    settings: Settings,
+    asked: Asked | None = None,
 ) -> Prepared:
     entries, functions = requests
-    reading = read_pairs(names, target, pred, settings.given, settings.along, asked_by(entries))
+    reading = read_pairs(
+        names, target, pred, settings.given, settings.along, asked or asked_by(entries)
+    )
     scale, validate = reading.scale, settings.given.validate
     selection = select(entries, scale.size, settings.eps, settings.ties)
     if not selection.per_row:
@@ -88,10 +115,18 @@ def prepare(
         kinds = reader.kinds
         task = Task(formulas, kinds, scale.size, validate, settings.skipna, scale.even)
         plans.append(
-            Plan(task, functions, reader, reading.reduced, traits(formulas, kinds).class_vectors)
+            Plan(
+                task,
+                functions,
+                reader,
+                reading.reduced,
+                scale.vectors if traits(formulas, kinds).class_vectors else None,
+            )
         )
         arrays.append(own)
-    return Prepared(arrays, plans, selection, _layout(reading, plans, settings))
+    return Prepared(
+        arrays, plans, selection, _layout(reading, plans, settings), reading.dims, reading.reference
+    )
 
 
 def _layout(reading: Reading, plans: list[Plan], settings: Settings) -> Layout:

@@ -16,8 +16,8 @@ import xarray as xr
 from .._kernels.pairs.best import Bound
 from .._labelled.arrays import Data
 from .._labelled.several import for_each_variable
-from .definition import DEFINED, HARD_LABEL, METRICS, Metric, Sum
-from .options import LabelOptions, Options
+from .definition import DEFINED, HARD_LABEL, METRICS, Metric, Sums
+from .options import LabelOptions, Options, TotalOptions
 from .requests import Requests, request
 from .scoring import score_one
 
@@ -37,6 +37,10 @@ def of_labels(y: Data, y_pred: Data, **options: Unpack[LabelOptions]) -> xr.Data
     raise NotImplementedError
 
 
+def of_totals(D: Data, D_pred: Data, **options: Unpack[TotalOptions]) -> xr.DataArray:
+    raise NotImplementedError
+
+
 def metric(
     signature: F,
     family: str,
@@ -44,9 +48,10 @@ def metric(
     range: str,
     source: str = "PyLDL",
     *,
-    sums: tuple[Sum | str, ...] = (),
+    sums: Sums = (),
     choices: Mapping[str, tuple[str | None, ...]] | None = None,
     size_keyword: str | None = None,
+    default_size: int | None = None,
     dims: tuple[str, ...] = (),
     takes_labels: bool = False,
     bound: Bound | None = None,
@@ -72,6 +77,7 @@ def metric(
             sums,
             choices or {},
             size_keyword,
+            default_size,
             dims,
             takes_labels or family == HARD_LABEL,
             bound,
@@ -89,8 +95,12 @@ def metric(
 
 
 def _function(defined: Metric, signature: inspect.Signature) -> Callable[..., xr.DataArray]:
-    first, second, *own, _ = signature.parameters
-    defaults = {name: signature.parameters[name].default for name in own}
+    first, second, *own, rest = signature.parameters.values()
+    # scikit-learn looks for this name, and without it would quietly score unweighted.
+    weight = inspect.Parameter("sample_weight", inspect.Parameter.KEYWORD_ONLY, default=None)
+    shown = signature.replace(parameters=[first, second, *own, weight, rest])
+    names = first.name, second.name
+    defaults = {parameter.name: parameter.default for parameter in own}
     plain = lru_cache(lambda: Requests((request(defined, defaults),)))
 
     def function(*args: Data, **options: object) -> xr.DataArray:
@@ -98,13 +108,17 @@ def _function(defined: Metric, signature: inspect.Signature) -> Callable[..., xr
             (target, pred), wanted = args, plain()
         else:
             given = signature.bind(*args, **options).arguments
-            target, pred, options = given.pop(first), given.pop(second), given.pop("options", {})
+            target, pred, options = (
+                given.pop(names[0]),
+                given.pop(names[1]),
+                given.pop("options", {}),
+            )
             wanted = Requests((request(defined, defaults | given),))
-        return score_one((first, second), target, pred, wanted, cast(Options, options))
+        return score_one(names, target, pred, wanted, cast(Options, options))
 
     public = for_each_variable(function)
     del public.__wrapped__  # type: ignore[attr-defined]
-    vars(public).update(__signature__=signature, metric=defined)
+    vars(public).update(__signature__=shown, metric=defined)
     return public
 
 
@@ -119,16 +133,23 @@ def _sections(defined: Metric, own: str) -> str:
             "D, D_pred : array_like, DataFrame or DataArray\n    The true distributions :math:`u` "
             "and the predicted ones :math:`v`, over :math:`l` classes."
         )
-    options = "The keywords of :func:`score`" + ", but ``reduction`` and ``eps``" * bool(
-        defined.sums
-    )
+    options = "The keywords of :func:`score`" + ", but ``reduction``" * bool(defined.sums)
     if defined.dims:
         returns = f"Over ``{defined.dims}``, in float64."
     elif defined.sums:
         returns = "The value over all the samples."
     else:
         returns = "The mean over the samples, or each sample's value with ``reduction=None``."
-    parameters = "\n".join(filter(None, [sides, own, f"**options\n    {options}."]))
+    parameters = "\n".join(
+        filter(
+            None,
+            [
+                sides,
+                own,
+                f"sample_weight : array_like, optional\n    scikit-learn's name for ``weights``.\n**options\n    {options}.",
+            ],
+        )
+    )
     return (
         f"Parameters\n----------\n{parameters}\n\n"
         f"Returns\n-------\nxarray.DataArray\n    {returns}\n\n"

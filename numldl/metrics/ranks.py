@@ -6,9 +6,21 @@ from typing import Unpack
 
 import xarray as xr
 
-from .._kernels.graph.expressions import WIDTH, Expr, above, agreement, at_peak, below, place, total
+from .._kernels.graph.expressions import (
+    INDEX,
+    WIDTH,
+    Expr,
+    above,
+    agreement,
+    at_peak,
+    below,
+    excess,
+    place,
+    total,
+)
 from .._kernels.graph.kinds import Labels, Side
-from .._kernels.simd.values import equal, sqrt, where, widen
+from .._kernels.simd.elementary import log_ratio
+from .._kernels.simd.values import equal, minimum, sqrt, where, widen
 from .._labelled.arrays import Data
 from .options import Options
 from .public import Sizes, metric, of_rows
@@ -170,7 +182,7 @@ def match_m(u: Side, v: Side, m: Expr) -> Expr:
         raise ValueError(
             "match_m needs two distributions: the classes beside a label all tie. Use top_k."
         )
-    return widen(total(where((place(v.key) < m) & (above(u.key) < m), 1.0, 0.0))) / m
+    return widen(total(where(v.among_top(m) & u.reaches_top(m), 1.0, 0.0))) / m
 
 
 @metric(
@@ -194,10 +206,37 @@ def top_k(u: Side, v: Side, k: Expr, mode: str) -> Expr:
     >>> top_k([0.5, 0.3, 0.2], [0.3, 0.6, 0.1], k=2).item()
     1.0
     """
-    wanted, given = (place(u.key) < k) & u.possible, place(v.key) < k
-    if isinstance(v, Labels):  # it ranks no other class
-        given = v.possible
-    return widen(total(where(wanted & given, 1.0, 0.0))) / widen(total(where(wanted, 1.0, 0.0)))
+    if isinstance(u, Labels):
+        own = v.key_at(u.top)
+        ahead = (v.key > own) | (equal(v.key, own) & (u.top > INDEX))
+        # A predicted label ranks no other class.
+        hit = equal(u.top, v.top) if isinstance(v, Labels) else total(where(ahead, 1.0, 0.0)) < k
+        return where(hit, 1.0, 0.0)
+    given = v.possible if isinstance(v, Labels) else v.among_top(k)
+    shared = total(where(u.among_top(k) & u.possible & given, 1.0, 0.0))
+    return widen(shared) / minimum(widen(total(where(u.possible, 1.0, 0.0))), k)
+
+
+@metric(of_rows, "rank", "low", "[0, l - 1]")
+def sort_loss(u: Side, v: Side) -> Expr:
+    r"""By how much the prediction puts classes in the wrong order, the target's top ones foremost.
+
+    .. math:: \frac{\sum_{j < k} \max(v_{(k)} - v_{(j)}, 0) / \log_2(j + 1)}{\sum_{j < l} 1 / \log_2(j + 1)}
+
+    :math:`v_{(j)}` is the prediction for the target's j-th class, with ties going to the lower
+    index. The time is quadratic in :math:`l`. One class gives NaN.
+
+    Examples
+    --------
+    >>> sort_loss([0.5, 0.3, 0.2], [0.3, 0.6, 0.1]).round(4).item()
+    0.1839
+    """
+
+    def discount(rank: Expr) -> Expr:
+        return -1.0 / log_ratio(1.0, widen(rank + 2.0))
+
+    shortfalls = total(excess(u.key, v.p) * discount(place(u.key)))
+    return shortfalls / total(where(INDEX < WIDTH - 1.0, discount(INDEX), 0.0))
 
 
 def _net_concordant(u: Side, v: Side) -> Expr:

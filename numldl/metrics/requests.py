@@ -12,7 +12,7 @@ import numpy as np
 from .._checks import whole_number
 from .._kernels.graph.expressions import Column, Expr
 from .._kernels.rowwise.outside import RowFunction
-from .definition import METRICS, Metric
+from .definition import METRICS, Metric, Sum
 from .fused import Fused, trace
 from .options import check_eps, check_ties
 
@@ -41,6 +41,9 @@ _ALSO_KNOWN_AS = {
     "fidelity": "bhattacharyya",
     "accuracy": "acc ccr",
     "accuracy_off": "cs cumulative_score",
+    "calibration_error": "ece expected_calibration_error",
+    "perplexity": "ppl",
+    "gmes": "gmsec",
     "top_k": "top_k_accuracy topk",
 }
 
@@ -61,6 +64,11 @@ class Request(NamedTuple):
         return self.what if isinstance(self.what, Metric) else None
 
     @property
+    def sums(self) -> tuple[Sum | str, ...]:
+        sums = self.what.sums if isinstance(self.what, Metric) else ()
+        return sums[dict(self.choices)["mode"] or ""] if isinstance(sums, Mapping) else sums
+
+    @property
     def class_dims(self) -> tuple[str, ...]:
         """Its result's own dims, each over the classes."""
         if ("average", None) in self.choices:
@@ -75,12 +83,14 @@ def request(metric: Metric, options: Mapping[str, object]) -> Request:
         if not isinstance(value, str | None) or value not in metric.choices[name]:
             allowed = ", ".join(map(repr, metric.choices[name]))
             raise ValueError(f"{name} must be one of {allowed}, not {value!r}")
-    given = options.get(
-        metric.size_keyword or "", 1 if metric.hard and metric.size_keyword else None
-    )
+    given = options.get(metric.size_keyword or "")
+    given = metric.default_size if given is None else given
     check = partial(whole_number, name=str(metric.size_keyword), low=0 if metric.hard else 1)
     sizes: int | tuple[int, ...] | None = None
-    if isinstance(given, Iterable) and not isinstance(given, str) and getattr(given, "ndim", 1):
+    several = (
+        isinstance(given, Iterable) and not isinstance(given, str) and getattr(given, "ndim", 1)
+    )
+    if isinstance(given, Iterable) and several and not metric.sums:
         sizes = tuple(map(check, given))
         if not sizes:
             raise ValueError(f"{metric.size_keyword} is empty: give at least one size")
@@ -167,6 +177,8 @@ def _parse_own(metric: Metric, args: tuple[object, ...], options: dict[str, obje
 @lru_cache(maxsize=256)
 def _parse_name(text: str) -> Request:
     name, at, size = text.partition("@")
+    if name in ("mu", "divisiveness_error", "confusion_matrix"):
+        raise ValueError(f"{name} is not computed in score's one pass: call numldl.{name} itself")
     if name not in METRICS:
         nearest = ", ".join(map(repr, _nearest(name)))
         hint = f" The nearest are {nearest}." if nearest else ""

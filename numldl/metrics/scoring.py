@@ -12,8 +12,8 @@ import xarray as xr
 from .._checks import fits_in_memory
 from .._kernels.rowwise.state import Sums
 from .._labelled import direction
-from .._labelled.arrays import Array, Data
-from .._labelled.blocks import concatenate, map_blocks, reduce_blocks
+from .._labelled.arrays import Array, Data, computed
+from .._labelled.blocks import concatenate, map_blocks
 from .._labelled.results import Axis, axis, labelled_result
 from .._labelled.scale import Scale
 from .._labelled.several import for_each_variable
@@ -122,7 +122,7 @@ def score(
     """
     settings = settings_from(options)
     call, sums = prepare_and_run(("target", "pred"), target, pred, parse(metrics), settings)
-    data = _values(call, sums, settings, (call.selection.n_columns,))
+    data = values_of(call, sums, settings, (call.selection.n_columns,))
     return by_metric(data, call.layout, call.selection, return_dict)
 
 
@@ -141,7 +141,7 @@ def score_one(
     if request.choices or metric.dims or metric.size_keyword:
         own, tail = _own_dims(request, call, attrs)
         dims = (*dims, *[new.dim for new in own])
-    data = _values(call, sums, settings, tail)
+    data = values_of(call, sums, settings, tail)
     return labelled_result(
         data, dims, frame, (*axes, *own), metric.name, attrs, direction.UNTOUCHED
     )
@@ -184,23 +184,18 @@ def by_metric(
     labels = result.get_index("metric")
     if dims:
         return {label: result.isel(metric=i).rename(label) for i, label in enumerate(labels)}
-    return dict(zip(labels, np.asarray(data).tolist(), strict=True))
+    return dict(zip(labels, computed(data).tolist(), strict=True))
 
 
-def _values(call: Prepared, sums: Sums | None, settings: Settings, tail: tuple[int, ...]) -> Array:
+def values_of(
+    call: Prepared, sums: Sums | None, settings: Settings, tail: tuple[int, ...]
+) -> Array:
     """The result's values, whose columns take the shape `tail`."""
-    selection, reduction, (_, _, reader, axes, _) = (
-        call.selection,
-        settings.reduction,
-        call.plans[0],
-    )
+    selection, reduction, scale = call.selection, settings.reduction, call.layout.scale
     if sums is not None:
-        return selection.finish(sums, reduction == "mean", reader.scale).reshape(tail)
+        return selection.finish(sums, reduction == "mean", scale).reshape(tail)
     if isinstance(reduction, str):
-        finish = partial(_finish, selection, reduction == "mean", reader.scale, tail)
-        shape = tail if reader.n_slices is None else (reader.n_slices, *tail)
-        state_bytes = selection.state_bytes * (reader.n_slices or 1)
-        return reduce_blocks(call.parts, axes, Sums.merge, finish, shape, float, state_bytes)
+        return call.reduced(partial(_finish, selection, reduction == "mean", scale, tail), tail)
     if reduction is None:
         pairs = zip(call.plans, call.arrays, strict=True)
         values = concatenate(

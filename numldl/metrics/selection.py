@@ -24,7 +24,7 @@ from .._kernels.graph.expressions import (
     reachable,
     substituted,
 )
-from .._kernels.graph.kinds import EPS, KINDS, Decoding, Labels, Side
+from .._kernels.graph.kinds import EPS, KINDS, Decoding, Labels, Sets, Side
 from .._kernels.rowwise.program import Graph, Keyed, Outputs
 from .._kernels.rowwise.state import Sums
 from .._kernels.simd.values import equal, where
@@ -32,7 +32,7 @@ from .._labelled import direction
 from .._labelled.results import Axis, axis
 from .._labelled.roles import Asked
 from .._labelled.scale import Scale
-from .definition import Key, Metric, Sum
+from .definition import MASS, SETS, STEPS, Key, Metric, Sum
 from .fused import U, V
 from .requests import Request
 
@@ -52,14 +52,11 @@ class Tally(NamedTuple):
 
     key: Key
     ties: str
+    size: int | None  # the slot of its parameter
     sums: tuple[Sum, ...]
 
 
-def _one(u: Side, v: Side) -> float:
-    return 1.0
-
-
-_ROWS = Term(Sum("rows", _one))  # 0 if there are none, and NaN if one is missing
+_ROWS = Term(MASS, ties="")  # always last
 
 
 @lru_cache(maxsize=256)  # so that equal formulas are one object, which hashes at once
@@ -76,10 +73,11 @@ class _Formulas:
 
     def __call__(self, u: Side, v: Side) -> Outputs:
         keyed = []
-        for key, ties, sums in self.tallies:
-            a = _with_ties(u, v, ties)
+        for key, ties, slot, sums in self.tallies:
+            a, slots = _with_ties(u, v, ties), [] if slot is None else [slot]
+            size = key.size(self.width, *(int(self.parameters[i]) for i in slots))
             values = tuple(own.value(a, v) for own in sums)
-            keyed.append(Keyed(key.formula(a, v), values, key.size(self.width)))
+            keyed.append(Keyed(key.formula(a, v, *map(Parameter, slots)), values, size))
         return Outputs(tuple(_score(term, u, v) for term in self.terms), tuple(keyed))
 
 
@@ -90,13 +88,16 @@ def _score(term: Term, u: Side, v: Side) -> Expr | float:
         return substituted(what, {U: u.p, V: v.p})
     if isinstance(what, Sum):
         return what.value(u, v)
+    if (what.family == SETS) != isinstance(u, Sets) or isinstance(u, Sets) != isinstance(v, Sets):
+        takes = "rows of 0 and 1" if what.family == SETS else "distributions"
+        raise ValueError(f"{what.name} compares {takes}: score sets and distributions apart")
     size = [] if term.size is None else [Parameter(term.size)]
     return cast(Expr, what.body(u, v, *size, **dict(term.choices)))
 
 
 def _with_ties(u: Side, v: Side, ties: str) -> Side:
     """With "any", the true class is the predicted one whenever that ties for the top."""
-    if ties == "first" or isinstance(u, Labels):
+    if ties != "any" or isinstance(u, Labels):
         return u
     return u.replace(top=where(equal(at_peak(v.key, u.key), largest(u.key)), v.top, u.top))
 
@@ -112,18 +113,29 @@ class Selection:
         self._columns = [self._add(*own) for own in zip(requests, self.sizes, strict=True)]
         self.per_row = all(self._columns)
 
-        tallies: dict[tuple[Key, str], dict[Sum, None]] = {}
-        for request in requests:
-            for own in request.metric.sums if request.metric else ():
+        tallies: dict[tuple[Key, str, int | None], dict[Sum, None]] = {}
+        self._places: list[list[Term | tuple[Key, str, int | None]]] = []  # of each request's sums
+        for request, sizes in zip(requests, self.sizes, strict=True):
+            own_ties, places = request.ties or ties, list[Term | tuple[Key, str, int | None]]()
+            slot = self._parameter(sizes[0]) if request.sums and sizes else None
+            floor = self._parameter(request.eps) if request.sums and request.eps is not None else 0
+            for own in request.sums:
                 if isinstance(own, Sum) and own.key is not None:
-                    tallies.setdefault((own.key, request.ties or ties), {})[own] = None
-                elif isinstance(own, Sum) and Term(own, request.ties or ties) not in self._terms:
-                    self._terms.append(Term(own, request.ties or ties))
+                    places.append((own.key, own_ties, slot))
+                    tallies.setdefault((own.key, own_ties, slot), {})[own] = None
+                elif isinstance(own, Sum):
+                    places.append(term := Term(own, own_ties, eps=floor))
+                    self._terms += [term] * (term not in self._terms)
+            self._places.append(places)
         self._terms += [] if self.per_row else [_ROWS]
         self._tallies = tuple(Tally(*key, tuple(sums)) for key, sums in tallies.items())
         self.formulas = _Formulas(tuple(self._terms), self._tallies, tuple(self._parameters), width)
-        self.state_bytes = 8 * sum(t.key.size(width) * len(t.sums) for t in self._tallies)
-        self.state_bytes += 16 * len(self._terms)
+
+    @cached_property
+    def state_bytes(self) -> int:
+        keyed = () if self.per_row else self.formulas(*_sides(("probabilities",) * 2)).keyed
+        n_keyed = sum(x.n_sums(self.width) for x in keyed)
+        return 16 * len(self._terms) + 8 * n_keyed
 
     def _add(self, request: Request, sizes: tuple[int, ...]) -> range:
         """The kernel's scores that are this request's own columns."""
@@ -155,23 +167,19 @@ class Selection:
             return values
         with np.errstate(invalid="ignore", divide="ignore"):
             parts = [
-                values[..., own.start : own.stop] if own else self._finish_one(request, sums, scale)
-                for request, own in zip(self.requests, self._columns, strict=True)
+                values[..., own.start : own.stop] if own else self._finish_one(i, sums, scale)
+                for i, own in enumerate(self._columns)
             ]
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
-    def _finish_one(self, request: Request, sums: Sums, scale: Scale) -> np.ndarray:
-        metric, rows = cast(Metric, request.what), sums.scores[..., -1:]
+    def _finish_one(self, i: int, sums: Sums, scale: Scale) -> np.ndarray:
+        request, rows = self.requests[i], sums.scores[..., -1:]
+        metric = cast(Metric, request.what)
         if metric.dims:  # counts, which have a unit, and are 0 where there are no rows
             sums, undefined = sums.in_units(0), np.isnan(rows)
         else:
             undefined = ~(rows > 0)
-        arrays = [
-            self._named(own, request.ties or self.ties, sums)
-            if isinstance(own, Sum)
-            else scale.steps
-            for own in metric.sums
-        ]
+        arrays = self.named_sums(i, sums) + [scale.steps] * (STEPS in request.sums)
         values = cast(np.ndarray, metric.body(*arrays, **dict(request.choices)))
         n_own = len(request.class_dims)
         values = np.reshape(values, (*rows.shape[:-1], *[self.width] * n_own))
@@ -180,11 +188,21 @@ class Selection:
         values = values.reshape(*rows.shape[:-1], self.width**n_own)
         return np.where(undefined, np.nan, values) if undefined.any() else values
 
-    def _named(self, own: Sum, ties: str, sums: Sums) -> np.ndarray:
-        for tally, array in zip(self._tallies, sums.keyed, strict=True):
-            if tally[:2] == (own.key, ties):
-                return array[..., tally.sums.index(own)]
-        return sums.scores[..., self._terms.index(Term(own, ties))]
+    def named_sums(self, i: int, sums: Sums) -> list[np.ndarray]:
+        """The arrays of one request's sums. Those for each class have an axis for that."""
+        arrays, tallies = [], [tally[:3] for tally in self._tallies]
+        for own, place in zip(self.requests[i].sums, self._places[i], strict=False):
+            if isinstance(place, Term):
+                arrays.append(sums.scores[..., self._terms.index(place)])
+            else:
+                at = tallies.index(place)
+                array = sums.keyed[at][..., self._tallies[at].sums.index(own)]
+                size = place[0].size(self.width, *self.sizes[i])
+                each_class = place[0].each_class
+                arrays.append(
+                    array.reshape(*array.shape[:-1], self.width, size) if each_class else array
+                )
+        return arrays
 
     @cached_property
     def n_columns(self) -> int:
@@ -228,7 +246,7 @@ def _sizes(request: Request, width: int) -> tuple[int, ...]:
     if metric is None or metric.size_keyword is None:
         return ()
     sizes = (sizes,) if isinstance(sizes, int) else sizes or tuple(range(1, min(width, 4) + 1))
-    for size in () if metric.hard else sizes:  # a top set must fit
+    for size in () if metric.default_size else sizes:  # a top set must fit
         whole_number(size, metric.size_keyword, 1, width)
     return sizes
 
@@ -247,13 +265,15 @@ class Traits(NamedTuple):
     ordinal: bool
 
 
+def _sides(kinds: tuple[str, str]) -> tuple[Side, Side]:
+    decoding = Decoding(even_steps=False)
+    return KINDS[kinds[0]]("target", decoding), KINDS[kinds[1]]("pred", decoding)
+
+
 @lru_cache(maxsize=512)
 def traits(formulas: Callable[[Side, Side], Outputs], kinds: tuple[str, str]) -> Traits:
     """What formulas need, read from their graph. That also checks it before any work."""
-    u, v = (
-        KINDS[kind](name, Decoding(even_steps=False))
-        for name, kind in zip(("target", "pred"), kinds, strict=True)
-    )
+    u, v = _sides(kinds)
     nodes = reachable(Graph(formulas(u, v), (u, v), checked=(False, False)).roots)
     vectors = any(node in CLASS_VECTORS or isinstance(node, Pick) for node in nodes)
     befores = [node.fold for node in nodes if isinstance(node, Before)]
@@ -265,7 +285,9 @@ def traits_of(request: Request) -> Traits:
     if isinstance(request.what, Column):
         return Traits(floors=False, class_vectors=False, in_order=True, ordinal=False)
     formulas = select((request._replace(sizes=1),), 2, 0.5, "first").formulas
-    return traits(formulas, ("probabilities", "probabilities"))
+    kind = "sets" if request.metric and request.metric.family == SETS else "probabilities"
+    found = traits(formulas, (kind, kind))
+    return found._replace(ordinal=True) if STEPS in request.sums else found
 
 
 @lru_cache(maxsize=256)
@@ -276,6 +298,7 @@ def asked_by(requests: tuple[Request, ...]) -> Asked:
         only_hard=all(hard),
         any_hard=any(hard),
         takes_labels=any(metric and metric.takes_labels for metric in metrics),
+        sets=any(metric and metric.family == SETS for metric in metrics),
         in_order=any(need.in_order for need in needs),
         ordinal=next((r.label for r, n in zip(requests, needs, strict=True) if n.ordinal), None),
     )

@@ -34,7 +34,7 @@ def prepare_and_run(
     names: tuple[str, str], target: Data, pred: Data, requests: Requests, settings: Settings
 ) -> tuple[Prepared, Sums | None]:
     """`prepare`; and if this is a shortcut, the sums too."""
-    classes, weights, where, by, ignore_index, _ = settings.along
+    classes, weights, where, by, ignore_index, _, _ = settings.along
     plain = weights is where is by is ignore_index is None and not requests.functions
     if plain and type(settings.reduction) is str and (classes is None or type(classes) is Scale):
         bare = type(target) is type(pred) is np.ndarray
@@ -43,8 +43,8 @@ def prepare_and_run(
             kinds = settings.given
             key = (
                 (names, requests.entries, settings),
-                (a.shape, a.strides, a.dtype, glance(a, kinds[0], a.dtype.kind != "f")),
-                (b.shape, b.strides, b.dtype, glance(b, kinds[1], b.dtype.kind != "f")),
+                (a.shape, a.strides, a.dtype, glance(a, kinds[0], a.dtype.kind not in "fV")),
+                (b.shape, b.strides, b.dtype, glance(b, kinds[1], b.dtype.kind not in "fV")),
             )
             known = _kept.get(key, False)
             if known is False:
@@ -62,7 +62,7 @@ def prepare_and_run(
 def _recorded(
     names: tuple[str, str], a: np.ndarray, b: np.ndarray, requests: Requests, settings: Settings
 ) -> tuple[Prepared, Callable[[np.ndarray, np.ndarray], Sums]] | None:
-    if max(a.size, b.size) > _MOST_ENTRIES or not {a.dtype.kind, b.dtype.kind} <= {"f", "i"}:
+    if max(a.size, b.size) > _MOST_ENTRIES or not {a.dtype.kind, b.dtype.kind} <= set("fiuV"):
         return None
     try:
         along = settings.along._replace(may_scan=False)  # found classes follow from the values

@@ -37,7 +37,7 @@ class Setup(NamedTuple):
     comparison: Comparison
     reader: Reader
     row_dims: tuple[Hashable, Hashable]
-    class_vectors: bool
+    class_vectors: np.ndarray | None
 
     @contextmanager
     def blocks(
@@ -67,7 +67,7 @@ def read_features(X: Data, Y: Data | None, name: str, formulas: Formulas | None 
     requests, kinds = parse(name).entries, (_FEATURES[name],) * 2
     x, y, scale = _sides(X, Y, ("probabilities",) * 2, None, None, Asked())
     task = Task(formulas or select(requests, scale.size, EPS, "first").formulas, kinds, scale.size)
-    return _pairs(x, y, kinds, scale, Comparison(task, symmetric=True), requests[0], False, {})
+    return _pairs(x, y, kinds, scale, Comparison(task, symmetric=True), requests[0], None, {})
 
 
 def read_distributions(X: Data, Y: Data | None, metric: Metrics, options: PairOptions) -> Pairs:
@@ -79,9 +79,10 @@ def read_distributions(X: Data, Y: Data | None, metric: Metrics, options: PairOp
                 "without Y, X is both sides: give just one of target_kind and pred_kind"
             )
         first = second = first or second
+    default = "sets" if asked_by(requests).sets else "probabilities"
     kinds = (
-        one_of(first or "probabilities", "target_kind", KINDS),
-        one_of(second or "probabilities", "pred_kind", KINDS),
+        one_of(first or default, "target_kind", KINDS),
+        one_of(second or default, "pred_kind", KINDS),
     )
     x, y, scale = _sides(X, Y, kinds, class_dim, options.get("classes"), asked_by(requests))
     selection = select(requests, scale.size, settings.eps, settings.ties)
@@ -91,7 +92,7 @@ def read_distributions(X: Data, Y: Data | None, metric: Metrics, options: PairOp
         )
     task = Task(selection.formulas, kinds, scale.size, validate, False, scale.even)
     attrs = {"eps": settings.eps, "target_kind": kinds[0], "pred_kind": kinds[1]}
-    vectors = traits(selection.formulas, kinds).class_vectors
+    vectors = scale.vectors if traits(selection.formulas, kinds).class_vectors else None
     comparison = Comparison(task, Classes(), functions)
     return _pairs(x, y, kinds, scale, comparison, requests[0], vectors, attrs)
 
@@ -103,7 +104,7 @@ def _pairs(
     scale: Scale,
     comparison: Comparison,
     request: Request,
-    class_vectors: bool,
+    class_vectors: np.ndarray | None,
     attrs: dict[str, object],
 ) -> Pairs:
     reader = _reader(x, y, kinds, scale)

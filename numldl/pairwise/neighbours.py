@@ -12,7 +12,7 @@ import xarray as xr
 from .._checks import fits_in_memory, whole_number
 from .._kernels.jit import float_type
 from .._kernels.pairs.best import Neighbours, Search, search
-from .._kernels.pairs.sinks import EMPTY
+from .._kernels.simd.heap import EMPTY
 from .._labelled import direction
 from .._labelled.align import identifying_index
 from .._labelled.arrays import Data

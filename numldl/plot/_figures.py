@@ -3,45 +3,97 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from typing import Any
+import textwrap
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
+import numpy as np
 import xarray as xr
 
 from .._checks import optional
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
-def pyplot() -> Any:
-    return optional("matplotlib.pyplot", "plot")
+Size: TypeAlias = tuple[float, float]
+Where: TypeAlias = "Axes | Sequence[Axes] | None"
+T = TypeVar("T", xr.DataArray, xr.Dataset)
+
+LETTER, LINE = 0.075, 0.17  # inches, at the default size of text
+_WRAP = 28  # letters in a line of a name
 
 
 def panels(
-    data: Any, width: float, height: float, columns: int
-) -> tuple[Any, Iterator[tuple[Any, Any]]]:
-    """A figure with a titled panel for each metric, and the (axes, data) of each."""
-    parts = (
+    n: int,
+    panel: Size,
+    columns: int,
+    ax: Where,
+    figsize: Size | None,
+    extra_height: float = 0,
+    **kind: str,
+) -> tuple[Figure, list[Axes]]:
+    """The caller's axes, or new ones in a figure that has room for them."""
+    if ax is not None:
+        axes = list(np.ravel(np.array(ax, object)))
+        if len(axes) != n or figsize is not None:
+            raise ValueError(
+                f"ax must be {n} axes, one for each panel, and comes without figsize: it has "
+                f"{len(axes)}. For fewer panels, select first, as with .sel(metric=...)."
+            )
+        return axes[0].figure, axes
+    columns = max(1, min(columns, n))
+    rows = math.ceil(n / columns)
+    size = figsize or (panel[0] * columns, panel[1] * rows + extra_height)
+    figure = optional("matplotlib.pyplot", "plot").figure(figsize=size, layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, i + 1, **kind) for i in range(n)]
+
+
+def each_metric(data: T) -> list[T]:
+    return (
         [data.isel(metric=i) for i in range(data.sizes["metric"])]
         if "metric" in data.dims
         else [data]
     )
-    columns = min(columns, len(parts))
-    rows = math.ceil(len(parts) / columns)
-    figure = pyplot().figure(figsize=(width * columns, height * rows), layout="constrained")
-    axes = [figure.add_subplot(rows, columns, i + 1) for i in range(len(parts))]
-    for ax, part in zip(axes, parts, strict=True):
-        name = (
-            part["metric"].item() if "metric" in part.coords else getattr(part, "name", None) or ""
-        )
-        better = (
-            part["greater_is_better"].item()
-            if "greater_is_better" in part.coords
-            else part.attrs.get("greater_is_better")
-        )
-        hint = {1: " (higher is better)", 0: " (lower is better)"}.get(better, "")
-        ax.set_title(f"{name}{hint}".strip(), fontsize="medium", parse_math=False)
-    return figure, zip(axes, parts, strict=True)
 
 
-def tick_labels(data: xr.DataArray, dim: Any) -> list[str]:
-    """A dim's labels as plain text: matplotlib would read dollar signs as mathematics."""
-    return [str(label).replace("$", r"\$") for label in data[dim].values]
+def plain_text(label: object, width: int = _WRAP) -> str:
+    """Wrapped, and with no mathematics: matplotlib would find that between dollar signs."""
+    return textwrap.fill(str(label), width).replace("$", r"\$")
+
+
+def names_along(data: xr.DataArray | xr.Dataset, dim: Hashable) -> list[str]:
+    return [plain_text(label) for label in data.get_index(dim)]
+
+
+def extent(names: Sequence[str]) -> Size:
+    """The inches that the largest of some names takes."""
+    lines = [name.split("\n") for name in names] or [[""]]
+    return LETTER * max(len(x) for own in lines for x in own), LINE * max(map(len, lines))
+
+
+def style(i: int) -> dict[str, str]:
+    """Ten colours, and then the same again with other markers."""
+    return {"color": f"C{i % 10}", "marker": "osD^vP*X<>"[i // 10 % 10]}
+
+
+def legend_height(names: Sequence[str], width: float) -> tuple[int, float]:
+    """The columns of a legend under a figure so wide, and the inches that it takes."""
+    across, down = extent(names)
+    columns = max(1, min(len(names), int(width / (across + 0.8))))
+    return columns, 0.2 + math.ceil(len(names) / columns) * (down + 0.06)
+
+
+def add_legend(figure: Figure, axes: Sequence[Axes], names: Sequence[str], own: bool) -> None:
+    """Under a figure of our `own`, or else in the first of the caller's axes."""
+    handles = [line for line in axes[0].lines if line.get_gid() == "series"]
+    if own:
+        columns, _ = legend_height(names, figure.get_figwidth())
+        figure.legend(handles, names, loc="outside lower center", ncols=columns, frameon=False)
+    else:
+        axes[0].legend(handles, names)
+
+
+def require(data: object, name: str, kind: type) -> None:
+    if not isinstance(data, kind):
+        raise TypeError(f"{name} must be an xarray {kind.__name__}, not {type(data).__name__}")

@@ -4,28 +4,36 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Protocol, Unpack
 
 import numpy as np
 
 from .._checks import whole_number
+from .._labelled.arrays import Data, computed
 from .._labelled.results import labelled_result
 from .._labelled.single import read_rows
 from ..datasets._random import RandomState
-from ..datasets.synthetic import artificial, make_ldl
-from ._figures import pyplot, tick_labels
+from ..datasets.synthetic import Coefficients, artificial, make_ldl
+from ._figures import Size, Where, extent, names_along, panels
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def plot_soft_labels(table: Any) -> Figure:
+class Model(Protocol):
+    def fit(self, X: np.ndarray, D: np.ndarray, /) -> object: ...
+    def predict(self, X: np.ndarray, /) -> np.ndarray: ...
+
+
+def plot_soft_labels(table: Data, *, ax: Where = None, figsize: Size | None = None) -> Figure:
     """Draw a table of soft labels, or a confusion matrix, as a heat map.
 
     Parameters
     ----------
     table : DataArray or array_like
         ``(true_class, class)``.
+    ax, figsize
+        As in :func:`plot_scores`.
 
     Returns
     -------
@@ -40,33 +48,39 @@ def plot_soft_labels(table: Any) -> Figure:
     rows = read_rows(table, "table")
     if len(rows.dims) != 2:
         raise ValueError(f"table must be (true_class, class), but has shape {rows.data.shape}")
-    values = np.asarray(rows.data, np.float64)
-    labelled = labelled_result(values, rows.dims, rows)
-    figure, ax = pyplot().subplots(figsize=(5.2, 4.2), layout="constrained")
-    figure.colorbar(ax.imshow(values, cmap="Blues", vmin=0), ax=ax)
-    for side, dim, size in zip((ax.yaxis, ax.xaxis), rows.dims, values.shape, strict=True):
-        step = -(-size // 12)
-        side.set_ticks(range(0, size, step), tick_labels(labelled, dim)[::step])
-    if max(len(label.get_text()) for label in ax.get_xticklabels()) > 4:
-        pyplot().setp(ax.get_xticklabels(), rotation=45, ha="right", rotation_mode="anchor")
+    values = computed(rows.data).astype(np.float64)
+    names = [names_along(labelled_result(values, rows.dims, rows), dim) for dim in rows.dims]
+    across, down = extent(names[0] + names[1])
+    side = max(3.4, min(max(values.shape), 12) * (down + 0.12))
+    figure, (ax,) = panels(
+        1, (side + 1.5 + across, side + 0.7 + across * (across > 0.4)), 1, ax, figsize
+    )
+    figure.colorbar(ax.imshow(values, cmap="Blues", vmin=0), ax=ax, fraction=0.046)
+    for axis, own in zip((ax.yaxis, ax.xaxis), names, strict=True):
+        step = -(-len(own) // 12)
+        axis.set_ticks(range(0, len(own), step), own[::step])
+    if across > 0.4:
+        ax.tick_params(axis="x", labelrotation=90)
     if max(values.shape) <= 10:
         for (j, k), value in np.ndenumerate(values):
-            colour = "white" if value > 0.6 * np.nanmax(values) else "black"
+            colour = "white" if value > 0.6 * np.fmax.reduce(values, None) else "black"
             text = f"{value:.0f}" if (values % 1 == 0).all() else f"{value:.2f}"
             ax.text(k, j, text, ha="center", va="center", color=colour, fontsize="small")
-    ax.set(
-        xlabel="class", ylabel="true class", title=getattr(table, "attrs", {}).get("generator", "")
-    )
+    counts = getattr(table, "name", None) == "confusion_matrix"
+    title = getattr(table, "attrs", {}).get("generator", "")
+    ax.set(xlabel="predicted class" if counts else "class", ylabel="true class", title=title)
     return figure
 
 
 def plot_artificial(
     n_samples: int = 50,
-    model: Any = None,
+    model: Model | None = None,
     file_name: str | os.PathLike[str] | None = None,
     *,
     random_state: RandomState = None,
-    **kwargs: Any,
+    ax: Where = None,
+    figsize: Size | None = None,
+    **kwargs: Unpack[Coefficients],
 ) -> Figure:
     """Draw the artificial distributions, or a model's predictions of them, on a surface.
 
@@ -83,6 +97,8 @@ def plot_artificial(
         Where to save the picture. Without a suffix it gets ``.pdf``.
     random_state : int or numpy.random.Generator, optional
         For the model's training data.
+    ax, figsize
+        As in :func:`plot_scores`. The axes must be 3-D.
     **kwargs
         For :func:`artificial`.
 
@@ -95,7 +111,7 @@ def plot_artificial(
     >>> plot_artificial(10).axes[0].get_title()
     'true distributions'
     """
-    plt, side = pyplot(), np.linspace(-1, 1, whole_number(n_samples, "n_samples", 2, 1000))
+    side = np.linspace(-1, 1, whole_number(n_samples, "n_samples", 2, 1000))
     x1, x2 = np.meshgrid(side, side)
     x3 = np.sin(np.pi * (x1 + x2))
     points = np.column_stack([x1.ravel(), x2.ravel(), x3.ravel()])
@@ -108,9 +124,9 @@ def plot_artificial(
                 f"model.predict must give the shape {truth.shape}, but gave {shown.shape}"
             )
     colours = np.clip((shown - truth.min(axis=0)) / np.maximum(np.ptp(truth, axis=0), 1e-12), 0, 1)
-    figure, ax = plt.subplots(
-        figsize=(5.5, 5), subplot_kw={"projection": "3d"}, layout="constrained"
-    )
+    figure, (ax,) = panels(1, (5.5, 5), 1, ax, figsize, projection="3d")
+    if ax.name != "3d":
+        raise ValueError('ax must be 3-D: make it with add_subplot(projection="3d")')
     ax.plot_surface(
         x1, x2, x3, facecolors=colours.reshape(*x1.shape, 3), rstride=1, cstride=1, shade=False
     )

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
 import xarray as xr
 
 from .._checks import number
+from .._kernels.threads import map_in_threads
 from .._labelled import faults
 from .._labelled.align import reordering
-from .._labelled.arrays import Data, Dims, Source, default_dims
+from .._labelled.arrays import Data, Dims, Labelled, Source, as_numbers, computed, default_dims
 from .._labelled.blocks import map_blocks
 from .._labelled.classes import of_positions
 from .._labelled.containers import read
 from .._labelled.faults import Origin
-from .._labelled.matching import same
+from .._labelled.matching import few, same
 from .._labelled.pairs import shaped
 from .._labelled.reader import distributions, label_of
 from .._labelled.results import axis, labelled_result
-from .._labelled.scale import Scale
+from .._labelled.scale import Scale, declared, numbers_in
 from .._labelled.several import for_each
-from .._labelled.single import read_rows
+from .._labelled.single import read_along, read_rows
 
 
 @for_each
@@ -50,16 +52,8 @@ def soften(y: Data, table: Data, *, eta: float = 1.0) -> xr.DataArray:
     array([[0.05 , 0.2  , 0.75 ],
            [0.125, 0.75 , 0.125]])
     """
-    eta, labels = number(eta, "eta", 0, 1), read(y, "y")
-    column = not labels.named and labels.data.shape[1:] == (1,)
-    dims = (
-        ("sample", None)
-        if column
-        else labels.dims
-        if labels.named
-        else default_dims(len(labels.dims))
-    )
-    labels, rows = shaped(labels, "labels", dims), read_rows(table, "table")
+    eta, labels = number(eta, "eta", 0, 1), _vector(read(y, "y"), "labels")
+    rows = read_rows(table, "table")
     if len(rows.dims) != 2 or len(rows.data) != rows.data.shape[1]:
         raise ValueError(
             f"table must be square, (true_class, class), but has shape {rows.data.shape}"
@@ -70,7 +64,7 @@ def soften(y: Data, table: Data, *, eta: float = 1.0) -> xr.DataArray:
         rows = rows.take(rows.dims[0], reordering(across, classes, down, true_classes, "class"))
     index = true_classes if classes is None else classes
     scale = of_positions(size, [labels], None) if index is None else Scale(size, index)
-    values = distributions(rows.source(), ("true_class", "class"), (0,), np.asarray(rows.data))
+    values = distributions(rows.source(), ("true_class", "class"), (0,), computed(rows.data))
     targets = np.full((size + 1, size), np.nan)  # the last row is for missing labels
     targets[:size] = eta * values.astype(np.float64)
     targets.reshape(-1)[: size * size : size + 1] += 1 - eta
@@ -98,3 +92,80 @@ def _look_up(
         where = faults.place(dims, origin, index)
         raise faults.bad_label("y", where, label_of(y, labels[index]), scale, None)
     return targets.take(positions.astype(np.intp, copy=False), axis=0)
+
+
+@for_each
+def soften_gaussian(y: Data, classes: Iterable[object], sigma: Data) -> xr.DataArray:
+    """Soft targets from a normal density around each value, taken at the classes and normalised.
+
+    Parameters
+    ----------
+    y : array_like, Series or DataArray
+        Numbers, which need not be among the classes. A missing one gives a row of NaN.
+    classes : sequence of numbers
+        The class values, such as ``range(101)`` for ages.
+    sigma : float or array_like
+        Not negative: one standard deviation, or one for each sample. With 0, the nearest class has
+        everything.
+
+    Returns
+    -------
+    xarray.DataArray
+        The dims of ``y``, then ``class``. It is lazy if ``y`` or ``sigma`` is.
+
+    Examples
+    --------
+    >>> soften_gaussian([0.5, 2], range(3), 0.5).values.round(3)
+    array([[0.495, 0.495, 0.009],
+           [0.   , 0.119, 0.881]])
+    """
+    scale, values = declared(classes), as_numbers(_vector(read(y, "y"), "binary"))
+    if not scale.size or (centres := numbers_in(scale.index)) is None:
+        raise ValueError(
+            f"classes must be numbers, not {few(scale.index)}: for a table, see soften"
+        )
+    widths = as_numbers(read_along(sigma, "sigma", values, values.dims, values.dims))
+    arrays = [x.arranged((*values.dims, None)) for x in (values, widths)]
+    data = map_blocks(partial(_densities, centres.astype(float), values.dims), arrays, scale.size)
+    dims, axes = (*values.dims, "class"), [axis("class", scale.index)]
+    return labelled_result(data, dims, values, axes, "soft_labels", {"generator": "gaussian"})
+
+
+def _densities(
+    centres: np.ndarray, dims: Dims, origin: Origin, y: np.ndarray, sigma: np.ndarray
+) -> np.ndarray:
+    for name, x, bad in (("y", y, np.isinf(y)), ("sigma", sigma, (sigma < 0) | np.isinf(sigma))):
+        for index in np.argwhere(bad)[:1].tolist():
+            rule = "finite" + " and not negative" * (name == "sigma")
+            raise ValueError(
+                f"{name} must be {rule}, but{faults.place(dims, origin, index)} is {x[tuple(index)]}"
+            )
+    out = np.empty((*y.shape[:-1], len(centres)))
+    rows, (y, sigma) = (
+        out.reshape(-1, len(centres)),
+        (x.reshape(-1, 1) for x in np.broadcast_arrays(y, sigma)),
+    )
+    step, rising = max(1, (1 << 15) // len(centres)), np.sort(centres)
+
+    def fill(start: int) -> None:
+        part, at, width = (x[start : start + step] for x in (rows, y, sigma))
+        # Measured from the nearest class, no row underflows, however far out or narrow it is.
+        nearest = rising[np.searchsorted((rising[1:] + rising[:-1]) / 2, at)]
+        np.subtract(centres, nearest, out=part)
+        part *= centres + (nearest - 2.0 * at)
+        with np.errstate(over="ignore", under="ignore"):
+            part *= -0.5 / np.maximum(np.square(width, dtype=np.float64), 1e-300)
+            np.exp(part, out=part)
+        part /= np.einsum("ij->i", part)[:, None]
+
+    starts = iter(range(0, len(rows), step))
+    list((map_in_threads if len(rows) > 16 * step else map)(fill, starts))
+    return out
+
+
+def _vector(y: Labelled, kind: str) -> Labelled:
+    """With named dims. A column is a vector."""
+    column = not y.named and y.data.shape[1:] == (1,)
+    return shaped(
+        y, kind, ("sample", None) if column else y.dims if y.named else default_dims(len(y.dims))
+    )

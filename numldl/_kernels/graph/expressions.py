@@ -27,7 +27,7 @@ class Expr(Deferred):
 
     def __init__(self, op: str, *operands: Expr | float) -> None:
         self.op, self.operands = op, operands
-        self.children = [x for x in operands if isinstance(x, Expr)]
+        self.children = tuple(x for x in operands if isinstance(x, Expr))
         self.scope: Scope = max((x.scope for x in self.children), default=Scope.CONSTANT)
         self.sides: frozenset[str] = frozenset().union(*(x.sides for x in self.children))
         self.wide: bool = op == "widen" or (op != "narrow" and any(x.wide for x in self.children))
@@ -37,7 +37,7 @@ class Expr(Deferred):
             repr((type(self).__name__, op, parts)).encode()
         ).hexdigest()
         for i, x in enumerate(operands):
-            wanted = op in _LOGIC or (op, i) in (("where", 0), ("keep_if", 1))
+            wanted = op in _LOGIC or (op, i) in (("where", 0), ("keep_if", 1), ("exp_or_expm1", 1))
             if (x.boolean if isinstance(x, Expr) else isinstance(x, bool)) != wanted:
                 raise TypeError(f"{op} needs {'a condition' if wanted else 'a number'}, not {x}")
 
@@ -90,6 +90,18 @@ class Write(Fold):
     def __init__(self, slot: int, x: Expr) -> None:
         super().__init__("write", 0.0, slot, x)
         self.slot, self.x = slot, x
+
+
+class Kth(Fold):
+    """The key, or the index, of the class that is k-th by falling key. Only `along` selects so."""
+
+
+class Entry(Expr):
+    """A matrix's entry at a position for each row. It is fetched, with no pass over the classes."""
+
+    def __init__(self, matrix: Expr, position: Expr) -> None:
+        super().__init__("entry", matrix, position)
+        self.matrix, self.children, self.scope = matrix, (position,), Scope.ROW
 
 
 class Before(Expr):
@@ -181,6 +193,16 @@ def place(x: Expr) -> Expr:
     return Count("count_ahead", x, INDEX)
 
 
+def excess(x: Expr, y: Expr) -> Expr:
+    """Among the classes that `place(x)` puts later, the sum of whatever their `y` is larger by."""
+    return Count("count_excess", x, INDEX, y)
+
+
+def kth(x: Expr, k: Expr) -> tuple[Expr, Expr]:
+    """The `x` and the index of the class whose `place` is k - 1."""
+    return Kth("kth_value", 0.0, x, k), Kth("kth_index", 0.0, x, k)
+
+
 def agreement(x: Expr, y: Expr) -> Expr:
     """Among the classes with a larger `x`, those with a larger `y` less those with a smaller."""
     return Count("count_agreeing", x, y)
@@ -205,6 +227,13 @@ def count_ahead(count: Value, x: Value, index: Value, other: Value, other_index:
 def count_agreeing(count: Value, x: Value, y: Value, other_x: Value, other_y: Value) -> Value:
     sign = where(other_y > y, 1.0, where(other_y < y, -1.0, 0.0))
     return where(other_x > x, count + sign, count)
+
+
+@Operation
+def count_excess(count: Value, *operands: Value) -> Value:
+    x, index, y, other_x, other_index, other_y = operands
+    later = where(other_index > index, other_x <= x, other_x < x)
+    return count + where(later, maximum(other_y - y, 0.0), 0.0)
 
 
 @Operation

@@ -12,7 +12,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .expressions import INDEX, ONE, WIDTH, Before, Count, Expr, Fold, Pick, reachable
+from .expressions import INDEX, ONE, WIDTH, Before, Count, Entry, Expr, Fold, Kth, Pick, reachable
 
 Function = Callable[..., np.ndarray]
 
@@ -38,6 +38,8 @@ _ELEMENTWISE: dict[str, Function] = {
     "widen": np.asarray,
     "narrow": np.asarray,
     "fmuladd": lambda a, b, c: a * b + c,
+    "fused_exactly": lambda a, b, c: a * b + c,
+    "exp_or_expm1": lambda x, near: np.where(near, np.expm1(x), np.exp(x)),
     "log_ratio": _log_ratio,
     "any_log_ratio": lambda a, b: np.log(a / b),
     "any_log1p": np.log1p,
@@ -59,6 +61,7 @@ _COUNTS: dict[str, Function] = {
     "count_above": lambda x, other: other > x,
     "count_below": lambda x, other: other < x,
     "count_ahead": lambda x, j, other, k: (other > x) | ((other == x) & (k < j)),
+    "count_excess": lambda x, j, y, a, k, b: ((a < x) | ((a == x) & (k > j))) * np.fmax(b - y, 0),
     "count_agreeing": lambda x, y, a, b: (a > x) * ((b > y) * 1.0 - (b < y)),
 }
 
@@ -82,6 +85,13 @@ def interpret(
             start, *terms = operands(node.fold)
             through = _RUNNING[node.fold.op](*terms)
             return np.concatenate([np.full_like(through[..., :1], start), through[..., :-1]], -1)
+        if isinstance(node, Entry):
+            at = np.clip(np.nan_to_num(values[node.children[0]]), 0, width - 1).astype(np.intp)
+            return np.take_along_axis(np.asarray(given[node.matrix], np.float64), at, -1)
+        if isinstance(node, Kth):
+            _, x, k = operands(node)
+            index = np.argsort(-x, kind="stable")[..., int(k) - 1 : int(k)]
+            return np.take_along_axis(x, index, -1) if node.op == "kth_value" else index * 1.0
         if isinstance(node, Fold):
             return _FOLDS[node.op](*np.broadcast_arrays(*operands(node)[1:]))[..., None]
         if isinstance(node, Count):

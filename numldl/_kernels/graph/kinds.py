@@ -7,21 +7,25 @@ import math
 from functools import lru_cache
 from typing import ClassVar, Generic, NamedTuple, Self
 
-from ..simd.elementary import exp, log_ratio
-from ..simd.values import X, equal, floor, is_nan, maximum, minimum, narrow, sqrt, where, widen
+from ..simd.elementary import UNDERFLOW, exp, log_ratio
+from ..simd.values import F64, X, equal, floor, is_nan, maximum, minimum, narrow, sqrt, where, widen
 from .expressions import (
     CLASS_STEP,
     INDEX,
     ONE,
     WIDTH,
+    Entry,
     Expr,
     Input,
     Parameter,
     Pick,
     Scope,
+    above,
     at_peak,
     has_nan,
+    kth,
     largest,
+    place,
     smallest,
     total,
 )
@@ -44,6 +48,7 @@ class Decoding(NamedTuple):
     validate: bool = True
     careful: bool = False  # some row is `unsettled` without this
     even_steps: bool = True  # a class's position is its step on the scale
+    selects: bool = False  # top sets are selected along the row, and not counted
     reused: bool = False  # each row meets many others, so what it needs alone costs nothing
 
 
@@ -73,6 +78,7 @@ class Side:
         self.eps: Expr = EPS
         self.unsettled: list[Expr] = []
         self.trouble: list[Expr] = []
+        self.rescaled: Expr | float = 0.0  # 1 for a row that had to be divided by its sum
         self._decode(self.given)
         if not (decoding.validate or isinstance(self, Labels)):  # an unknown label has no score
             self.faults = {}
@@ -99,6 +105,22 @@ class Side:
     def possible(self) -> Expr:
         """Whether a class has any probability, before rounding."""
         return self.key > 0.0
+
+    def among_top(self, k: Expr) -> Expr:
+        """Whether a class is one of the first k by falling probability."""
+        if not self.decoding.selects:
+            return place(self.key) < k
+        last, index = kth(self.key, k)
+        return (self.key > last) | (equal(self.key, last) & (index >= INDEX))
+
+    def reaches_top(self, k: Expr) -> Expr:
+        """Whether it is, or ties with one that is."""
+        return self.key >= kth(self.key, k)[0] if self.decoding.selects else above(self.key) < k
+
+    def key_at(self, position: Expr) -> Expr:
+        if self.key == self.given and not self.decoding.reused:
+            return Entry(self.given, position)
+        return total(where(equal(position, INDEX), self.key, 0.0))
 
     @property
     def squared_norm(self) -> Expr:
@@ -146,6 +168,7 @@ class Probabilities(Side):
             return
         if self.decoding.careful:
             self.p = x * where(miss > rounding, 1.0 / total(x), 1.0)
+            self.rescaled = where(miss > rounding, 1.0, 0.0)
             rest = total(where(is_nan(x), 0.0, x))
             self.faults["gaps"] = self.missing & (abs(rest - 1.0) <= rounding)
         else:
@@ -168,21 +191,40 @@ class Counts(Side):
 
 
 class Logits(Side):
-    def _decode(self, x: Expr) -> None:
-        self._softmax(x, x - largest(x))
-        self.missing = has_nan(x)
-        self.faults = {"no softmax": equal(abs(largest(x)), math.inf) & ~self.missing}
+    """shifted: the logits less their largest. exponential: theirs. peak: that largest."""
 
-    def _softmax(self, key: Expr, shifted: Expr) -> None:
-        self.key, self.p = key, exp(shifted) * (1.0 / total(exp(shifted)))
-        self.log_p = shifted + log_ratio(1.0, total(exp(shifted)))
+    def _decode(self, x: Expr) -> None:
+        self._softmax(x, largest(x))
+        self.missing = has_nan(x)
+        self.faults = {"no softmax": equal(abs(self.peak), math.inf) & ~self.missing}
+
+    def _softmax(self, key: Expr, peak: Expr) -> None:
+        self.key, self.peak, self.shifted = key, peak, key - peak
+        self.exponential = exp(self.shifted)
+        self.p = self.exponential * (1.0 / total(self.exponential))
+        self.log_sum = -log_ratio(1.0, total(self.exponential))
+
+    @property
+    def positive(self) -> Expr:
+        return self.p
 
     @property
     def possible(self) -> Expr:
         return self.key > -math.inf
 
+    def total_times(self, weight: Expr, x: Expr) -> Expr:
+        """The sum of `x`, which may be huge, times what is proportional to these probabilities.
+
+        float32 may round a weight that matters to 0. The sum is then NaN, which asks for float64.
+        """
+        lift = 2.0**40 if self.decoding.single else 1.0
+        return total(weight * where(self.shifted > UNDERFLOW[F64], x * lift, 0.0)) / lift
+
     def weighted_log_ratio(self, weight: Expr, numerator: Expr | float) -> Expr:
-        shortfall = maximum(math.log(self.tiny) - self.log_p, 0.0)
+        log_p = self.shifted - self.log_sum
+        if not isinstance(numerator, Expr):
+            return _weighted(weight, math.log(numerator) - log_p)
+        shortfall = maximum(math.log(self.tiny) - log_p, 0.0)
         return _weighted(weight, log_ratio(numerator, maximum(self.p, self.tiny)) + shortfall)
 
 
@@ -216,8 +258,17 @@ class BinaryLogits(Logits):
 
     def _decode(self, x: Expr) -> None:
         shifted = minimum(0.0, where(INDEX > 0.0, x, -x))
-        self._softmax(shifted, shifted)
+        self._softmax(shifted, ONE - 1.0)
         self.missing, self.faults = is_nan(x), {}
+
+
+class Sets(Side):
+    """1 for each class that a sample has, and 0 for the rest: no distribution."""
+
+    def _decode(self, x: Expr) -> None:
+        self.p = self.key = x
+        self.missing = has_nan(x)
+        self.faults = {"no set": largest(abs(x * (x - 1.0))) > 0.0}
 
 
 class Features(Side):
@@ -261,6 +312,7 @@ KINDS: dict[str, type[Side]] = {
     "labels": Labels,
     "binary": Binary,
     "binary_logits": BinaryLogits,
+    "sets": Sets,
 }
 ALL_KINDS = KINDS | {"features": Features, "directions": Directions}  # users cannot name the rest
 

@@ -15,9 +15,10 @@ from ..graph.expressions import Expr, Parameter
 from ..graph.kinds import Side
 from ..rowwise.launch import BadRow
 from ..rowwise.program import Outputs
+from ..simd.heap import EMPTY
 from .kernel import BLOCK, DEPTH, PATCH_ROWS, run_tasks
 from .matrix import Comparison, all_scores, in_range, out_of_range
-from .sinks import EMPTY, Best, Heaps, Matrix
+from .sinks import Best, Heaps, Matrix
 from .terms import Problem, pack, packed_slabs, problem_of
 
 Bound = Callable[[Side, Side, Expr], Expr]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from functools import reduce
 from typing import Generic, NamedTuple, TypeVar
@@ -10,7 +9,8 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from ..graph.expressions import Expr
-from ..simd.control import Variable, loop, repeat_while, when
+from ..simd.control import loop, when
+from ..simd.heap import Heap, each_bit
 from ..simd.memory import Array, scratch
 from ..simd.tiles import fill_tile, store_lanes
 from ..simd.values import (
@@ -24,11 +24,8 @@ from ..simd.values import (
     lane_bits,
     minimum,
     sqrt,
-    trailing_zeros,
     where,
 )
-
-EMPTY = np.iinfo(np.int64).max  # the position in a heap's unused places
 
 A = TypeVar("A", np.ndarray, Array)
 N = TypeVar("N", int, Value)
@@ -125,43 +122,18 @@ class Best(Sink):
                 found = (
                     lane_bits(may_count(row + down, spare.load(down * n + k))) for k in range(n)
                 )
-                bits = Variable(reduce(operator.or_, (x << k * lanes for k, x in enumerate(found))))
-                more = Variable(~equal(bits, 0))
-                with repeat_while(more):
-                    offset = trailing_zeros(bits)
+                bits = reduce(operator.or_, (x << k * lanes for k, x in enumerate(found)))
+                for offset in each_bit(bits):
                     loss = cast(spare[down * n, offset], element)
                     self._offer(row + down, column + offset, sqrt(loss) if self.rooted else loss)
-                    bits.set(bits & (bits - 1))
-                    more.set(~equal(bits, 0))
 
     def _offer(self, row: Value, column: Value, loss: Value) -> None:
-        h, loss = self.heaps, cast(loss, F64)
-        position, (losses, positions) = column + h.y_first, (h.losses.at(row), h.positions.at(row))
-        inside = column < self.right
-        present = ~is_nan(h.y_notes[where(inside, column, 0)]) & inside
-        other = ~equal(position, h.own[row])
-        with when(present & other & _precedes(loss, position, losses[0], positions[0])):
-            k, place = losses.shape[0], Variable(0)
-            sinking = Variable(k > 1)
-            with repeat_while(sinking):
-                one, two = 2 * place + 1, minimum(2 * place + 2, k - 1)
-                worse = where(
-                    _precedes(losses[one], positions[one], losses[two], positions[two]), two, one
-                )
-                swap = _precedes(loss, position, losses[worse], positions[worse])
-                with when(swap):
-                    losses[place], positions[place] = losses[worse], positions[worse]
-                    place.set(worse)
-                sinking.set(swap & (2 * worse + 1 < k))
-            losses[place], positions[place] = loss, position
-            worst = losses[0]
-            limit = (
-                worst * worst * (1 + 1e-6) + where(worst > 0.0, 1e-44, 0.0)
-                if self.rooted
-                else worst
-            )
-            h.limits[row] = where(equal(positions[0], EMPTY), math.nan, limit)
-
-
-def _precedes(loss: Value, position: Value, other_loss: Value, other_position: Value) -> Value:
-    return (loss < other_loss) | (equal(loss, other_loss) & (position < other_position))
+        h, inside = self.heaps, column < self.right
+        heap, position = Heap(h.losses.at(row), h.positions.at(row)), column + h.y_first
+        present = inside & ~is_nan(h.y_notes[where(inside, column, 0)])
+        with when(present & ~equal(position, h.own[row])):
+            heap.offer(cast(loss, F64), position)
+            limit = heap.limit
+            if self.rooted:  # whatever has a smaller root, after rounding, is below this
+                limit = limit * limit * (1 + 1e-6) + where(limit > 0.0, 1e-44, 0.0)
+            h.limits[row] = limit

@@ -105,7 +105,7 @@ def problem_of(task: Task, x: np.dtype, y: np.dtype) -> Problem:
     single = graph.sides[0].decoding.single
     parts = split(root_of(graph.outputs), single)
     nodes = reachable([parts.root])
-    if single and any(node.wide and node.scope == Scope.CLASS for node in nodes):
+    if graph.doubts_float32 or (single and any(x.wide and x.scope == Scope.CLASS for x in nodes)):
         return problem_of(task._replace(double=True), x, y)
     real = np.dtype(np.float32 if single else np.float64)
     wide = any(term.wide for own in parts.terms for term in own.by_row)

@@ -1,4 +1,4 @@
-"""The loop order with one row in each lane. It takes any formula, width and layout.
+"""The loop orders with one row in each lane. They take any formula and layout.
 
 There are no horizontal sums and no remainders, and running sums and argmaxes are plain loops.
 The price is that row-major input must be transposed, a tile at a time.
@@ -6,7 +6,7 @@ The price is that row-major input must be transposed, a tile at a time.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 from ..graph.expressions import INDEX, Before, Count, Expr, Fold, Total, Write, reachable
@@ -22,16 +22,17 @@ from ..simd.values import (
     cast,
     equal,
     kernel,
+    lane_numbers,
     minimum,
     spread,
     where,
     widen,
 )
-from .loops import Evaluator, Inputs, Known, Loops, element_of, initial, updates
+from .loops import Evaluator, Held, Inputs, Known, Loops, element_of, initial, updates
 from .tiling import MAX_CHUNK, STREAM_BYTES, Tiling, prefetcher
 
 
-class Across(Loops):
+class _Tiled(Loops):
     def __init__(
         self,
         roots: Sequence[Expr],
@@ -41,8 +42,147 @@ class Across(Loops):
         in_cache: bool,
     ) -> None:
         super().__init__(roots, inputs)
-        self.sources = inputs.matrices
-        self.tiling, self.n_rows, self.in_cache = tiling, n_rows, in_cache
+        self.sources, self.tiling, self.n_rows, self.in_cache = (
+            inputs.matrices,
+            tiling,
+            n_rows,
+            in_cache,
+        )
+        self.tiles: dict[Expr, Array] = {}
+
+    def _tile(self, node: Expr, first: Value, row: Value, start: Scalar, length: Value) -> Array:
+        """A source as (class, lane): a copy, or the source itself if it is laid out so."""
+        matrix, tile, left = self.sources[node], self.tiles[node], self.n_rows - row
+        pointer, step = Variable(Value(tile.pointer)), Variable(tile.strides[0])
+        down, along = matrix.strides
+        direct = (
+            equal(down, matrix.itemsize) & (left >= kernel.lanes) & (matrix.element == kernel.real)
+        )
+        with when(direct):
+            pointer.set(Value(matrix.address(row, start)))
+            step.set(along)
+        with when(~direct & (equal(row, first) | ~equal(down, 0))):  # a broadcast row stays there
+            fill_tile(tile, matrix, row, left, start, length)
+        return Array(pointer.llvm, kernel.real, tile.shape, (cast(step, I64), tile.strides[1]))
+
+    def _advance(
+        self,
+        folds: Sequence[Expr],
+        tiles: Mapping[Expr, Array],
+        known: Known,
+        row: Value,
+        classes: tuple[Scalar, Value],
+        state: Mapping[Expr, Variable],
+        so_far: Callable[[Expr], Value],
+        each_step: Callable[[Value, Evaluator], None],
+    ) -> None:
+        """Take a pass's `state` over the (start, length) classes that are in the tiles."""
+        (start, length), nodes = classes, self.needed(folds, [], tiles)
+        counts = [node for node in nodes if isinstance(node, Count) and node not in tiles]
+
+        def at(j: Value, more: Known) -> Evaluator:
+            def read(node: Expr) -> Value:
+                return start + j if node == INDEX else self.inputs.per_class[node][start + j]
+
+            loaded = {node: tile.load(j) for node, tile in tiles.items() if node in nodes}
+            return self.evaluator(known | loaded | more, read)
+
+        for j in loop(0, length):
+            here = self._count(counts, at, j)
+            here |= {node: so_far(node.fold) for node in nodes if isinstance(node, Before)}
+            value = at(j, here)
+            each_step(j, value)
+            for fold in folds:
+                if isinstance(fold, Write) and self.inputs.write:
+                    self.inputs.write(fold.slot, row, start + j, value(fold.x), None)
+            for now, update in zip(state.values(), updates(state, value), strict=True):
+                now.set(update)
+
+    def _fresh_state(self, folds: Sequence[Expr]) -> dict[Expr, Variable]:
+        alongside = [node.fold for node in self.needed(folds, []) if isinstance(node, Before)]
+        return {fold: initial(fold) for fold in dict.fromkeys([*folds, *alongside])}
+
+    def _count(
+        self, counts: list[Count], at: Callable[[Value, Known], Evaluator], j: Value
+    ) -> Known:
+        """Compare class j with every class. The whole row is in the tile."""
+        results = {node: Variable(spread(0.0)) for node in counts}
+        if counts:
+            value = at(j, {})
+            own = {node: [value(x) for x in node.operands] for node in counts}
+            for k in loop(0, self.width):
+                other = at(k, {})
+                for node, count in results.items():
+                    count.set(OPERATIONS[node.op](count, *own[node], *map(other, node.operands)))
+        return {**results}  # type: ignore[dict-item]
+
+
+class Resident(_Tiled):
+    """For rows that fit in one tile, which is filled once for any number of passes."""
+
+    def rows(self, first: Value, stop: Value) -> Iterator[tuple[Value, Evaluator]]:
+        nodes, saved = reachable(self.roots), self.worth_saving()
+        for row, tiles, prefetch in self._each_vector(first, stop, nodes, saved):
+            known = self.load_rows(row, nodes)
+            for folds in self.passes:
+                saving = [x for x in self.needed(folds, [], tiles) if x in saved and x not in tiles]
+                final = folds is self.passes[-1]
+                known |= self._pass(row, tiles, prefetch if final else None, saving, folds, known)
+                tiles |= {node: self.tiles[node] for node in saving}
+            yield row, self.evaluator(known)
+
+    def held(self, first: Value, stop: Value) -> Iterator[Held]:
+        for row, tiles, prefetch in self._each_vector(first, stop, [*self.sources], []):
+            for matrix in self.sources.values():
+                with when(
+                    matrix.strides[0] < matrix.strides[1]
+                ):  # too many streams for the hardware
+                    for _ in loop(0, self.width):
+                        prefetch()
+            yield Held(
+                partial(self._pass, row, tiles, None, []), lane_numbers() < self.n_rows - row
+            )
+
+    def _each_vector(
+        self, first: Value, stop: Value, nodes: list[Expr], saved: list[Expr]
+    ) -> Iterator[tuple[Value, dict[Expr, Array], Callable[[], None]]]:
+        stored, block_rows = (
+            [node for node in nodes if node in self.sources],
+            self.tiling.block_rows,
+        )
+        with scratch(kernel.real, len(stored) + len(saved), self.width + 4, kernel.lanes) as memory:
+            self.tiles = {node: memory.at(i) for i, node in enumerate([*stored, *saved])}
+            for block in loop(first, stop, block_rows):
+                ahead = [(self.sources[node], block) for node in stored if not self.in_cache]
+                prefetch = prefetcher(ahead, self.tiling, cast(0, I64))
+                for row in loop(block, minimum(block + block_rows, stop), kernel.lanes):
+                    tiles = {node: self._tile(node, first, row, 0, self.width) for node in stored}
+                    yield row, tiles, prefetch
+
+    def _pass(
+        self,
+        row: Value,
+        tiles: Mapping[Expr, Array],
+        prefetch: Callable[[], None] | None,
+        saving: list[Expr],
+        folds: Sequence[Expr],
+        known: Known,
+    ) -> Known:
+        def each_step(j: Value, value: Evaluator) -> None:
+            if prefetch:
+                prefetch()
+            for node in saving:
+                self.tiles[node][j] = value(node)
+
+        state = self._fresh_state(folds)
+        self._advance(
+            folds, tiles, known, row, (0, self.width), state, state.__getitem__, each_step
+        )
+        return {fold: Value(state[fold].llvm) for fold in folds}
+
+
+class Across(_Tiled):
+    """For rows of any width: each pass takes a block of them a chunk of classes at a time."""
 
     def rows(self, first: Value, stop: Value) -> Iterator[tuple[Value, Evaluator]]:
         nodes, block_rows = reachable(self.roots), self.tiling.block_rows
@@ -68,49 +208,22 @@ class Across(Loops):
             stored = [node for node in nodes if node in self.sources]
             for start in loop(0, self.width, self.tiling.chunk):
                 length = minimum(self.width - start, self.tiling.chunk)
-                uncached = [self.sources[node] for node in stored if node not in cached]
-                ahead = [(matrix, first) for matrix in uncached]
+                ahead = [(self.sources[node], first) for node in stored if node not in cached]
                 if final:  # the earlier passes are too short to hide their reading behind
                     small = self.tiling.block_rows * self.width <= STREAM_BYTES // 8
                     ahead += [(self.sources[node], where(small, stop, first)) for node in early]
                 prefetch = prefetcher(ahead, self.tiling, start)
                 for row in loop(first, stop, kernel.lanes):
                     tiles = {node: self._tile(node, first, row, start, length) for node in stored}
-                    at = partial(self._at, tiles, start)
                     known = self.load_rows(row, nodes) | self._finished(folds, nodes, row - first)
-                    known |= self._fold(
-                        folds, nodes, partial(at, known), row, row - first, start, length, prefetch
+                    known |= self._chunk(
+                        folds, tiles, known, row, row - first, (start, length), prefetch
                     )
                     if final:
                         with when(start + length >= self.width):
                             yield row, self.evaluator(known)
             early += [node for node in stored if node not in cached]
             cached.update(stored)
-
-    def _tile(self, node: Expr, first: Value, row: Value, start: Value, length: Value) -> Array:
-        """A source as (class, lane): a copy, or the source itself if it is laid out so."""
-        matrix, tile, left = self.sources[node], self.tiles[node], self.n_rows - row
-        pointer, step = Variable(Value(tile.pointer)), Variable(tile.strides[0])
-        down, along = matrix.strides
-        direct = (
-            equal(down, matrix.itemsize) & (left >= kernel.lanes) & (matrix.element == kernel.real)
-        )
-        with when(direct):
-            pointer.set(Value(matrix.address(row, start)))
-            step.set(along)
-        with when(~direct & (equal(row, first) | ~equal(down, 0))):  # a broadcast row stays there
-            fill_tile(tile, matrix, row, left, start, length)
-        return Array(pointer.llvm, kernel.real, tile.shape, (cast(step, I64), tile.strides[1]))
-
-    def _at(
-        self, tiles: dict[Expr, Array], start: Value, known: Known, j: Scalar, more: Known
-    ) -> Evaluator:
-        def read(node: Expr) -> Value:
-            if node in tiles:
-                return tiles[node].load(j)
-            return start + j if node == INDEX else self.inputs.per_class[node][start + j]
-
-        return self.evaluator(known | more, read)
 
     def _finished(self, folds: list[Fold], nodes: list[Expr], slot: Value) -> Known:
         """The results of earlier passes."""
@@ -120,21 +233,18 @@ class Across(Loops):
             if isinstance(node, Fold) and node not in folds
         }
 
-    def _fold(
+    def _chunk(
         self,
         folds: list[Fold],
-        nodes: list[Expr],
-        at: Callable[[Scalar, Known], Evaluator],
+        tiles: dict[Expr, Array],
+        known: Known,
         row: Value,
         slot: Value,
-        start: Value,
-        length: Value,
+        classes: tuple[Value, Value],
         prefetch: Callable[[], None],
     ) -> Known:
         """Advance this pass's folds over one tile, and return their values so far."""
-        befores = {node: node.fold for node in nodes if isinstance(node, Before)}
-        counts = [node for node in nodes if isinstance(node, Count) and node not in self.sources]
-        state = {fold: initial(fold) for fold in dict.fromkeys([*folds, *befores.values()])}
+        state = self._fresh_state(folds)
         stored = {fold: self.states[fold].at(int(fold not in folds)) for fold in state}
         # A total restarts with each tile; `carried` has the earlier tiles' sum, in float64.
         carried = {fold: Variable(widen(spread(0.0))) for fold in state if isinstance(fold, Total)}
@@ -142,35 +252,12 @@ class Across(Loops):
         def so_far(fold: Expr) -> Value:
             return carried[fold] + state[fold] if fold in carried else state[fold]
 
-        with when(start > 0):
+        with when(classes[0] > 0):
             for fold in state:
                 (carried[fold] if fold in carried else state[fold]).set(stored[fold].load(slot))
-        for j in loop(0, length):
-            prefetch()
-            here = self._count(counts, at, j)
-            here |= {node: so_far(fold) for node, fold in befores.items()}
-            value = at(j, here)
-            for fold in folds:
-                if isinstance(fold, Write) and self.inputs.write:
-                    self.inputs.write(fold.slot, row, start + j, value(fold.x))
-            for now, update in zip(state.values(), updates(state, value), strict=True):
-                now.set(update)
+        self._advance(folds, tiles, known, row, classes, state, so_far, lambda *_: prefetch())
         with when((self.width > self.tiling.chunk) | (folds is not self.passes[-1])):
             for fold, now in state.items():
                 stored[fold][slot] = result = cast(so_far(fold), F64)
                 now.set(result)
         return {fold: state[fold] for fold in folds}
-
-    def _count(
-        self, counts: list[Count], at: Callable[[Scalar, Known], Evaluator], j: Value
-    ) -> Known:
-        """Compare class j with every class. The whole row is in the tile."""
-        results = {node: Variable(spread(0.0)) for node in counts}
-        if counts:
-            value = at(j, {})
-            own = {node: [value(x) for x in node.operands] for node in counts}
-            for k in loop(0, self.width):
-                other = at(k, {})
-                for node, count in results.items():
-                    count.set(OPERATIONS[node.op](count, *own[node], *map(other, node.operands)))
-        return {**results}

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from ..gather import Gathered
 from ..threads import map_in_threads
 from .launch import BadRow, Classes, Rows, Unsettled, launch_for, sums_shapes
 from .planning import Route, Slab, Task, route, slabs
@@ -59,15 +60,14 @@ def repeatable(
 
     def again(target: np.ndarray, pred: np.ndarray) -> Sums:
         sums, *keyed = launch(target.reshape(shapes[0]), pred.reshape(shapes[1]))
-        return Sums(
-            sums[0, 0, 0, 0], sums[0, 0, 0, 1], tuple([x[0, 0, 0] for x in keyed]), 0, False
-        )
+        return Sums(sums[0, 0, 0, 0], sums[0, 0, 0, 1], tuple([x[0, 0, 0] for x in keyed]), 0)
 
     return again
 
 
 def _converted(x: np.ndarray, dtype: np.dtype, how: Route) -> np.ndarray:
-    return x if x.dtype == dtype else x.astype(dtype, "C" if how.program.along else "K")
+    x = np.asarray(x)
+    return x if x.dtype == dtype else x.astype(dtype, "C" if how.program.order == "along" else "K")
 
 
 def _restored(x: np.ndarray, how: Route, tail: tuple[int, ...]) -> np.ndarray:
@@ -97,8 +97,8 @@ class _Run:
         u, v = rows.target, rows.pred
         self.key = (
             task,
-            (u.shape, u.strides, u.dtype),
-            (v.shape, v.strides, v.dtype),
+            (u.shape, u.strides, u.dtype, type(u) is Gathered),
+            (v.shape, v.strides, v.dtype, type(v) is Gathered),
             summed,
             classes.n_slices,
         )
@@ -123,9 +123,7 @@ class _Run:
                         total[_within(slab, shape)] += part
         own = -2 if how.n_slices is None else -3
         sums, *keyed = [_restored(x, how, x.shape[own:]) for x in totals]
-        return Sums(
-            sums[..., 0, :], sums[..., 1, :], tuple(keyed), self.exponent, self.how is not how
-        )
+        return Sums(sums[..., 0, :], sums[..., 1, :], tuple(keyed), self.exponent)
 
     def each_slab(self) -> Iterable[tuple[Slab, list[np.ndarray]]]:
         how = self.how

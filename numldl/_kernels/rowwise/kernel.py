@@ -5,48 +5,68 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from functools import partial, reduce
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..graph.expressions import Column, Expr
+from ..graph.expressions import Column, Entry, Expr
 from ..graph.kinds import Labels, Side, decode_weight
 from ..jit import SimdKernel
 from ..simd.control import Variable, loop, when
-from ..simd.memory import Array
+from ..simd.memory import Array, scratch
 from ..simd.tiles import load_lanes
 from ..simd.values import (
     BOOL,
     F32,
     F64,
+    I32,
     I64,
+    Scalar,
     Value,
     across_lanes,
     add,
     any_lane,
     cast,
     floor,
+    from_bfloat16,
+    from_float16,
     is_nan,
     kernel,
     lane,
     lane_numbers,
     minimum,
     spread,
+    unsigned,
     use_lanes,
+    vector_of,
     where,
     widen,
 )
-from .across import Across
+from .across import Across, Resident
 from .along import Along
 from .labels import load_positions
 from .loops import Evaluator, Inputs, Loops
-from .program import Program
-from .reducers import Cells, Either, KeyedSums, Reducer, RunningSums, ScatteredSums, Table, Vector
+from .program import Keyed, Program
+from .reducers import (
+    Cells,
+    Either,
+    KeyedSums,
+    Reducer,
+    RunningSums,
+    ScatteredSums,
+    Table,
+    Terms,
+    Vector,
+)
 from .tiling import Tiling
 
 CULPRITS = ("target", "pred", "weights")
 UNSETTLED = 1 << 32  # what a task returns on meeting such a row, where a fault gives 1
+
+_DECODERS = {"float16": from_float16, "bfloat16": from_bfloat16}
+_DECODERS |= dict.fromkeys(["bool", "uint8", "uint16", "uint32"], unsigned)
 
 A = TypeVar("A", np.ndarray, Array)
 N = TypeVar("N", int, Value)
@@ -100,17 +120,33 @@ def score_rows(program: Program, task: Value, *arguments: Array | Value) -> Valu
     first = part * a.task_rows
     stop = Variable(minimum(first + a.task_rows, a.n_rows))
 
-    reducers, checks = _reducers(program, a, keyed, group, part), _Checks(program, a, stop)
-    for outer in loop(group * a.span, minimum((group + 1) * a.span, a.n_outer)):
-        for row, value in _loops(program, a, outer).rows(first, stop):
-            checks.deliver(outer, row, value, reducers)
+    n_stored, n_vectors = len(program.graph.outputs.stored), a.block_rows // kernel.lanes
+    with (
+        scratch(kernel.real, n_vectors, a.width, n_stored, kernel.lanes)
+        if n_stored
+        else nullcontext(a.panels) as panels
+    ):
+
+        def panel(row: Value) -> Array:
+            """Where the `Write`s of a vector of rows go."""
+            return panels.at((row % a.block_rows if n_stored else row) // kernel.lanes)
+
+        reducers, checks = (
+            _reducers(program, a, keyed, group, part),
+            _Checks(program, a, stop, panel),
+        )
+        for outer in loop(group * a.span, minimum((group + 1) * a.span, a.n_outer)):
+            for row, value in _loops(program, a, outer, panel).rows(first, stop):
+                checks.deliver(outer, row, value, reducers)
     for reducer in reducers:
         reducer.finish()
     a.faults[task] = fault = lane(across_lanes(minimum, checks.fault), 0)
     return where(stop > 0, cast(fault < math.inf, I64), UNSETTLED)
 
 
-def _loops(program: Program, a: Arguments[Array, Value], outer: Value) -> Loops:
+def _loops(
+    program: Program, a: Arguments[Array, Value], outer: Value, panel: Callable[[Value], Array]
+) -> Loops:
     graph = program.graph
 
     def numbers(vector: Array, row: Value) -> Value:
@@ -132,28 +168,41 @@ def _loops(program: Program, a: Arguments[Array, Value], outer: Value) -> Loops:
     matrices: dict[Expr, Array] = {}
     per_row: dict[Expr, Callable[[Value], Value]] = {}
     given = ((a.target, a.target_first, a.target_table), (a.pred, a.pred_first, a.pred_table))
-    for side, (x, *lookup) in zip(graph.sides, given, strict=True):
+    for side, (x, *lookup), storage in zip(graph.sides, given, program.storage, strict=True):
         if side.per_row:
             per_row[side.given] = side_loader(side, x, *lookup)  # type: ignore[arg-type]
         else:
+            x.decode = _DECODERS.get(storage)
             matrices[side.given] = x.at(outer)
     if program.presorted:
-        matrices |= {node: a.counts.at(slot, outer) for node, slot in graph.counts.items()}
+        matrices |= {node: a.counts.at(slot or 0, outer) for node, slot in graph.counts.items()}
     for node in graph.nodes:
         if isinstance(node, Column):
             per_row[node] = partial(numbers, a.columns.at(node.slot, outer))
+        elif isinstance(node, Entry):
+            per_row[node] = partial(_entries, matrices[node.matrix], per_row[node.children[0]], a)
 
-    def write(slot: int, row: Value, j: Value, x: Value) -> None:
-        a.panels[row // kernel.lanes, j, slot, 0] = x
+    def write(slot: int, row: Value, j: Value, x: Value, _: Value | None) -> None:
+        panel(row)[j, slot, 0] = x
 
     inputs = Inputs.of_constants(graph.nodes, a.parameters, a.class_vectors, a.width)
     inputs = inputs._replace(matrices=matrices, per_row=per_row, write=write)
     if not graph.passes:
         return Loops(graph.roots, inputs)
-    if program.along:
+    if program.order == "along":
         return Along(graph.roots, inputs)
     tiling = Tiling(a.task_rows, a.block_rows, a.chunk)
-    return Across(graph.roots, inputs, tiling, a.n_rows, in_cache=not graph.checked)
+    order = Resident if program.order == "resident" else Across
+    return order(graph.roots, inputs, tiling, a.n_rows, in_cache=not graph.checked)
+
+
+def _entries(
+    matrix: Array, positions: Callable[[Value], Value], a: Arguments[Array, Value], row: Value
+) -> Value:
+    found = positions(row)
+    found = cast(where((found >= 0.0) & (found < a.width), found, 0.0), I32)
+    rows = [minimum(row + i, a.n_rows - 1) for i in range(kernel.lanes)]
+    return spread(vector_of([matrix[x, cast(lane(found, i), I64)] for i, x in enumerate(rows)]))
 
 
 def _reducers(
@@ -173,20 +222,29 @@ def _reducers(
 class _Checks:
     """Decides what each row counts for, and notes a task's first fault."""
 
-    def __init__(self, program: Program, a: Arguments[Array, Value], stop: Variable) -> None:
+    def __init__(
+        self,
+        program: Program,
+        a: Arguments[Array, Value],
+        stop: Variable,
+        panel: Callable[[Value], Array],
+    ) -> None:
+        self.panel = panel
         self.graph, self.scattered, self.a, self.stop = program.graph, program.scattered, a, stop
         self.fault = Variable(widen(spread(math.inf)))
 
     def deliver(self, outer: Value, row: Value, value: Evaluator, reducers: list[Reducer]) -> None:
         a, outputs, left = self.a, self.graph.outputs, self.a.n_rows - row
-        scores = [cast(x, x.element, kernel.lanes) for x in map(value, outputs.scores)]
-        keyed = [(value(key), [*map(value, values)]) for key, values, _ in outputs.keyed]
+        scores = [in_lanes(value(x)) for x in outputs.scores]
+        keyed = [self._terms(own, row, value) for own in outputs.keyed]
         rows = Vector(outer, row, left, scores, keyed, self._slices(outer, row, left))
         outside = [] if rows.slices is None else [~self._in_a_slice(rows.slices)]
 
         # Most vectors are full, unweighted and free of trouble: one test lets them skip the rest.
         flags = [value(flag) for side in self.graph.checked.values() for flag in side.trouble]
-        trouble = _any([*flags, *outside, is_nan(reduce(add, scores, spread(0.0)))])
+        together = reduce(add, scores or [spread(0.0)])
+        undefined = ~(abs(together) < math.inf) if self.graph.doubts_float32 else is_nan(together)
+        trouble = _any([*flags, *outside, undefined])
         weighted = a.weights.shape[0] > 0
         plain = (left >= kernel.lanes) & ~weighted & ~any_lane(trouble)
         with when(plain):
@@ -205,15 +263,27 @@ class _Checks:
                 for i, side in self.graph.checked.items()
             }
             self._note(outer, row, faults | {2: weight.invalid})
-            unsettled = _any(value(flag) for side in sides for flag in side.unsettled)
-            self.stop.set(where(any_lane(unsettled & looked_at), 0, self.stop))
-
             missing = _any(
                 [weight.missing, *faults.values(), *(value(side.missing) for side in sides)]
             )
+            unsettled = [value(flag) for side in sides for flag in side.unsettled]
+            unsettled += [undefined & ~missing] * (self.graph.doubts_float32 and len(sides) == 2)
+            self.stop.set(where(any_lane(_any(unsettled) & looked_at), 0, self.stop))
             scores = [where(missing, math.nan, score) for score in scores]
             for reducer in reducers:
                 reducer.add(rows._replace(scores=scores, weight=counted, missing=missing))
+
+    def _terms(self, keyed: Keyed, row: Value, value: Evaluator) -> Terms:
+        stored, parts = self.graph.outputs.stored, (keyed.key, *keyed.values)
+        known = {i: in_lanes(value(x)) for i, x in enumerate(parts) if x not in stored}
+
+        def at(j: Scalar) -> list[Value]:
+            return [
+                known[i] if i in known else self.panel(row).load(j, stored[x].slot)
+                for i, x in enumerate(parts)
+            ]  # type: ignore[index]
+
+        return Terms(at, self.a.width if keyed.each_class else None)
 
     def _slices(self, outer: Value, row: Value, left: Value) -> Value | None:
         a = self.a
@@ -233,6 +303,10 @@ class _Checks:
             code = ((widen(lane_numbers()) + row) * self.a.n_outer + outer) * len(CULPRITS)
             for culprit, flag in faults.items():
                 self.fault.set(where(flag, minimum(code + culprit, self.fault), self.fault))
+
+
+def in_lanes(x: Value) -> Value:
+    return cast(x, x.element, kernel.lanes)
 
 
 def _any(flags: Iterable[Value]) -> Value:

@@ -72,6 +72,11 @@ class Launch(NamedTuple):
         how, a, n_tasks, work, shapes, across_tasks = self
         faults, (sums, *keyed) = np.empty(n_tasks), map(np.zeros, shapes)
         dtypes = how.dtypes, a.slices.dtype
+        if how.halves:  # Numba has no type for them
+            target, pred = (
+                x.view(np.uint16) if x.itemsize == 2 and x.dtype.kind in "fV" else x
+                for x in (target, pred)
+            )
         middle = a[2:-2]  # all but those named here, which are the first two and the last two
         outcome = score_rows(
             n_tasks,
@@ -104,7 +109,10 @@ def sums_shapes(how: Route, *cells: int) -> list[tuple[int, ...]]:
     )
     return [
         (*cells, 2, len(outputs.scores)),
-        *((*cells, x.size, len(x.values)) for x in outputs.keyed),
+        *(
+            (*cells, x.n_sums(how.task.width) // len(x.values), len(x.values))
+            for x in outputs.keyed
+        ),
     ]
 
 
@@ -181,7 +189,7 @@ def _counts(how: Route, classes: Classes, target: np.ndarray, pred: np.ndarray) 
     keys = [
         interpret([side.key], {side.given: lookup.positions(x)}, how.task.width)[0]
         if side.per_row
-        else x
+        else x.astype(native(x.dtype), copy=False)
         for side, lookup, x in zip(graph.sides, lookups, (target, pred), strict=True)
     ]
-    return sorted_counts(graph.counts.values(), *keys)
+    return sorted_counts([slot or 0 for slot in graph.counts.values()], *keys)

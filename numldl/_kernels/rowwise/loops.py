@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -35,7 +36,8 @@ class Inputs(NamedTuple):
     per_class: Mapping[Expr, Array]
     scalars: Known
     width: Value
-    write: Callable[[int, Value, Value, Value], None] | None = None  # (slot, row, class, value)
+    # Takes a `Write`'s slot, row, class and value, and the lanes to store if not all
+    write: Callable[[int, Value, Value, Value, Value | None], None] | None = None
 
     @classmethod
     def of_constants(
@@ -62,13 +64,20 @@ class Inputs(NamedTuple):
                 at = value(node.operands[0])
                 at = cast(where((at >= 0.0) & (at < self.width), at, 0.0), I32)
                 emitted[node] = gather(self.per_class[node.vector], at)
-            elif read and (node in self.matrices or not node.operands):
+            elif read and not node.operands:
                 emitted[node] = read(node)
             else:
                 emitted[node] = OPERATIONS[node.op](*map(operand, node.operands))
             return emitted[node]
 
         return value
+
+
+class Held(NamedTuple):
+    """Some rows that stay at hand, for an algorithm that decides as it goes how often to pass."""
+
+    fold: Callable[[Sequence[Expr], Known], Known]  # one pass: each lane gets its own row's results
+    present: Value  # the lanes that have a row
 
 
 class Loops:
@@ -86,11 +95,19 @@ class Loops:
         for row in loop(first, stop, kernel.lanes):
             yield row, self.evaluator(self.load_rows(row, reachable(self.roots)))
 
+    def held(self, first: Value, stop: Value) -> Iterator[Held]:
+        raise NotImplementedError
+
+    def worth_saving(self) -> list[Expr]:
+        """The costly values that several passes need."""
+        needs = Counter(x for folds in self.passes for x in self.needed(folds, []))
+        return [x for x, n in needs.items() if n > 1 and x.op == "exp" and not x.wide]
+
     def load_rows(self, row: Value, nodes: Container[Expr]) -> Known:
         return {node: load(row) for node, load in self.inputs.per_row.items() if node in nodes}
 
     def needed(
-        self, folds: Sequence[Fold], roots: Sequence[Expr], also_known: Container[Expr] = ()
+        self, folds: Sequence[Expr], roots: Sequence[Expr], also_known: Container[Expr] = ()
     ) -> list[Expr]:
         """What a pass evaluates. It stops at what is stored, and at other passes' folds."""
 

@@ -7,19 +7,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ..graph.expressions import Kth
 from ..graph.kinds import ALL_KINDS, TINY, Decoding
 from ..jit import SLAB, native
 from ..simd.values import F32, F64, lanes_of
 from .program import Formulas, Graph, Program
 from .tiling import MAX_CHUNK, Tiling, choose_tiling
 
+_MOST_RESIDENT = 128  # classes: no more terms than this are added in float32
 _COPIED_SLAB = 1 << 17  # entries at a time, where they must first be converted or sorted
 
-Layout = tuple[tuple[int, ...], tuple[int, ...], np.dtype]  # shape, strides, dtype
+Layout = tuple[tuple[int, ...], tuple[int, ...], np.dtype, bool]  # shape, strides, dtype, gathered
 Slab = tuple[int | slice, ...]  # an index into the leading axes, which leaves (outer, row)
 
 
@@ -44,6 +46,7 @@ class Route:
     task: Task
     program: Program
     dtypes: tuple[np.dtype, np.dtype]  # that the kernel reads the sides in
+    halves: bool  # whether one of those is a float of 16 bits
     n_slices: int | None
     tabulates: bool  # or else sums
     order: tuple[int, ...]  # of the leading axes: the last is the one whose rows go in the lanes
@@ -71,8 +74,7 @@ def route(
     width, kinds = task.width, [ALL_KINDS[kind] for kind in task.kinds]
     shape = [b if a == 1 else a for a, b in zip(target[0][:-1], pred[0], strict=False)]
     dtypes = read_as(task, target[2], pred[2])
-    graph = graph_of(task, dtypes, careful)
-    single = graph.sides[0].decoding.single
+    single = graph_of(task, dtypes, careful).sides[0].decoding.single
     lanes = lanes_of(F32 if single else F64)
 
     # The longest axis, unless one that is summed is long enough: that needs no sums for each row.
@@ -84,40 +86,47 @@ def route(
     by_row = summed is not None and not is_summed[-1]
 
     matrices = [x for x, kind in zip((target, pred), kinds, strict=True) if not kind.per_row]
-    presorted = bool(graph.counts) and width > MAX_CHUNK
-    # Along a row, each fold ends by reducing the lanes. That must cost less than transposing.
-    # The plain graph decides, so that a careful one gives clean rows the same bits.
-    n_folds = sum(map(len, graph_of(task, dtypes, False).passes))
-    along = (
-        width >= lanes * min(max(2, n_folds / 2), 8)
-        and not graph.sequential
-        and presorted == bool(graph.counts)
-        and all(strides[-1] == dtype.itemsize for _, strides, dtype in matrices)
-    )
+    order_of_loops, selects = _loop_order(task, dtypes, lanes, matrices)
+    graph = graph_of(task, dtypes, careful, selects)
+    presorted = graph.sortable and width > MAX_CHUNK
     by_column = any(
         size[axis] > 1 and 0 < strides[axis] < strides[-1]
-        for size, strides, _ in matrices
+        for size, strides, *_ in matrices
         for axis in order[-1:]
     )
     entries = width if graph.passes else 2
     tiling = choose_tiling(lengths[-1], entries, lanes, by_column)
+    if order_of_loops == "resident" and width > MAX_CHUNK:
+        tiling = choose_tiling(lengths[-1], MAX_CHUNK, lanes, by_column)._replace(chunk=width)
     if not by_row:  # each task clears and hands over sums of its own, which must be worth it
-        n_sums = (n_slices or 1) * sum(x.size * len(x.values) for x in graph.outputs.keyed)
+        n_sums = (n_slices or 1) * sum(x.n_sums(width) for x in graph.outputs.keyed)
         n_sums += (n_slices or 1) * 2 * len(graph.outputs.scores)
         tiling = tiling._replace(
             task_rows=tiling.task_rows * max(1, -(-64 * n_sums // (tiling.task_rows * entries)))
         )
 
-    copied = presorted or dtypes != (target[2], pred[2])
-    work_per_row = entries * (8 if graph.counts else 1)
+    copied = presorted or dtypes != (target[2], pred[2]) or target[3] or pred[3]
+    work_per_row = entries * (8 if graph.sortable else width if graph.counts else 1)
     slab_rows = max(SLAB // work_per_row, 2 * tiling.block_rows)
     if copied or graph.outputs.written:
-        slab_rows = lengths[-1] if graph.outputs.written else max(_COPIED_SLAB // entries, 1)
+        slab_rows = (
+            lengths[-1]
+            if graph.outputs.written
+            else max(_COPIED_SLAB * (1 if presorted else 4) // entries, 1)
+        )
     kept = [i for i in order if i not in axes]
     return Route(
         task=task,
-        program=Program(graph, single, presorted, along, scattered=by_row or n_slices is not None),
+        program=Program(
+            graph,
+            single,
+            presorted,
+            order_of_loops,
+            (dtypes[0].name, dtypes[1].name),
+            scattered=by_row or n_slices is not None,
+        ),
         dtypes=dtypes,
+        halves=any(dtype.name.endswith("float16") for dtype in dtypes),
         n_slices=n_slices,
         tabulates=summed is None,
         order=tuple(order),
@@ -133,15 +142,51 @@ def route(
     )
 
 
+def _loop_order(
+    task: Task, dtypes: tuple[np.dtype, np.dtype], lanes: int, matrices: list[Layout]
+) -> tuple[Literal["along", "across", "resident"], bool]:
+    """Also whether to select top sets. A careful graph follows its plain one, for the same bits."""
+    width, graph = task.width, graph_of(task, dtypes, False)
+    if graph.counts and not graph.sortable:
+        return "resident", False
+    if (
+        all(strides[-1] == dtype.itemsize for _, strides, dtype, _ in matrices)
+        and not graph.sequential
+    ):
+        if graph.counts and width > MAX_CHUNK:
+            selecting = graph_of(task, dtypes, False, True)
+            return "along", not selecting.counts and any(
+                isinstance(x, Kth) for x in selecting.nodes
+            )
+        # Along a row, each fold ends by reducing the lanes. That must cost less than transposing.
+        n_folds = sum(map(len, graph.passes))
+        waits = len(graph.passes) > 1 or any(x.op == "keep_if" for x in graph.nodes)
+        least = 12 * lanes if waits else lanes * min(max(2, n_folds / 2), 8)
+        if width >= min(least, _MOST_RESIDENT) and not graph.counts:
+            return "along", False
+    return "resident" if width <= (
+        _MOST_RESIDENT if len(graph.passes) > 1 else MAX_CHUNK
+    ) else "across", False
+
+
 def read_as(task: Task, target: np.dtype, pred: np.dtype) -> tuple[np.dtype, np.dtype]:
-    return native(target, task.kinds[0] == "labels"), native(pred, task.kinds[1] == "labels")
+    """Matrices of any narrow dtype are read in place."""
+
+    def read(dtype: np.dtype, kind: str) -> np.dtype:
+        in_place = dtype.isnative and dtype.itemsize <= 4 and not ALL_KINDS[kind].per_row
+        return dtype if in_place else native(dtype, keys=kind == "labels")
+
+    return read(target, task.kinds[0]), read(pred, task.kinds[1])
 
 
 @lru_cache(maxsize=256)
-def graph_of(task: Task, dtypes: tuple[np.dtype, np.dtype], careful: bool) -> Graph:
-    numbers = {d for d, kind in zip(dtypes, task.kinds, strict=True) if kind != "labels"}
+def graph_of(
+    task: Task, dtypes: tuple[np.dtype, np.dtype], careful: bool, selects: bool = False
+) -> Graph:
+    numbers = {native(d) for d, kind in zip(dtypes, task.kinds, strict=True) if kind != "labels"}
     eps = task.formulas.least_eps
     fits = eps >= TINY[True] and task.width < 1 << 24 and not task.double
+    fits = fits and not (careful and task.kinds[0] == "logits" and not task.reused)
     decoding = Decoding(
         single=numbers == {np.dtype(np.float32)} and fits,
         exact=eps < TINY[False] or not task.validate,
@@ -149,9 +194,10 @@ def graph_of(task: Task, dtypes: tuple[np.dtype, np.dtype], careful: bool) -> Gr
         careful=careful or task.reused,
         even_steps=task.even_steps,
         reused=task.reused,
+        selects=selects,
     )
     u, v = (
-        ALL_KINDS[kind](name, decoding._replace(stored_single=dtype == np.float32))
+        ALL_KINDS[kind](name, decoding._replace(stored_single=native(dtype) == np.float32))
         for name, kind, dtype in zip(("target", "pred"), task.kinds, dtypes, strict=True)
     )
     return Graph(task.formulas(u, v), (u, v), task.checked)

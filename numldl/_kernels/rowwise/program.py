@@ -4,19 +4,29 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
-from ..graph.expressions import Before, Count, Expr, Scope, Write, reachable, schedule
-from ..graph.kinds import Side
+from ..graph.expressions import Before, Count, Expr, Scope, Total, Write, reachable, schedule
+from ..graph.kinds import Logits, Side
 from .ranking import slot_of
 
 
 class Keyed(NamedTuple):
-    """Sums of `values` by `key`, a whole number below `size`: by class, say."""
+    """Sums of `values` by `key`, a whole number below `size`: by class, say.
+
+    If any of them varies with the class, every class has its own sums: there are `size` for each.
+    """
 
     key: Expr
     values: tuple[Expr | float, ...]
     size: int  # not compiled in
+
+    def n_sums(self, width: int) -> int:
+        return self.size * len(self.values) * (width if self.each_class else 1)
+
+    @property
+    def each_class(self) -> bool:
+        return any(isinstance(x, Expr) and x.scope == Scope.CLASS for x in (self.key, *self.values))
 
 
 class Outputs(NamedTuple):
@@ -25,8 +35,16 @@ class Outputs(NamedTuple):
     written: tuple[Write, ...] = ()
 
     @property
+    def stored(self) -> dict[Expr, Write]:
+        """The keyed values for each class, which must wait until their row's weight is known."""
+        parts = (x for key, values, _ in self.keyed for x in (key, *values))
+        varying = dict.fromkeys(x for x in parts if isinstance(x, Expr) and x.scope == Scope.CLASS)
+        return {x: Write(slot, x) for slot, x in enumerate(varying)}
+
+    @property
     def roots(self) -> list[Expr]:
         keyed = (x for key, values, _ in self.keyed for x in (key, *values))
+        keyed = (self.stored.get(x, x) for x in keyed)  # type: ignore[arg-type]
         return [x for x in (*self.scores, *keyed, *self.written) if isinstance(x, Expr)]
 
 
@@ -64,10 +82,14 @@ class Graph:
         self.nodes = reachable(self.roots)
         self.passes = schedule(self.roots)
         keys = (sides[0].key, sides[1].key)
-        self.counts: dict[Expr, int] = {
+        self.counts: dict[Expr, int | None] = {
             node: slot_of(node, keys) for node in self.nodes if isinstance(node, Count)
         }
-        self.sequential = any(isinstance(node, Before | Write) for node in self.nodes)
+        self.sortable = bool(self.counts) and None not in self.counts.values()
+        running = (n for n in self.nodes if isinstance(n, Before) and isinstance(n.fold, Total))
+        self.sequential = bool(outputs.written or outputs.stored or next(running, None) is not None)
+        # float32 is not trusted with a score of target logits that is not finite: see `Logits`.
+        self.doubts_float32 = type(sides[0]) is Logits and sides[0].decoding.single
         parts = (
             outputs.scores,
             outputs.written,
@@ -84,12 +106,20 @@ class Program:
     graph: Graph
     single: bool  # float32 lanes
     presorted: bool  # `Count`s come from `ranking`
-    along: bool  # the loop order
+    order: Literal["along", "across", "resident"]  # of the loops
+    storage: tuple[str, str]  # the names of the sides' dtypes
     scattered: bool  # the rows of one vector may go to different sums
 
     def __post_init__(self) -> None:
         kinds = [type(side).__name__ for side in self.graph.sides]
-        facts = (self.single, self.presorted, self.along, self.scattered, *self.graph.checked)
+        facts = (
+            self.single,
+            self.presorted,
+            self.order,
+            self.storage,
+            self.scattered,
+            *self.graph.checked,
+        )
         self._digest = hashlib.sha256(
             repr((self.graph.structure, kinds, facts)).encode()
         ).hexdigest()

@@ -18,8 +18,10 @@ _OF_ONE_SIDE = ("count_above", "count_below", "count_ahead")
 _ABOVE, _BELOW, _AHEAD, _AGREEING = 0, 1, 2, 6
 
 
-def slot_of(count: Expr, keys: tuple[Expr, Expr]) -> int:
-    """Where `sorted_counts` puts a count. `keys` are the target's and the prediction's."""
+def slot_of(count: Expr, keys: tuple[Expr, Expr]) -> int | None:
+    """Where `sorted_counts` puts a count, if it can. `keys` are the target's and the prediction's."""
+    if count.op == "count_excess":
+        return None
     if count.op == "count_agreeing" and count.operands == keys:
         return _AGREEING
     if count.op not in _OF_ONE_SIDE or count.operands[0] not in keys:

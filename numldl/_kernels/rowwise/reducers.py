@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from ..simd.control import Variable, when
+from ..simd.control import Variable, loop, when
 from ..simd.memory import Array
 from ..simd.tiles import store_lanes, transposed
 from ..simd.values import (
@@ -27,6 +27,13 @@ from ..simd.values import (
 )
 
 
+class Terms(NamedTuple):
+    """What a vector of rows adds to one keyed sum."""
+
+    at: Callable[[Scalar], list[Value]]  # the key and the values, at a class
+    n_classes: Value | None  # unless they are the same for all
+
+
 class Vector(NamedTuple):
     """The results for one vector of rows."""
 
@@ -34,7 +41,7 @@ class Vector(NamedTuple):
     row: Value
     left: Value  # rows from here on: lanes past them are padding
     scores: list[Value]  # NaN for a missing row
-    keyed: list[tuple[Value, list[Value]]]
+    keyed: list[Terms]
     slices: Value | None
     # Both are None if every lane is a row of weight 1, with no NaN.
     weight: Value | None = None
@@ -161,11 +168,15 @@ class KeyedSums(Reducer):
     def add(self, rows: Vector) -> None:
         if rows.weight is not None and rows.missing is not None:
             rows = rows._replace(weight=where(rows.missing, 0.0, rows.weight))
-        for cells, (key, values) in zip(self.cells, rows.keyed, strict=True):
-            terms = [widen(x) for x in values]
-            if rows.weight is not None:
-                terms = [where(rows.weight > 0.0, rows.weight * x, 0.0) for x in terms]
-            cells.add(rows, key, terms)
+        for cells, (at, n_classes) in zip(self.cells, rows.keyed, strict=True):
+            classes: Iterable[Scalar] = [0] if n_classes is None else loop(0, n_classes)
+            for j in classes:
+                key, *terms = map(widen, at(j))
+                if n_classes is not None:
+                    key = key + j * (cells.sums.shape[2] // n_classes)
+                if rows.weight is not None:
+                    terms = [where(rows.weight > 0.0, rows.weight * x, 0.0) for x in terms]
+                cells.add(rows, key, terms)
 
 
 class Either(Reducer):

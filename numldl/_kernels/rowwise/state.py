@@ -18,7 +18,6 @@ class Sums(NamedTuple):
     masses: np.ndarray  # (..., score): the weight of the rows in each sum
     keyed: tuple[np.ndarray, ...]  # each (..., key, value)
     exponent: int = 0
-    careful: bool = False  # whether some row was `unsettled`
 
     def merge(self, other: Sums) -> Sums:
         if self.exponent != other.exponent:
@@ -26,8 +25,7 @@ class Sums(NamedTuple):
         with np.errstate(invalid="ignore"):  # infinite scores of both signs
             scores = self.scores + other.scores
         keyed = tuple(map(np.add, self.keyed, other.keyed))
-        careful = self.careful or other.careful
-        return Sums(scores, self.masses + other.masses, keyed, self.exponent, careful)
+        return Sums(scores, self.masses + other.masses, keyed, self.exponent)
 
     @staticmethod
     def joined(parts: Sequence[Sums]) -> Sums:

@@ -11,6 +11,7 @@ from .control import Variable, when
 from .values import (
     F32,
     F64,
+    HAS_FMA,
     Operation,
     Scalar,
     Value,
@@ -34,7 +35,8 @@ _LN2 = {
     F64: (0.6931471803691238, 1.9082149292705877e-10),
 }
 _ROOT_OF_RANGE = {F32: 2.0**60, F64: 2.0**500}
-_UNDERFLOW = {F32: -87.0, F64: -708.0}
+NEAR = 0.34  # below ln(2) / 2
+UNDERFLOW = {F32: -87.0, F64: -708.0}
 
 
 @Operation
@@ -64,16 +66,41 @@ def _log_ratio(a: Value, b: Value, difference: Value | None = None) -> Value:
 @Operation
 def exp(x: Value) -> Value:
     """e^x for x below overflow, and 0 where that is below the normal numbers."""
+    return _exp(x)[0]
+
+
+@Operation
+def exp_or_expm1(x: Value, near: Value) -> Value:
+    """e^x; or where `near`, which needs abs(x) below NEAR, e^x - 1 with all its digits."""
+    whole, less_one = _exp(x)
+    return where(near, less_one, whole)
+
+
+def _exp(x: Value) -> tuple[Value, Value]:
     rounder, (high, low) = _rounder(x), _LN2[x.element]
     rounded = fma(x, 1 / math.log(2), rounder)
     k = rounded - rounder
     rest = fma(k, -low, fma(k, -high, x))
     series = [1 / math.factorial(n + 1) for n in range(20)]
-    terms = [1.0, *_economise(series, (-0.35, 0.35), 6 if x.element == F32 else 11)]
-    scaled = reinterpret(_polynomial(terms, rest)) + (
+    slope = _polynomial(_economise(series, (-0.35, 0.35), 6 if x.element == F32 else 11), rest)
+    scaled = reinterpret(fma(slope, rest, 1.0)) + (
         reinterpret(rounded) << _MANTISSA_BITS[x.element]
     )
-    return where(x > _UNDERFLOW[x.element], reinterpret(scaled), 0.0)
+    return where(x > UNDERFLOW[x.element], reinterpret(scaled), 0.0), slope * rest
+
+
+@Operation
+def fused_exactly(a: Value, b: Value, c: Value) -> Value:
+    """a b + c in float64, where c cancels most of the product, with or without a fused instruction."""
+    if HAS_FMA:
+        return fma(a, b, c)
+
+    def halves(x: Value) -> tuple[Value, Value]:  # Veltkamp's split: their products are exact
+        high = x * (2.0**27 + 1) - (x * (2.0**27 + 1) - x)
+        return high, x - high
+
+    (a1, a2), (b1, b2), product = halves(a), halves(b), a * b
+    return (product + c) + (((a1 * b1 - product) + a1 * b2 + a2 * b1) + a2 * b2)
 
 
 # The same for any operands, with IEEE's special values. Ordinary vectors pay for one test.
@@ -96,7 +123,7 @@ def any_log1p(x: Value) -> Value:
 
 @Operation
 def any_exp(x: Value) -> Value:
-    limit = -_UNDERFLOW[x.element]
+    limit = -UNDERFLOW[x.element]
 
     def squared() -> Value:
         root = exp(minimum(x * 0.5, limit))

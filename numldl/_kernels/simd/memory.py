@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from llvmlite import ir
@@ -24,6 +24,7 @@ class Array:
         strides: Sequence[Scalar],
     ) -> None:
         self.pointer, self.element, self.itemsize = pointer, element, size_of(element)
+        self.decode: Callable[[Value], Value] | None = None  # of what LLVM has no type for
         self.shape, self.strides = ([cast(n, I64) for n in x] for x in (shape, strides))
 
     def address(self, *index: Scalar, skip: Scalar = 0) -> ir.Value:
@@ -36,17 +37,23 @@ class Array:
     def at(self, *index: Scalar) -> Array:
         """What remains after indexing the first axes."""
         used = len(index)
-        return Array(self.address(*index), self.element, self.shape[used:], self.strides[used:])
+        return self.view(self.address(*index), self.shape[used:], self.strides[used:])
+
+    def view(self, pointer: ir.Value, shape: Sequence[Scalar], strides: Sequence[Scalar]) -> Array:
+        other = Array(pointer, self.element, shape, strides)
+        other.decode = self.decode
+        return other
 
     @property
     def T(self) -> Array:
-        return Array(self.pointer, self.element, self.shape[::-1], self.strides[::-1])
+        return self.view(self.pointer, self.shape[::-1], self.strides[::-1])
 
     def load(self, *index: Scalar, lanes: int | None = None) -> Value:
         """The neighbouring elements that start at `index`: a full vector by default."""
         kind = shaped(self.element, kernel.lanes if lanes is None else lanes)
         pointer = kernel.builder.bitcast(self.address(*index), kind.as_pointer())
-        return Value(kernel.builder.load(pointer, align=1))
+        loaded = Value(kernel.builder.load(pointer, align=1))
+        return self.decode(loaded) if self.decode else loaded
 
     def __setitem__(self, index: Scalar | tuple[Scalar, ...], value: Scalar) -> None:
         """Store a scalar at `index`, or a vector from there on."""

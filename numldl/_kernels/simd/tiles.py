@@ -35,7 +35,7 @@ def fill_tile(
     """
     lanes, piece = kernel.lanes, 16 // size_of(kernel.real)
     down, along = matrix.strides
-    block = Array(matrix.address(row, column), matrix.element, matrix.shape, matrix.strides)
+    block = matrix.view(matrix.address(row, column), matrix.shape, matrix.strides)
     full, done = rows_left >= lanes, Variable(0)
 
     with when(equal(down, 0)):
@@ -55,7 +55,7 @@ def fill_tile(
                     tile[k] = shuffle(rows, rows, range(k, narrow * lanes, narrow))
                 done.set(width)
     with when(full & equal(along, matrix.itemsize) & equal(done, 0)):
-        packed = Array(block.pointer, block.element, block.shape, (down, matrix.itemsize))
+        packed = block.view(block.pointer, block.shape, (down, matrix.itemsize))
         # A last piece may run past its row's end, provided that further rows lie behind it.
         overrun = where((down > 0) & (rows_left >= lanes + piece), piece - 1, 0)
         for size, stop in ((2 * piece, width & -2 * piece), (piece, (width + overrun) & -piece)):

@@ -5,6 +5,7 @@ Everything is strict IEEE. Only `fma` fuses, so equal inputs always cancel to ex
 
 from __future__ import annotations
 
+import platform
 import typing
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
@@ -19,6 +20,9 @@ F32, F64 = ir.FloatType(), ir.DoubleType()
 CPU_FEATURES: str = (
     codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 )
+_X86 = platform.machine().lower() in ("x86_64", "amd64")
+HAS_FMA = not _X86 or "+fma" in CPU_FEATURES.split(",")
+_CONVERTS_HALVES = not _X86 or "+f16c" in CPU_FEATURES.split(",")
 VECTOR_BYTES = 64 if "+avx512f" in CPU_FEATURES else 32
 
 # The kernel being compiled: its `builder`, Numba's `context`, the float type `real` of its vectors
@@ -306,6 +310,27 @@ def reinterpret(x: Value) -> Value:
     """The bits of floats as integers, or the other way round."""
     other = {F32: I32, F64: I64, I32: F32, I64: F64}[x.element]
     return Value(kernel.builder.bitcast(x.llvm, shaped(other, x.lanes)))
+
+
+def unsigned(bits: Value) -> Value:
+    wider = I64 if bits.element == I32 else I32
+    return Value(kernel.builder.zext(bits.llvm, shaped(wider, bits.lanes)))
+
+
+def from_bfloat16(bits: Value) -> Value:
+    return reinterpret(unsigned(bits) << 16)
+
+
+def from_float16(bits: Value) -> Value:
+    builder = kernel.builder
+    if _CONVERTS_HALVES:
+        half = builder.bitcast(bits.llvm, shaped(ir.HalfType(), bits.lanes))
+        return Value(builder.fpext(half, shaped(F32, bits.lanes)))
+    # LLVM would call a library that Numba does not link.
+    wide = unsigned(bits)
+    size = (wide & 0x7FFF) << 13
+    size = where(size >= 0x7C00 << 13, size | 0x7F800000, reinterpret(reinterpret(size) * 2.0**112))
+    return reinterpret(size | ((wide >> 15) << 31))
 
 
 def shuffle(a: Value, b: Value, picks: Sequence[int]) -> Value:

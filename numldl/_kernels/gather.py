@@ -1,0 +1,117 @@
+"""An array in another order, which is copied only a piece at a time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from types import EllipsisType
+
+import numpy as np
+
+from .jit import SimdKernel
+from .simd.control import loop, when
+from .simd.memory import CACHE_LINE, Array
+from .simd.values import Value, equal, minimum
+
+_TASK_ROWS, _AHEAD = 512, 24
+
+Index = int | slice | EllipsisType | None
+
+
+class Gathered:
+    """`base`, taken at `picks` along each axis that has some. It has basic indexing alone."""
+
+    def __init__(self, base: np.ndarray, picks: Sequence[np.ndarray | None] | None = None) -> None:
+        self.base, self.picks = base, tuple(picks or [None] * base.ndim)
+        self.dtype, self.ndim = base.dtype, base.ndim
+        self.shape = tuple(
+            n if p is None else len(p) for n, p in zip(base.shape, self.picks, strict=True)
+        )
+        self.size = math.prod(self.shape)
+        # Those of a copy: row-major, unless the base has the rows of each column together
+        self.by_column = base.ndim > 1 and 0 < base.strides[-2] < base.strides[-1]
+        row = (
+            (base.itemsize, 2 * base.itemsize)
+            if self.by_column
+            else (base.itemsize * self.shape[-1], base.itemsize)
+        )
+        self.strides = (0,) * (base.ndim - 2) + row
+
+    def take(self, positions: np.ndarray, axis: int) -> Gathered:
+        picks = list(self.picks)
+        picks[axis] = positions if (earlier := picks[axis]) is None else earlier[positions]
+        return Gathered(self.base, picks)
+
+    def transpose(self, *axes: int | Sequence[int]) -> Gathered:
+        order = np.ravel(axes).tolist()  # type: ignore[arg-type]
+        return Gathered(self.base.transpose(order), [self.picks[i] for i in order])
+
+    def __getitem__(self, index: Index | tuple[Index, ...]) -> Gathered | np.ndarray:
+        own, basic, picks = iter(self.picks), list[Index](), list[np.ndarray | None]()
+        for i in index if isinstance(index, tuple) else (index,):
+            if i is None:
+                basic.append(None)
+                picks.append(None)
+            elif i is not ...:
+                pick = next(own)
+                basic.append(
+                    i if pick is None else slice(None) if isinstance(i, slice) else int(pick[i])
+                )
+                picks += [None if pick is None else pick[i]] * isinstance(i, slice)
+        result = Gathered(self.base[tuple(basic)], [*picks, *own])
+        return result if result.ndim > 1 else np.asarray(result)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
+        if self.ndim == 1:
+            return np.asarray(
+                self.base if self.picks[0] is None else self.base[self.picks[0]], dtype
+            )
+        *outer, rows, columns = (
+            np.arange(n) if pick is None else pick
+            for n, pick in zip(self.shape, self.picks, strict=True)
+        )
+        if self.by_column:
+            out = np.empty((*self.shape[:-2], len(columns), len(rows)), self.dtype).swapaxes(-1, -2)
+        else:
+            out = np.empty(self.shape, self.dtype)
+        bits, n_tasks = f"i{self.dtype.itemsize}", -(-len(rows) // _TASK_ROWS)
+        variant = "columns" if self.by_column else "rows" if self.picks[-1] is None else "entries"
+        for index in np.ndindex(self.shape[:-2]):
+            source = self.base[tuple(pick[i] for pick, i in zip(outer, index, strict=True))]
+            arguments = source.view(bits), rows, columns, out[index].view(bits)
+            _gather(n_tasks, *arguments, work=out[index].size, variant=variant)
+        return np.asarray(out, dtype)
+
+
+@SimdKernel
+def _gather(variant: str, task: Value, x: Array, rows: Array, columns: Array, out: Array) -> None:
+    """NumPy's `take` would wait for each row in turn. This asks for those to come."""
+    n, width = out.shape
+    first, stop = task * _TASK_ROWS, minimum((task + 1) * _TASK_ROWS, n)
+    down, along = x.strides
+    if variant == "columns":
+        for j in loop(0, width):
+            column = x.T.at(columns[j])
+            for i in loop(first, stop):
+                column.prefetch(rows[minimum(i + 2 * _AHEAD, n - 1)] * down)
+                out[i, j] = column[rows[i]]
+        return
+    lanes = 32 // x.itemsize
+    for i in loop(first, stop):
+        ahead, extent = rows[minimum(i + _AHEAD, n - 1)] * down, minimum(x.shape[1] * along, 1024)
+        for skip in loop(0, extent, CACHE_LINE):
+            x.prefetch(ahead + skip)
+        x.prefetch(ahead + extent - 1)
+        row, whole = (
+            x.at(rows[i]),
+            equal(along, x.itemsize) & (width >= lanes) & (variant == "rows"),
+        )
+        with when(whole):
+            for j in loop(0, width, lanes):
+                out[i, minimum(j, width - lanes)] = row.load(minimum(j, width - lanes), lanes=lanes)
+        with when(~whole):
+            for j in loop(0, width):
+                out[i, j] = row[columns[j]]

@@ -1,0 +1,200 @@
+"""Reducing a table of scores to estimates, or to quantiles, by slice."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from .._kernels.moments import Moments, grouped_moments
+from .._kernels.rowwise.labels import Lookup
+from .._labelled import faults
+from .._labelled.arrays import Array, Data, Dims, Labelled, as_numbers, computed
+from .._labelled.blocks import Part, reduce_blocks
+from .._labelled.faults import Origin
+from .._labelled.groups import By, read_clusters, read_groups
+from .._labelled.results import Axis
+from .._labelled.single import read_along
+from ._tables import Table
+
+Series = Callable[..., Sequence[np.ndarray]]  # from blocks of tables to the values to average
+
+
+class Estimate(NamedTuple):
+    mean: np.ndarray
+    sem: np.ndarray
+    freedom: np.ndarray  # its degrees
+    n: np.ndarray
+    missing: np.ndarray
+
+
+class Design(NamedTuple):
+    """How a table's rows fall into cells, which are slices or the clusters within them."""
+
+    dims: Dims
+    axes: tuple[int, ...]
+    lookup: Lookup
+    n_cells: int
+    slices: tuple[int, ...]  # the shape that they add
+    slice_of_cell: np.ndarray | None  # ascending, if the cells are clusters
+
+    def flat(self, origin: Origin, *blocks: np.ndarray) -> tuple[list[int], list[np.ndarray]]:
+        """The kept shape, and (series, row) arrays: the cells, the weights and then the values."""
+        keys, weights, *values = blocks
+        cells = self.lookup.positions(keys).astype(np.int64, copy=False)
+        if weights.size > 1 or weights.sum() != 1:
+            weights = faults.checked_weights(weights, self.dims, origin)
+        shape = np.broadcast_shapes(*(x.shape for x in values))
+        kept = [i for i in range(len(shape)) if i not in self.axes]
+        flat = math.prod(shape[i] for i in kept), math.prod(shape[i] for i in self.axes)
+        arrays = (cells, weights.astype(np.float64, copy=False), *values)
+        moved = [np.broadcast_to(x, shape).transpose(*kept, *self.axes) for x in arrays]
+        return [shape[i] for i in kept], [x.reshape(flat) for x in moved]
+
+
+class Sliced(NamedTuple):
+    """A table, with all that goes along its rows."""
+
+    design: Design
+    arrays: list[Array]  # keys, weights and values
+    dims: Dims  # of a result, before its statistics
+    axes: list[Axis]
+
+    def estimates(
+        self,
+        others: Sequence[Array],
+        series: Series,
+        statistics: Callable[..., Sequence[np.ndarray]],
+        n_statistics: int,
+    ) -> Array:
+        """`others` broadcast against the table. `statistics` gets an `Estimate` for each series."""
+        design, arrays = self.design, [*self.arrays, *(other[..., None] for other in others)]
+        parts, tail = (
+            [Part(partial(_moments, design, series), arrays)],
+            (*design.slices, n_statistics),
+        )
+        return reduce_blocks(parts, design.axes, _merge, partial(_finish, design, statistics), tail)
+
+    def quantiles(self, levels: Sequence[float], weighted: bool) -> Array:
+        design = self.design
+        parts, finish = (
+            [Part(partial(_rows, design), self.arrays)],
+            partial(_quantiles, design, levels, weighted),
+        )
+        return reduce_blocks(
+            parts, design.axes, operator.add, finish, (*design.slices, len(levels))
+        )
+
+
+def sliced(table: Table, by: By | None, weights: Data | None, cluster: By | None) -> Sliced:
+    x, reduced = table.values, table.reduced
+    keys, given = Labelled("by", np.zeros((), np.int64), ()), Labelled("weights", np.ones(()), ())
+    lookup, new_axes, shape, n_cells, slice_of_cell = Lookup(), [], [], 1, None
+    if by is not None:
+        keys, lookup, new_axis, n_cells = read_groups(by, x, reduced, x.dims)
+        new_axes, shape = [new_axis], [n_cells]
+    if weights is not None:
+        given = as_numbers(read_along(weights, "weights", x, reduced, x.dims))
+    cells = keys.arranged((*x.dims, None))
+    if cluster is not None:
+        clusters, n_clusters = read_clusters(cluster, x, reduced, x.dims)
+        cells = lookup.positions(computed(cells)).astype(np.int64) * n_clusters + clusters.arranged(
+            (*x.dims, None)
+        )
+        distinct, positions = np.unique(np.maximum(cells, -1), return_inverse=True)
+        lookup, distinct = Lookup(int((distinct < 0).sum())), distinct[distinct >= 0]
+        cells, n_cells, slice_of_cell = (
+            positions.reshape(cells.shape),
+            len(distinct),
+            distinct // max(n_clusters, 1),
+        )
+    axes = tuple(sorted(map(x.dims.index, reduced)))
+    design = Design(x.dims, axes, lookup, n_cells, tuple(shape), slice_of_cell)
+    dims = (*(dim for dim in x.dims if dim not in reduced), *(new.dim for new in new_axes))
+    return Sliced(
+        design, [cells, given.arranged((*x.dims, None)), x.data[..., None]], dims, new_axes
+    )
+
+
+def _moments(
+    design: Design, series: Series, origin: Origin, *blocks: np.ndarray
+) -> tuple[Moments, ...]:
+    keys, weights, *tables = (block[..., 0] for block in blocks)
+    shape, (cells, weights, *values) = design.flat(origin, keys, weights, *series(*tables))
+    found = [grouped_moments(x, cells, weights, design.n_cells) for x in values]
+    return tuple(Moments(*(x.reshape(*shape, design.n_cells) for x in own)) for own in found)
+
+
+def _merge(first: tuple[Moments, ...], second: tuple[Moments, ...]) -> tuple[Moments, ...]:
+    return tuple(map(Moments.merge, first, second))
+
+
+def _finish(
+    design: Design, statistics: Callable[..., Sequence[np.ndarray]], moments: tuple[Moments, ...]
+) -> np.ndarray:
+    if design.slice_of_cell is None:
+        estimates = [Estimate(*m.estimate(), m.n - 1, m.n, m.missing) for m in moments]
+    else:
+        estimates = [_clustered(m, design.slice_of_cell, math.prod(design.slices)) for m in moments]
+    values = np.stack(statistics(*estimates), axis=-1)
+    return values if design.slices else values[..., 0, :]
+
+
+def _clustered(m: Moments, slice_of_cell: np.ndarray, n_slices: int) -> Estimate:
+    """CR1: each cluster's weighted residuals are summed before they are squared."""
+
+    def by_slice(x: np.ndarray, join: np.ufunc = np.add) -> np.ndarray:
+        result = np.zeros((n_slices, *x.shape[:-1]))
+        join.at(result, slice_of_cell, np.moveaxis(np.where(m.n + m.missing > 0, x, 0), -1, 0))
+        return np.moveaxis(result, 0, -1)
+
+    with np.errstate(invalid="ignore", divide="ignore"):
+        unit = by_slice(m.unit, np.maximum)[..., slice_of_cell]
+        weight = np.where(m.n > 0, m.weight * (m.unit / unit), 0)
+        mass, n_clusters = by_slice(weight), by_slice(m.n > 0)
+        mean = by_slice(weight * m.mean) / mass
+        squares = by_slice((weight * (m.mean - mean[..., slice_of_cell])) ** 2)
+        sem = np.where(
+            n_clusters > 1, np.sqrt(squares * n_clusters / (n_clusters - 1)) / mass, np.nan
+        )
+    return Estimate(mean, sem, n_clusters - 1, by_slice(m.n), by_slice(m.missing))
+
+
+Rows = tuple[tuple[list[int], list[np.ndarray]], ...]  # what `Design.flat` gives for each block
+
+
+def _rows(design: Design, origin: Origin, *blocks: np.ndarray) -> Rows:
+    return (design.flat(origin, *(block[..., 0] for block in blocks)),)
+
+
+def _quantiles(design: Design, levels: Sequence[float], weighted: bool, rows: Rows) -> np.ndarray:
+    n_slices, columns = math.prod(design.slices), zip(*(own for _, own in rows), strict=True)
+    cells, weights, values = (np.concatenate(x, axis=1) for x in columns)
+    result = np.full((len(values), n_slices, len(levels)), np.nan)
+    for i, (cell, weight, x) in enumerate(zip(cells, weights, values, strict=True)):
+        used = np.flatnonzero((cell >= 0) & (weight > 0) & ~np.isnan(x))
+        slices = cell[used] if design.slice_of_cell is None else design.slice_of_cell[cell[used]]
+        order = np.argsort(slices, kind="stable")
+        ends = np.searchsorted(slices[order], np.arange(1, n_slices))
+        for j, own in enumerate(np.split(used[order], ends)[:n_slices]):
+            if len(own):
+                result[i, j] = _quantiles_of(
+                    x[own].astype(np.float64), weight[own] if weighted else None, levels
+                )
+    return result.reshape(*rows[0][0], *design.slices, len(levels))
+
+
+def _quantiles_of(x: np.ndarray, weights: np.ndarray | None, levels: Sequence[float]) -> np.ndarray:
+    if weights is not None:
+        return np.quantile(x, levels, method="inverted_cdf", weights=weights / weights.max())
+    if np.isfinite(x).all():
+        return np.quantile(x, levels)
+    with np.errstate(invalid="ignore"):  # beside an infinity, NumPy's interpolation is NaN
+        low, high, between = (
+            np.quantile(x, levels, method=m) for m in ("lower", "higher", "linear")
+        )
+    return np.where(low == high, low, np.where(np.isnan(between), low + high, between))

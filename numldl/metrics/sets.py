@@ -1,0 +1,64 @@
+"""Metrics of multi-label rows, which hold 1 for each class that a sample has and 0 for the rest."""
+
+from __future__ import annotations
+
+from typing import Unpack
+
+import xarray as xr
+
+from .._kernels.graph.expressions import WIDTH, Expr, total
+from .._kernels.graph.kinds import Side
+from .._kernels.simd.values import maximum, where, widen
+from .._labelled.arrays import Data
+from .definition import SETS
+from .distances import absolute_distance
+from .options import Options
+from .public import metric
+
+
+def _of_sets(L: Data, L_pred: Data, **options: Unpack[Options]) -> xr.DataArray:
+    raise NotImplementedError
+
+
+@metric(_of_sets, SETS, "low", "[0, 1]")
+def hamming(u: Side, v: Side) -> Expr:
+    r"""The share of the classes on which two sets differ.
+
+    .. math:: \frac{1}{l} \sum_j [u_j \ne v_j]
+
+    Examples
+    --------
+    >>> hamming([1, 1, 0, 0], [1, 0, 0, 0]).item()
+    0.25
+    """
+    return widen(absolute_distance(u, v)) / WIDTH
+
+
+@metric(_of_sets, SETS, "high", "[0, 1]")
+def jaccard(u: Side, v: Side) -> Expr:
+    r"""The share of either set's classes that both have.
+
+    .. math:: \frac{\sum_j u_j v_j}{\sum_j \max(u_j, v_j)}
+
+    Two empty sets give 0, as in scikit-learn.
+
+    Examples
+    --------
+    >>> jaccard([1, 1, 0, 0], [1, 0, 0, 0]).item()
+    0.5
+    """
+    return widen(total(u.p * v.p)) / maximum(total(maximum(u.p, v.p)), 1.0)
+
+
+@metric(_of_sets, SETS, "high", "[0, 1]")
+def subset_accuracy(u: Side, v: Side) -> Expr:
+    r"""1 where the two sets are equal, else 0.
+
+    .. math:: [u = v]
+
+    Examples
+    --------
+    >>> subset_accuracy([[1, 1], [1, 0]], [[1, 1], [0, 1]]).item()
+    0.5
+    """
+    return where(absolute_distance(u, v) > 0.0, 0.0, 1.0)

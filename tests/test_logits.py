@@ -1,0 +1,147 @@
+"""Language models' logits, narrow dtypes, and selecting along wide rows."""
+
+import mpmath
+import numpy as np
+import pytest
+from ml_dtypes import bfloat16
+from scipy import special
+
+import numldl
+from numldl import score
+
+from . import oracles
+from .helpers import TOLERANCE, close, run_python, votes
+from .test_dask import peak_memory
+
+BOTH = {"target_kind": "logits", "pred_kind": "logits", "reduction": None}
+NAMES = [
+    "kl_divergence",
+    "cross_entropy",
+    "zero_one_loss",
+    "top_k@5",
+    "match_m@3",
+    "error_probability",
+]
+
+
+def exact_kl(x, y):
+    with mpmath.workdps(40):
+        a, b = ([mpmath.exp(z) for z in row.astype(float).tolist()] for row in (x, y))
+        gap = mpmath.fsum(
+            e * (float(s) - mpmath.mpf(float(t))) for e, s, t in zip(a, x, y, strict=True)
+        )
+        return float(gap / mpmath.fsum(a) + mpmath.log(mpmath.fsum(b) / mpmath.fsum(a)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, bfloat16], ids=lambda x: x.__name__)
+@pytest.mark.parametrize("width", [11, 5003])
+def test_two_matrices_of_logits(rng, dtype, width):
+    x = rng.normal(size=(13, width)) * 4 - 30
+    x, y = (
+        x.astype(dtype),
+        (x + rng.normal(size=x.shape) * np.logspace(-2, 1, 13)[:, None]).astype(dtype),
+    )
+    u, v = (special.log_softmax(z.astype(float), 1) for z in (x, y))
+    want = [
+        (np.exp(u) * (u - v)).sum(1),
+        -(np.exp(u) * v).sum(1),
+        oracles.table(NAMES[2:], np.exp(u), np.exp(v)),
+    ]
+    for order in "CF"[: 1 + (dtype is np.float16)]:
+        close(
+            score(np.array(x, order=order), y, NAMES, **BOTH),
+            np.column_stack(want),
+            **TOLERANCE["float32"],
+        )
+
+
+@pytest.mark.parametrize(
+    ("dtype", "gap", "rtol"), [("f4", 1e-2, 1e-3), ("f4", 1e-3, 3e-3), ("f8", 1e-6, 1e-7)]
+)
+def test_nearly_equal_logits_keep_more_digits_than_are_promised(rng, dtype, gap, rtol):
+    x = (rng.normal(size=(3, 700)) * 3).astype(dtype)
+    y = (x + gap * rng.normal(size=x.shape)).astype(dtype)
+    close(numldl.kl_divergence(x, y, **BOTH), list(map(exact_kl, x, y)), rtol=rtol, atol=0)
+
+
+def test_a_flat_target_against_a_peak():
+    x, y = np.zeros((2, 50_000), "f4")
+    y[7] = 30
+    for pair in ((x, y), (y, x)):
+        u, v = (special.log_softmax(z.astype(float)) for z in pair)
+        close(numldl.kl_divergence(*pair, **BOTH), np.exp(u) @ (u - v), rtol=1e-5)
+
+
+@pytest.mark.parametrize("function", [numldl.kl_divergence, numldl.cross_entropy])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_masked_logits(function, dtype):
+    x = np.array([[0, -100], [0, -np.inf], [0, -1e9], [0, -88], [0, -np.inf]], dtype)
+    y = np.array([[0, -np.inf], [0, -np.inf], [0, -np.inf], [0, -3e38], [0, -50]], dtype)
+    want = [np.inf, 0, 0, np.exp(-88.0) * 3e38, 0]
+    close(function(x, y, **BOTH), want, rtol=1e-6)
+    kinds = {"target_kind": "logits", "pred_kind": "logits"}
+    close(numldl.pairwise_scores(x, y, function, **kinds).values.diagonal(), want, rtol=1e-6)
+
+
+@pytest.mark.parametrize("width", [3, 200, 20_000])
+@pytest.mark.parametrize("gap", [1e-3, 1])
+def test_ratios_of_probabilities_from_float32_logits(rng, width, gap):
+    x = (rng.normal(size=(9, width)) * 3 + 20).astype("f4")
+    y = (x + gap * rng.normal(size=x.shape)).astype("f4")
+    want = oracles.row_scores("wave_hedges", *(special.softmax(z.astype(float), 1) for z in (x, y)))
+    close(numldl.wave_hedges(x, y, **BOTH), want, **TOLERANCE["float32"])
+
+
+@pytest.mark.parametrize("width", [5, 100, 3001])
+def test_labels_against_logits_with_ties(rng, width):
+    logits, y = rng.integers(4, size=(37, width)).astype("f4"), rng.integers(width, size=37)
+    logits[0], y[1] = np.arange(width), logits[1].argmax()
+    result = score(
+        y, logits, ["cross_entropy", "accuracy", "top_k@3"], pred_kind="logits", reduction=None
+    )
+    want = [
+        -special.log_softmax(logits.astype(float), 1)[range(37), y],
+        logits.argmax(1) == y,
+        [label in oracles.top(row, 3) for label, row in zip(y, logits, strict=True)],
+    ]
+    close(result, np.column_stack(want), **TOLERANCE["float32"])
+
+
+@pytest.mark.parametrize("k", [1, 7, 150, 301])
+def test_top_sets_are_selected_without_sorting(rng, programs, k):
+    D, P = votes(rng, 19, 301) / 10, np.sort(rng.integers(1, 40, size=(19, 301)))
+    P = P / P.sum(1, keepdims=True)
+    names = [f"top_k@{k}", f"match_m@{k}"]
+    close(score(D, P, names, reduction=None), oracles.table(names, D, P))
+    assert not programs[-1].presorted
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i4", "u4", "?", "f2"])
+def test_narrow_counts_are_read_in_place(rng, dtype):
+    top = 2 if dtype == "?" else 2000 if dtype == "f2" else np.iinfo(dtype).max
+    counts = rng.integers(top, size=(300_000, 7)).astype(dtype)
+    counts[:, 0], uniform = 1, np.full(7, 1 / 7)
+    call = lambda: numldl.brier(counts, uniform, target_kind="counts")  # noqa: E731
+    close(
+        call(), ((counts / counts.sum(1, keepdims=True, dtype=float) - uniform) ** 2).sum(1).mean()
+    )
+    assert peak_memory(call) < 100_000
+
+
+def test_a_processor_without_fused_or_half_instructions(tmp_path):
+    code = """
+        import numpy as np, numldl
+        from fractions import Fraction
+
+        halves = np.arange(1 << 16, dtype="u2").view("f2")[:, None]
+        first = numldl.fused(lambda u, v: u.sum(1))
+        read = numldl.score(halves, halves, first, validate=False, reduction=None, target_kind="probabilities", pred_kind="probabilities")
+        np.testing.assert_array_equal(read, halves.astype(float))
+
+        D = np.random.default_rng(0).dirichlet(np.ones(3000))
+        P = (D + D[::-1]) / 2
+        D = np.roll(P, 1500)
+        want = abs(sum((Fraction(a) - Fraction(b)) * j for j, (a, b) in enumerate(zip(D, P))))
+        print(abs(numldl.mean_absolute_error(D, P).item() - want) < 1e-20)
+    """
+    assert run_python(code, tmp_path, NUMBA_CPU_NAME="generic") == "True"
