@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -74,7 +75,8 @@ def solvel21(A: Data, tau: float) -> xr.DataArray:
     """
     x, tau = _arguments(A, tau)
     width, finish = x.data.shape[1], partial(proximal.shrinkage, tau=tau)
-    factors = reduce_blocks([Part(_column_norms, [x.data])], (0,), np.hypot, finish, (width,))
+    merge: Callable[[np.ndarray, np.ndarray], np.ndarray] = np.hypot
+    factors = reduce_blocks([Part(_column_norms, [x.data])], (0,), merge, finish, (width,))
     data = map_blocks(_scale_columns, [x.data], width, float_type(x.data), whole=factors)
     return labelled_result(data, x.dims, x, attrs={"tau": tau})
 

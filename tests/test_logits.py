@@ -135,7 +135,8 @@ def test_a_processor_without_fused_or_half_instructions(tmp_path):
 
         halves = np.arange(1 << 16, dtype="u2").view("f2")[:, None]
         first = numldl.fused(lambda u, v: u.sum(1))
-        read = numldl.score(halves, halves, first, validate=False, reduction=None, target_kind="probabilities", pred_kind="probabilities")
+        kinds = dict(target_kind="probabilities", pred_kind="probabilities")
+        read = numldl.score(halves, halves, first, validate=False, reduction=None, **kinds)
         np.testing.assert_array_equal(read, halves.astype(float))
 
         D = np.random.default_rng(0).dirichlet(np.ones(3000))

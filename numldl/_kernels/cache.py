@@ -25,7 +25,7 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def name_for(*facts: object) -> str:
-    """A digest of a compilation's own facts, which need a stable `repr`, and of its surroundings."""
+    """A digest of a compilation's surroundings and own facts, which need a stable `repr`."""
     return hashlib.sha256(repr((_surroundings(), facts)).encode()).hexdigest()[:24]
 
 

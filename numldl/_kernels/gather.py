@@ -43,7 +43,7 @@ class Gathered:
         return Gathered(self.base, picks)
 
     def transpose(self, *axes: int | Sequence[int]) -> Gathered:
-        order = np.ravel(axes).tolist()  # type: ignore[arg-type]
+        order = np.ravel(axes).tolist()
         return Gathered(self.base.transpose(order), [self.picks[i] for i in order])
 
     def __getitem__(self, index: Index | tuple[Index, ...]) -> Gathered | np.ndarray:

@@ -71,9 +71,10 @@ class Kernel:
         """`dtypes` saves looking at every argument: with `variant`, it must determine theirs."""
         parallel = use_pool(work)
         if dtypes is None:
-            dtypes = tuple(
-                [(a.dtype, a.ndim) if isinstance(a, np.ndarray) else type(a) for a in arguments]
-            )
+            types: list[object] = [
+                (a.dtype, a.ndim) if isinstance(a, np.ndarray) else type(a) for a in arguments
+            ]
+            dtypes = tuple(types)
         compiled = self._compiled.get((parallel, variant, dtypes))
         if compiled is None:
             compiled = self._compile(arguments, parallel, variant)

@@ -87,7 +87,7 @@ def spectral_factor(x: np.ndarray, tau: float) -> np.ndarray:
             raise ValueError(
                 "A has a NaN or an infinite entry, so it has no singular values: fill or drop those"
             )
-        triangle = np.linalg.qr(np.vstack([triangle, slab]), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, slab]), mode="r"))
     _, singular, directions = np.linalg.svd(triangle)
     return singular[:, None] * directions
 

@@ -165,17 +165,17 @@ def _mark_top(rows: Held, need: Value, by_mass: bool) -> Value:
             smallest(where(_ROW >= _CUT, _ROW, math.inf)),
             largest(where(_ROW >= _CUT, -math.inf, _ROW)),
         )
-        open_, enough = low < high, reached >= need
+        open_, enough = Value(low.llvm) < high, reached >= need
         low.set(where(open_ & enough, next_up, low))
         high.set(where(open_ & ~enough, next_down, high))
         searching.set(any_lane(low < high))
 
     known: dict[Expr, Value] = {_CUT: Value(low.llvm), _NEED: need}
     (known[_TAKEN],) = _folded(rows, known, total(where(_ROW > _CUT, weight(_ROW), 0.0)))
-    tie = equal(_ROW, _CUT)
+    tie: Expr = equal(_ROW, _CUT)
     wanted = fma(Before(total(_one_if(tie))), weight(_CUT), _TAKEN) < _NEED
     wanted = wanted & (_CUT > 0.0) if by_mass else wanted
-    _folded(rows, known, Write(0, _one_if((_ROW > _CUT) | (tie & wanted))))
+    _folded(rows, known, Write(0, _one_if((tie & wanted) | (_ROW > _CUT))))
     return any_lane(rows.present & ~valid)
 
 

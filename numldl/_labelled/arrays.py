@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -65,7 +65,7 @@ class Labelled(NamedTuple):
     def decoded(self) -> Array:
         if self.vocabulary is None:
             return self.data
-        return np.append(self.vocabulary.to_numpy(object), None)[self.data]
+        return np.append(self.vocabulary.to_numpy(object), np.array([None]))[self.data]
 
     def with_dims(self, dims: Dims) -> Labelled:
         labels = self.labels
@@ -153,7 +153,8 @@ def require_dims(wanted: Sequence[Hashable], dims: Dims, argument: str) -> None:
 
 
 def as_dims(dim: Hashable | Iterable[Hashable]) -> Dims:
-    return tuple(dict.fromkeys(dim)) if isinstance(dim, list | tuple | set) else (dim,)
+    several = isinstance(dim, list | tuple | set)
+    return tuple(dict.fromkeys(cast("Iterable[Hashable]", dim if several else [dim])))
 
 
 def as_numbers(x: Labelled, halves: bool = False) -> Labelled:

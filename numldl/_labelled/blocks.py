@@ -118,7 +118,7 @@ def merged_state(
     merge: Callable[[S, S], S],
     join: Callable[[Sequence[S]], S],
 ) -> S:
-    """As `reduce_blocks`, but at once and with no finish. `join` puts parts' states side by side."""
+    """As `reduce_blocks`, but at once and with no finish. `join` lines up the parts' states."""
     if len(parts) > 1 and 0 not in axes:
         return join([merged_state([part], axes, merge, join) for part in parts])
     arrays = _arrays_of(parts)

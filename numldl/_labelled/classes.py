@@ -222,10 +222,10 @@ def beside_binary(
             "them in classes=, with that one second"
         )
     order = (
-        np.argsort(numbers)
+        np.argsort(np.asarray(numbers))
         if classes is None
         else positions_in(scale.index, declared(classes).index)
-    )  # type: ignore[arg-type]
+    )
     if order[0] == 0:
         return scale, matrices
     return Scale(2, scale.labels[order]), [x.take(dim, order) for x in matrices]

@@ -56,7 +56,7 @@ def _of_piece(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _stand_ins(labels: np.ndarray) -> np.ndarray | None:
-    """Integers that are quick to hash: the addresses of objects, or a digest of fixed-width text."""
+    """Integers that are quick to hash: objects' addresses, or a digest of fixed-width text."""
     if not labels.flags.c_contiguous or labels.dtype.kind not in "OU" or not labels.itemsize:
         return None
     if labels.dtype.kind == "O":

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -49,7 +49,7 @@ def read_groups(by: By, frame: Labelled, reduced: Dims, rows: Dims) -> Groups:
     if type(grouper) is UniqueGrouper and grouper.labels is None:
         keys, lookup, labels = distinct(given)
     elif type(grouper) is UniqueGrouper:
-        wanted = declared(grouper.labels)
+        wanted = declared(cast("Iterable[object]", grouper.labels))
         codes = partial(_codes, wanted, given.vocabulary)
         keys, labels = map_blocks(codes, [given.data[..., None]], 1, np.int64)[..., 0], wanted.index
         lookup = Lookup()

@@ -1,4 +1,4 @@
-"""Comparing labels by equality alone. pandas would also find 5 in (0, 18], or a date in its text."""
+"""Comparing labels by equality alone. pandas also finds 5 in (0, 18], or a date in its text."""
 
 from __future__ import annotations
 

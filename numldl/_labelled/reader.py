@@ -47,7 +47,7 @@ class Reader(NamedTuple):
             if side.kind == "labels":
                 keys, lookups[i] = self.scale.lookup(rows[i], side.vocabulary)  # type: ignore[arg-type]
                 if keys is not rows[i]:
-                    rows = Rows(*rows[:i], keys, *rows[i + 1 :])  # type: ignore[arg-type]
+                    rows = rows._replace(pred=keys) if i else rows._replace(target=keys)
         return rows, Classes(class_vectors, lookups[0], lookups[1], self.slices, self.n_slices)
 
     def _raw(self, blocks: Sequence[np.ndarray]) -> Rows:
@@ -109,8 +109,9 @@ def _booleans(where: np.ndarray) -> np.ndarray:
     result = where == 1
     if not (result | (where == 0)).all():
         raise ValueError(
-            f"where must hold True or False for each row, but has {where[~result & (where != 0)][0]}."
-            " Compare first, as in where=x > 0, and fill any gaps."
+            "where must hold True or False for each row, but has "
+            f"{where[~result & (where != 0)][0]}. Compare first, as in where=x > 0, and fill any "
+            "gaps."
         )
     return result
 

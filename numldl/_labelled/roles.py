@@ -262,7 +262,7 @@ RULES = (
         lambda c: c.like_the_labels and c.whole,
     ),
     Rule(
-        "a vector that is as good a distribution as it is labels, unless all metrics are hard-label",
+        "a vector that could be a distribution or labels, unless all metrics are hard-label",
         None,
         lambda c: c.undecidable,
     ),
@@ -455,7 +455,8 @@ def _check(
     if unclear and other_kind == "labels" and _squeezed(other.shape) == (width,):
         raise ValueError(
             f"{x.name} has one number for each label. If it is a binary model's output, pass "
-            f"{_as_binary(kind, keyword)}; if it is one distribution for all the samples, pass it as [{x.name}]."
+            f"{_as_binary(kind, keyword)}; if it is one distribution for all the samples, pass "
+            f"it as [{x.name}]."
         )
 
 

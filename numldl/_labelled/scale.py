@@ -66,7 +66,7 @@ class Scale:
 
     @cached_property
     def vectors(self) -> np.ndarray:
-        """The kernels' `CLASS_VECTORS`. The values are the labels, if numbers, or else the steps."""
+        """The kernels' `CLASS_VECTORS`. The values are the labels if numbers, else the steps."""
         numbers = None if self.labels is None else numbers_in(self.labels)
         if numbers is not None and numbers.dtype == object:  # only their differences fit in floats
             numbers = numbers - numbers.min()

@@ -7,6 +7,7 @@ import sys
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+from narwhals.stable.v2.typing import IntoSeries
 
 
 def as_pandas(x: object, name: str) -> pd.DataFrame | pd.Series | np.ndarray | None:
@@ -25,10 +26,10 @@ def as_pandas(x: object, name: str) -> pd.DataFrame | pd.Series | np.ndarray | N
         return _column(wrapped[:, 0], name)
     if wrapped.shape[1] > 1 and all(dtype.is_float() for dtype in wrapped.schema.dtypes()):
         return pd.DataFrame(wrapped.to_numpy(), columns=wrapped.columns, copy=False)
-    return pd.DataFrame({column.name: _column(column, name) for column in wrapped.iter_columns()})
+    return pd.DataFrame({key: _column(wrapped.get_column(key), name) for key in wrapped.columns})
 
 
-def _column(column: nw.Series, name: str) -> pd.DataFrame | pd.Series | np.ndarray:
+def _column(column: nw.Series[IntoSeries], name: str) -> pd.DataFrame | pd.Series | np.ndarray:
     dtype = column.dtype
     if isinstance(dtype, nw.Struct):
         fields = {field.name: column.struct.field(field.name) for field in dtype.fields}
@@ -53,7 +54,7 @@ def _column(column: nw.Series, name: str) -> pd.DataFrame | pd.Series | np.ndarr
     return series.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else series
 
 
-def _rows(column: nw.Series, name: str) -> np.ndarray:
+def _rows(column: nw.Series[IntoSeries], name: str) -> np.ndarray:
     """A column with a distribution in each cell. A null cell is a missing row."""
     present = column.drop_nulls()
     if isinstance(column.dtype, nw.Array):
@@ -63,7 +64,7 @@ def _rows(column: nw.Series, name: str) -> np.ndarray:
     if len(lengths) > 1:
         raise ValueError(f"{name} has rows of {lengths[0]} and of {lengths[1]} entries")
     native = present.to_native()
-    flat = native.explode() if hasattr(native, "explode") else native.combine_chunks().flatten()
+    flat = native.explode() if hasattr(native, "explode") else native.combine_chunks().flatten()  # type: ignore[attr-defined]
     values = np.asarray(flat).reshape(len(present), lengths[0])
     if len(present) == len(column):
         return values

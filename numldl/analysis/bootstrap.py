@@ -145,10 +145,10 @@ def bootstrap(
         frame, at, attrs["baseline"] = apart_from_baseline(
             only_along(frame, kept), baseline, "model"
         )
-        before, models_axis = (slice(None),) * dims.index("model"), dims.index("model")
+        models_axis = dims.index("model")
         others = np.delete(np.arange(values.shape[models_axis]), at)
         values = values.rechunk({models_axis: -1}) if is_lazy(values) else values  # type: ignore[attr-defined]
-        arrays = [values[(*before, others)], values[(*before, slice(at, at + 1))]]
+        arrays = [np.take(values, chosen, models_axis) for chosen in (others, [at])]
         names.append("p_value")
     data = map_blocks(partial(_statistics, confidence), arrays, len(names))
     axes = (*axes, selection.metric_axis(scale), axis("statistic", names))

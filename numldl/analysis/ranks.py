@@ -95,7 +95,8 @@ def require_direction(table: Table) -> None:
     if not is_lazy(table.sign.data) and np.isnan(table.sign.data).any():
         raise ValueError(
             "scores does not say for every metric whether greater is better, as after arithmetic "
-            "or with a metric of your own: pass greater_is_better=True or False, or a dict by metric"
+            "or with a metric of your own: pass greater_is_better=True or False, or a dict by "
+            "metric"
         )
 
 

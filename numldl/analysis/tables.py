@@ -72,7 +72,8 @@ def results_table(
     others = [d for d in table.values.dims if d not in (*table.reduced, model_dim, "metric")]
     if len(others) > 1 or len(table.reduced) != 1:
         raise ValueError(
-            f"scores may have one dim of data sets and one of folds, but has {[*others, *table.reduced]}"
+            "scores may have one dim of data sets and one of folds, but has "
+            f"{[*others, *table.reduced]}"
         )
     whole = table.result(table.values.data, table.values.dims, []).compute()
     signs = xr.DataArray(table.sign.data, dims=table.sign.dims).compute()

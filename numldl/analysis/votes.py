@@ -160,7 +160,7 @@ def noise_floor(
         "pred_kind": "counts",
         "skipna": True,
     }
-    scores = score(target, pred, metrics, **{**options, **fixed})
+    scores = score(target, pred, metrics, **(options | fixed))
     result = scores.isel(draw=0).copy(data=scores.data.mean(0)).rename("noise_floor")
     result.encoding = dict(direction.UNTOUCHED)
     return result

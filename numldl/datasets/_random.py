@@ -18,7 +18,7 @@ def uniform_beside(rows: Array, width: int, generator: np.random.Generator) -> A
     if is_lazy(rows):  # made from the chunk sizes alone, so that the rows are not read for it
         import dask.array as da
 
-        placeholder = da.empty((len(rows), 1), dtype=bool, chunks=(rows.chunks[0], 1))
+        placeholder = da.empty((len(rows), 1), dtype=bool, chunks=(da.asarray(rows).chunks[0], 1))
     return map_blocks(
         partial(_uniform, int(generator.integers(1 << 63)), width), [placeholder], width
     )

@@ -184,7 +184,8 @@ def _read(path: Path, what: str) -> tuple[np.ndarray, np.ndarray, bool]:
         )
         if matrix is None or matrix.ndim != 2 or matrix.dtype.kind not in "fiub":
             raise ValueError(
-                f"{what} has no numeric matrix {key!r}: it needs 'features', and 'labels' or 'raw_data'"
+                f"{what} has no numeric matrix {key!r}: it needs 'features', and 'labels' or "
+                "'raw_data'"
             )
         matrices.append(matrix)
     features, labels = matrices

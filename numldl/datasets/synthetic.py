@@ -88,7 +88,7 @@ def artificial(
                 f"{len(w)}"
             )
     data = map_blocks(
-        partial(_distributions, list(weights.values()), **scalars), [features.data], 3
+        partial(_distributions, list(weights.values()), tuple(scalars.values())), [features.data], 3
     )
     attrs: dict[str, object] = {**scalars} | {name: str(w.tolist()) for name, w in weights.items()}
     dims = features.dims[:-1]
@@ -141,16 +141,11 @@ def make_ldl(
 
 def _distributions(
     weights: list[np.ndarray],
+    scalars: tuple[float, ...],
     origin: Origin,
     features: np.ndarray,
-    *,
-    a: float,
-    b: float,
-    c: float,
-    d: float,
-    lambda1: float,
-    lambda2: float,
 ) -> np.ndarray:
+    a, b, c, d, lambda1, lambda2 = scalars
     rows = features.reshape(-1, features.shape[-1])
     out = np.empty((len(rows), 3))
     for start in range(0, len(rows), 4096):  # the temporaries stay in cache

@@ -86,7 +86,8 @@ class Accumulator:
         )
         if None in settings.given[:2] and len({p.reader.kinds for p in call.plans}) == 1:
             # A later batch may be too small to tell what it holds.
-            given = Given(*call.plans[0].reader.kinds, *settings.given[2:])
+            target_kind, pred_kind = call.plans[0].reader.kinds
+            given = settings.given._replace(target_kind=target_kind, pred_kind=pred_kind)
             self._settings = self._settings._replace(given=given)
 
     def merge(self, other: Accumulator) -> Self:

@@ -86,7 +86,8 @@ def calibration_error(
 ) -> np.ndarray:
     r"""The mean gap between confidence and outcome, within bins of confidence.
 
-    .. math:: \sum_b \frac{n_b}{n} \left| \mathrm{mean}_{i \in b} \left( \max v_i - u_{i, \arg\max v_i} \right) \right|
+    .. math:: \sum_b \frac{n_b}{n}
+        \left| \mathrm{mean}_{i \in b} \left( \max v_i - u_{i, \arg\max v_i} \right) \right|
 
     The outcome is the target's probability of the predicted class. For labels that gives the usual
     expected calibration error, and a perfect soft prediction scores 0.

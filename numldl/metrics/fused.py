@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable
 from functools import update_wrapper
 from numbers import Real
-from typing import Generic, NoReturn, ParamSpec
+from typing import Generic, NoReturn, ParamSpec, cast
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -84,7 +84,7 @@ def fused(f: Callable[P, np.ndarray]) -> Fused[P]:
 
 
 def trace(function: Callable[..., object], name: str) -> Expr:
-    """The formula of `U` and `V`. It is traced at each use, so it sees edits and changed globals."""
+    """The formula of `U` and `V`. Traced at each use, it sees edits and changed globals."""
     try:
         result = function(Traced(U, MATRIX), Traced(V, MATRIX))
     except Unsupported as error:
@@ -298,7 +298,7 @@ def _keeping_nan(choose: Callable[..., Expr]) -> Callable[..., Expr]:
     def apply(a: Operand, b: Operand) -> Expr:
         a, b = (b, a) if isinstance(a, Expr) else (a, b)  # `choose` keeps its second's NaN
         if not isinstance(a, Expr):
-            return b + a if math.isnan(a) else choose(a, b)
+            return cast("Expr", b) + a if math.isnan(a) else choose(a, b)
         return where(is_nan(a), a, choose(a, b))
 
     return apply
@@ -318,7 +318,7 @@ def _power(x: Operand, y: Operand) -> Expr:
             return sqrt(x)
         if y.is_integer() and 1 <= abs(y) <= 8:
             return x ** int(y) if y > 0 else (1.0 / x) ** int(-y)
-    one = where(is_nan(x if isinstance(x, Expr) else y), 1.0, 1.0)
+    one = where(is_nan(x if isinstance(x, Expr) else cast("Expr", y)), 1.0, 1.0)
     base, exponent = one * x, one * y
     size = any_exp(exponent * any_log_ratio(abs(base), 1.0))
     whole = equal(floor(exponent), exponent)

@@ -87,7 +87,8 @@ def nu2(mass: np.ndarray, js: np.ndarray, log_target: np.ndarray) -> np.ndarray:
 def nu3(js: np.ndarray, js_of_uniform: np.ndarray) -> np.ndarray:
     r"""The Jensen-Shannon divergence, against that of the uniform distribution.
 
-    .. math:: 1 - \frac{\mathrm{mean}_i \, \mathrm{JS}(u_i, v_i)}{\mathrm{mean}_i \, \mathrm{JS}(u_i, 1 / l)}
+    .. math:: 1 - \frac{\mathrm{mean}_i \, \mathrm{JS}(u_i, v_i)}
+        {\mathrm{mean}_i \, \mathrm{JS}(u_i, 1 / l)}
 
     Uniform targets give NaN.
 

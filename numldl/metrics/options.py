@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from types import EllipsisType
-from typing import Literal, NamedTuple, TypedDict
+from typing import Literal, NamedTuple, TypedDict, cast
 
 import numpy as np
 
@@ -85,21 +85,31 @@ class Settings(NamedTuple):
 _DEFAULTS = Settings()
 
 
-def settings_from(
-    options: Options | StreamOptions | PairOptions, allowed: type = Options
-) -> Settings:
+def settings_from(options: Mapping[str, object], allowed: type = Options) -> Settings:
     if not options:
         return _DEFAULTS
     known: frozenset[str] = allowed.__optional_keys__  # type: ignore[attr-defined]
     if not known.issuperset(options):
         unknown = next(key for key in options if key not in known)
         raise TypeError(f"unknown keyword {unknown!r}: the options are {', '.join(sorted(known))}")
-    get = Options(**options).get  # type: ignore[typeddict-item]
-    reduction, dim, ties = get("reduction", "mean"), get("dim"), get("ties", "first")
-    weights = get("weights") if get("sample_weight") is None else get("sample_weight")
-    if get("weights") is not None and weights is not get("weights"):
+    typed = cast("Options", options)
+    reduction, dim, ties = (
+        typed.get("reduction", "mean"),
+        typed.get("dim"),
+        typed.get("ties", "first"),
+    )
+    weights = (
+        typed.get("weights") if typed.get("sample_weight") is None else typed.get("sample_weight")
+    )
+    if typed.get("weights") is not None and weights is not typed.get("weights"):
         raise TypeError("sample_weight is scikit-learn's name for weights: give only one")
-    along = Along(get("classes"), weights, get("where"), get("by"), get("ignore_index"))
+    along = Along(
+        typed.get("classes"),
+        weights,
+        typed.get("where"),
+        typed.get("by"),
+        typed.get("ignore_index"),
+    )
     if not (isinstance(reduction, str) and reduction in ("mean", "sum")):
         if not (reduction is None or callable(reduction)):
             raise ValueError(
@@ -115,18 +125,18 @@ def settings_from(
                 "by needs reduction='mean' or 'sum'. To slice a table, use summarize or .groupby()."
             )
     ignored = along.ignore_index
-    if ignored is not None and (np.ndim(ignored) or ignored != ignored):
+    if ignored is not None and (np.asarray(ignored).ndim or ignored != ignored):
         raise ValueError(f"ignore_index must be one label, not {ignored!r}: for others, use where=")
     given = Given(
-        get("target_kind"),
-        get("pred_kind"),
-        get("class_dim"),
+        typed.get("target_kind"),
+        typed.get("pred_kind"),
+        typed.get("class_dim"),
         None if dim is None else as_dims(dim),
         ignored is not None,
-        bool(get("validate", True)),
+        bool(typed.get("validate", True)),
     )
     eps = check_eps(options["eps"]) if "eps" in options else EPS
-    return Settings(given, along, reduction, bool(get("skipna")), eps, check_ties(ties))
+    return Settings(given, along, reduction, bool(typed.get("skipna")), eps, check_ties(ties))
 
 
 def check_eps(eps: object) -> float:

@@ -146,7 +146,8 @@ def _sections(defined: Metric, own: str) -> str:
             [
                 sides,
                 own,
-                f"sample_weight : array_like, optional\n    scikit-learn's name for ``weights``.\n**options\n    {options}.",
+                "sample_weight : array_like, optional\n    scikit-learn's name for ``weights``.",
+                f"**options\n    {options}.",
             ],
         )
     )

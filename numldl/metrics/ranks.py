@@ -221,7 +221,8 @@ def top_k(u: Side, v: Side, k: Expr, mode: str) -> Expr:
 def sort_loss(u: Side, v: Side) -> Expr:
     r"""By how much the prediction puts classes in the wrong order, the target's top ones foremost.
 
-    .. math:: \frac{\sum_{j < k} \max(v_{(k)} - v_{(j)}, 0) / \log_2(j + 1)}{\sum_{j < l} 1 / \log_2(j + 1)}
+    .. math:: \frac{\sum_{j < k} \max(v_{(k)} - v_{(j)}, 0) / \log_2(j + 1)}
+        {\sum_{j < l} 1 / \log_2(j + 1)}
 
     :math:`v_{(j)}` is the prediction for the target's j-th class, with ties going to the lower
     index. The time is quadratic in :math:`l`. One class gives NaN.

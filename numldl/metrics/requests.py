@@ -88,7 +88,7 @@ def request(metric: Metric, options: Mapping[str, object]) -> Request:
     check = partial(whole_number, name=str(metric.size_keyword), low=0 if metric.hard else 1)
     sizes: int | tuple[int, ...] | None = None
     several = (
-        isinstance(given, Iterable) and not isinstance(given, str) and getattr(given, "ndim", 1)
+        isinstance(given, Iterable) and not isinstance(given, str) and getattr(given, "ndim", 1) > 0
     )
     if isinstance(given, Iterable) and several and not metric.sums:
         sizes = tuple(map(check, given))
@@ -100,7 +100,7 @@ def request(metric: Metric, options: Mapping[str, object]) -> Request:
 
 
 class Requests(NamedTuple):
-    """Caches hold the entries, which must not keep users' functions, and all that those do, alive."""
+    """Caches hold the entries, which must not keep users' functions and their data alive."""
 
     entries: tuple[Request, ...]
     functions: Mapping[str, RowFunction] = {}  # by label, in the order of their columns
@@ -114,7 +114,7 @@ def parse(metrics: Metrics) -> Requests:
     elif (
         isinstance(metrics, Iterable)
         and not isinstance(metrics, str)
-        and getattr(metrics, "ndim", 1)
+        and getattr(metrics, "ndim", 1) > 0
     ):
         given = [(None, entry) for entry in metrics]
     else:

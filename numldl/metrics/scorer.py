@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Unpack
+from typing import Unpack, cast
 
 import numpy as np
 
@@ -66,7 +66,8 @@ def _as_float(
 ) -> float:
     # Estimators answer by position, whatever index their target had.
     weights = None if sample_weight is None else np.asarray(sample_weight)
-    values = score(y, y_pred, metric, True, sample_weight=weights, **options)  # type: ignore[call-overload]
+    weighted = cast("Options", {**options, "sample_weight": weights})
+    values = score(y, y_pred, metric, True, **weighted)
     if len(values) != 1:
         raise ValueError(f"metric must be one column, such as 'top_k@2', but gives {list(values)}")
     return float(*values.values())

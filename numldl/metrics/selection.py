@@ -183,8 +183,9 @@ class Selection:
         values = cast(np.ndarray, metric.body(*arrays, **dict(request.choices)))
         n_own = len(request.class_dims)
         values = np.reshape(values, (*rows.shape[:-1], *[self.width] * n_own))
-        for i in range(n_own if scale.shown is not None else 0):
-            values = values.take(scale.shown, axis=-1 - i)
+        if scale.shown is not None:
+            for i in range(n_own):
+                values = values.take(scale.shown, axis=-1 - i)
         values = values.reshape(*rows.shape[:-1], self.width**n_own)
         return np.where(undefined, np.nan, values) if undefined.any() else values
 
@@ -223,7 +224,7 @@ class Selection:
         for label, n in Counter(label for label, _ in columns).items():
             if n > 1:
                 raise ValueError(
-                    f"metrics has {label!r} twice. To tell two apart, pass a dict of label to metric."
+                    f"metrics has {label!r} twice. To tell them apart, pass {{label: metric}}."
                 )
         return columns
 

@@ -59,7 +59,8 @@ def skill_score(
 
     Examples
     --------
-    >>> skill_score([0, 1, 1], [[0.9, 0.1], [0.2, 0.8], [0.3, 0.7]], [0.5, 0.5], "brier").values.round(3)
+    >>> forecast = [[0.9, 0.1], [0.2, 0.8], [0.3, 0.7]]
+    >>> skill_score([0, 1, 1], forecast, [0.5, 0.5], "brier").values.round(3)
     array([0.813])
     """
     settings = settings_from({**options, "skipna": False}, TotalOptions)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -127,7 +127,7 @@ def _sides(
     Y: Data | None,
     kinds: tuple[str, str],
     last_dim: Hashable | None,
-    classes: object,
+    classes: Iterable[object] | None,
     asked: Asked,
 ) -> tuple[Labelled, Labelled, Scale]:
     any_named = isinstance(X, xr.DataArray) or isinstance(Y, xr.DataArray)
@@ -138,12 +138,13 @@ def _sides(
     columns = [side.dims[1] for side in (x, y) if len(side.dims) == 2] or ["class"]
     if columns[0] != columns[-1]:
         raise ValueError(
-            f"X has the columns {columns[0]!r} and Y has {columns[1]!r}: use .rename() or .transpose()"
+            f"X has the columns {columns[0]!r} and Y has {columns[1]!r}: use .rename() or "
+            ".transpose()"
         )
     members = [x] if Y is None else [x, y]
     scale, members = settle_columns(
         members, list(kinds[: len(members)]), columns[0], classes, asked
-    )  # type: ignore[arg-type]
+    )
     x, y = members[0], members[-1]
     if scale is None:
         vectors = [x.data[:, None, None], y.data[None, :, None]]

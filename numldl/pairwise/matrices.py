@@ -86,7 +86,7 @@ def pairwise_cosine(X: Data, Y: Data | None = None, mode: str = "similarity") ->
 
 
 def _cosine_distance(u: Side, v: Side) -> Expr:
-    return 1.0 - METRICS["cosine"].body(u, v)  # type: ignore[return-value]
+    return 1.0 - METRICS["cosine"].body(u, v)
 
 
 @for_each
@@ -154,7 +154,8 @@ def _both_labels(x: Labelled, y: Labelled, dim: Hashable) -> Labels:
     """The labels of each side's rows. Those of y move to `dim`, and are renamed if they clash."""
     if x.labels is NO_LABELS and y.labels is NO_LABELS:
         return NO_LABELS
-    indexes, coords, keys, attrs = {}, {}, [], {}
+    indexes, coords, attrs = dict(NO_LABELS.indexes), dict(NO_LABELS.coords), dict(NO_LABELS.attrs)
+    keys = []
     for side, new in ((x, x.dims[0]), (y, dim)):
         old, own, taken = side.dims[0], side.labels, set(coords)
         taken |= {name for d, index in indexes.items() for name in level_names(index, d)}

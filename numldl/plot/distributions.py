@@ -52,23 +52,23 @@ def plot_soft_labels(table: Data, *, ax: Where = None, figsize: Size | None = No
     names = [names_along(labelled_result(values, rows.dims, rows), dim) for dim in rows.dims]
     across, down = extent(names[0] + names[1])
     side = max(3.4, min(max(values.shape), 12) * (down + 0.12))
-    figure, (ax,) = panels(
+    figure, (axes,) = panels(
         1, (side + 1.5 + across, side + 0.7 + across * (across > 0.4)), 1, ax, figsize
     )
-    figure.colorbar(ax.imshow(values, cmap="Blues", vmin=0), ax=ax, fraction=0.046)
-    for axis, own in zip((ax.yaxis, ax.xaxis), names, strict=True):
+    figure.colorbar(axes.imshow(values, cmap="Blues", vmin=0), ax=axes, fraction=0.046)
+    for axis, own in zip((axes.yaxis, axes.xaxis), names, strict=True):
         step = -(-len(own) // 12)
         axis.set_ticks(range(0, len(own), step), own[::step])
     if across > 0.4:
-        ax.tick_params(axis="x", labelrotation=90)
+        axes.tick_params(axis="x", labelrotation=90)
     if max(values.shape) <= 10:
         for (j, k), value in np.ndenumerate(values):
             colour = "white" if value > 0.6 * np.fmax.reduce(values, None) else "black"
             text = f"{value:.0f}" if (values % 1 == 0).all() else f"{value:.2f}"
-            ax.text(k, j, text, ha="center", va="center", color=colour, fontsize="small")
+            axes.text(k, j, text, ha="center", va="center", color=colour, fontsize="small")
     counts = getattr(table, "name", None) == "confusion_matrix"
     title = getattr(table, "attrs", {}).get("generator", "")
-    ax.set(xlabel="predicted class" if counts else "class", ylabel="true class", title=title)
+    axes.set(xlabel="predicted class" if counts else "class", ylabel="true class", title=title)
     return figure
 
 
@@ -124,14 +124,14 @@ def plot_artificial(
                 f"model.predict must give the shape {truth.shape}, but gave {shown.shape}"
             )
     colours = np.clip((shown - truth.min(axis=0)) / np.maximum(np.ptp(truth, axis=0), 1e-12), 0, 1)
-    figure, (ax,) = panels(1, (5.5, 5), 1, ax, figsize, projection="3d")
-    if ax.name != "3d":
+    figure, (axes,) = panels(1, (5.5, 5), 1, ax, figsize, projection="3d")
+    if axes.name != "3d":
         raise ValueError('ax must be 3-D: make it with add_subplot(projection="3d")')
-    ax.plot_surface(
+    axes.plot_surface(
         x1, x2, x3, facecolors=colours.reshape(*x1.shape, 3), rstride=1, cstride=1, shade=False
     )
     ticks, title = [-1, 0, 1], "true distributions" if model is None else type(model).__name__
-    ax.set(
+    axes.set(
         xlabel="$x_1$",
         ylabel="$x_2$",
         zlabel="$x_3$",
@@ -140,8 +140,8 @@ def plot_artificial(
         zticks=ticks,
         title=title,
     )
-    ax.set_box_aspect((1, 1, 0.5), zoom=0.9)
-    ax.view_init(elev=45, azim=-65)
+    axes.set_box_aspect((1, 1, 0.5), zoom=0.9)
+    axes.view_init(elev=45, azim=-65)
     if file_name is not None:
         path = Path(file_name).expanduser()
         known = path.suffix[1:].lower() in figure.canvas.get_supported_filetypes()

@@ -42,7 +42,8 @@ def plot_ranks(ranks: xr.Dataset, *, ax: Where = None, figsize: Size | None = No
     dims = [dim for dim in ranks.dims if dim != "metric"]
     if "mean_rank" not in ranks or len(dims) != 1:
         raise ValueError(
-            f"ranks must come from rank_models, with no dims but metric and the models; it has {dims}"
+            "ranks must come from rank_models, with no dims but metric and the models; it has "
+            f"{dims}"
         )
     names, parts = names_along(ranks, dims[0]), each_metric(ranks.compute())
     (across, down), k = extent(names), len(names)
@@ -72,7 +73,7 @@ def _runs(ranks: xr.Dataset) -> list[tuple[float, float]]:
 def _draw(
     ax: Axes, ranks: xr.Dataset, names: list[str], margin: float, step: float, n_bars: int
 ) -> None:
-    """Heights are in inches below the axis. All text lies within the limits, and so in its panel."""
+    """Heights are in inches below the axis. All text lies within the limits of its panel."""
     k, means, critical = len(names), ranks.mean_rank.values, ranks.critical_difference.item()
     top, title = (
         -0.11 * n_bars - 0.1,

@@ -34,7 +34,7 @@ def parameter_array(values: object, name: str, shapes: dict[tuple[int, ...], str
     return array
 
 
-def require(valid: np.ndarray, values: np.ndarray, rule: str) -> None:
+def require(valid: np.ndarray | np.bool_, values: np.ndarray, rule: str) -> None:
     """Name the first class whose parameters break the rule."""
     if not valid.all():
         j = int(np.argmin(valid))

@@ -138,7 +138,8 @@ def _densities(
         for index in np.argwhere(bad)[:1].tolist():
             rule = "finite" + " and not negative" * (name == "sigma")
             raise ValueError(
-                f"{name} must be {rule}, but{faults.place(dims, origin, index)} is {x[tuple(index)]}"
+                f"{name} must be {rule}, but{faults.place(dims, origin, index)} is "
+                f"{x[tuple(index)]}"
             )
     out = np.empty((*y.shape[:-1], len(centres)))
     rows, (y, sigma) = (

@@ -39,7 +39,8 @@ class Neighbours(NamedTuple):
         return cls(*(np.take_along_axis(x, order, 1) for x in (losses, positions)))
 
     def merge(self, other: Neighbours) -> Neighbours:
-        return self.best_of(*map(np.hstack, zip(self, other, strict=True)), self.losses.shape[1])
+        losses, positions = map(np.hstack, zip(self, other, strict=True))
+        return self.best_of(losses, positions, self.losses.shape[1])
 
 
 class Search(NamedTuple):

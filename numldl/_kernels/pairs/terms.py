@@ -47,7 +47,9 @@ class Split(NamedTuple):
 @lru_cache(maxsize=256)
 def split(formula: Expr, single: bool) -> Split:
     logs = [x for x in reachable([formula]) if x.op == "log_ratio" and _is_of_two_terms(x)]
-    root = substituted(formula, {x: _difference_of_logs(*x.children, single) for x in logs})
+    root = substituted(
+        formula, {x: _difference_of_logs(x.children[0], x.children[1], single) for x in logs}
+    )
     terms, replacements = (Terms({}, {}), Terms({}, {})), {}
     for node in reachable([root], stop=lambda x: len(x.sides) < 2):
         if len(node.sides) == 1:
@@ -184,5 +186,5 @@ def _aligned(shape: tuple[int, int, int, int], dtype: np.dtype) -> np.ndarray:
     size = shape[0] * shape[1] * shape[2] * shape[3] * dtype.itemsize
     memory = np.empty(size + 64, np.uint8)
     return np.ndarray(
-        shape, dtype, memory, -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % 64
+        shape, dtype, memory, -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % 64
     )

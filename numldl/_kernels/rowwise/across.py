@@ -247,7 +247,9 @@ class Across(_Tiled):
         state = self._fresh_state(folds)
         stored = {fold: self.states[fold].at(int(fold not in folds)) for fold in state}
         # A total restarts with each tile; `carried` has the earlier tiles' sum, in float64.
-        carried = {fold: Variable(widen(spread(0.0))) for fold in state if isinstance(fold, Total)}
+        carried: dict[Expr, Variable] = {
+            fold: Variable(widen(spread(0.0))) for fold in state if isinstance(fold, Total)
+        }
 
         def so_far(fold: Expr) -> Value:
             return carried[fold] + state[fold] if fold in carried else state[fold]

@@ -137,8 +137,8 @@ class Along(Loops):
             for fold in folds:
                 if isinstance(fold, Write) and self.inputs.write:
                     self.inputs.write(fold.slot, row, j, value(fold.x), new)
-            for node in saving:
-                self.buffers[node][j] = value(node)
+            for kept in saving:
+                self.buffers[kept][j] = value(kept)
             for selection, limit in limits.items():
                 _select(self.heaps[selection], limit, value(selection[0]), j, new)
             index.set(index + float(lanes))

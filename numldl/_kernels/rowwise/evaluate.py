@@ -97,8 +97,8 @@ class _Run:
         u, v = rows.target, rows.pred
         self.key = (
             task,
-            (u.shape, u.strides, u.dtype, type(u) is Gathered),
-            (v.shape, v.strides, v.dtype, type(v) is Gathered),
+            (u.shape, u.strides, u.dtype, isinstance(u, Gathered)),
+            (v.shape, v.strides, v.dtype, isinstance(v, Gathered)),
             summed,
             classes.n_slices,
         )

@@ -276,12 +276,15 @@ class _Checks:
     def _terms(self, keyed: Keyed, row: Value, value: Evaluator) -> Terms:
         stored, parts = self.graph.outputs.stored, (keyed.key, *keyed.values)
         known = {i: in_lanes(value(x)) for i, x in enumerate(parts) if x not in stored}
+        slots = {
+            i: stored[x].slot for i, x in enumerate(parts) if isinstance(x, Expr) and x in stored
+        }
 
         def at(j: Scalar) -> list[Value]:
             return [
-                known[i] if i in known else self.panel(row).load(j, stored[x].slot)
-                for i, x in enumerate(parts)
-            ]  # type: ignore[index]
+                known[i] if i in known else self.panel(row).load(j, slots[i])
+                for i in range(len(parts))
+            ]
 
         return Terms(at, self.a.width if keyed.each_class else None)
 

@@ -123,8 +123,8 @@ def _launch_for(how: Route, n_outer: int, n_rows: int) -> Launch:
     span = 1 if not how.summed[-2] else n_outer if by_row else -(-task_rows // n_rows)
     n_groups, n_parts = -(-n_outer // span), -(-n_rows // task_rows)
     cells = (n_groups, n_rows if by_row else n_parts)
-    none = {ndim: np.empty((0,) * ndim) for ndim in range(1, 6)}
-    arguments = Arguments(
+    none: dict[int, np.ndarray] = {ndim: np.empty((0,) * ndim) for ndim in range(1, 6)}
+    arguments = Arguments[np.ndarray, int](
         target=none[3],
         pred=none[3],
         counts=np.empty((0,) * 4, np.int32),

@@ -72,9 +72,9 @@ def apply(
         index = tuple(axis[start : start + step] for axis in wanted)
         sides = []
         for x, kind, lookup in zip(rows[:2], task.kinds, classes[1:3], strict=True):
-            x = np.broadcast_to(x, (*shape, x.shape[-1]))  # type: ignore[union-attr]
+            x = np.broadcast_to(x, (*shape, x.shape[-1]))
             x = x.take(index[0], 0) if len(index) == 1 and x.flags.c_contiguous else x[index]
-            x = lookup.positions(x) if kind == "labels" else x  # type: ignore[union-attr]
+            x = lookup.positions(x) if kind == "labels" else x
             sides.append(probabilities(x, kind, task.width, rescale))
         for i, (name, function) in enumerate(functions.items()):
             # A function may write to its arguments.
@@ -85,5 +85,5 @@ def apply(
                     f"the metric {name!r} must give one value a row, shape {(len(u),)}, but gave "
                     f"shape {values.shape}. Reduce over axis=1 alone."
                 )
-            result[(*index, i)] = values
+            result[..., i][index] = values
     return result.reshape(*checks.shape[:-1], len(functions))

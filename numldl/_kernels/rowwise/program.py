@@ -60,6 +60,8 @@ class Formulas(Protocol):
 
     def __call__(self, u: Side, v: Side) -> Outputs: ...
 
+    def __hash__(self) -> int: ...
+
 
 class Graph:
     """The outputs and the checks of a pair of sides, verified before anything is compiled."""

@@ -19,7 +19,7 @@ _ABOVE, _BELOW, _AHEAD, _AGREEING = 0, 1, 2, 6
 
 
 def slot_of(count: Expr, keys: tuple[Expr, Expr]) -> int | None:
-    """Where `sorted_counts` puts a count, if it can. `keys` are the target's and the prediction's."""
+    """Where `sorted_counts` puts a count, if it can. `keys` are those of the two sides."""
     if count.op == "count_excess":
         return None
     if count.op == "count_agreeing" and count.operands == keys:

@@ -56,7 +56,7 @@ def prefetcher(
 
     def prefetch() -> None:
         for (matrix, _), (start, step, shift, leap) in zip(matrices, plans, strict=True):
-            matrix.prefetch(start + count * step + (count >> shift) * leap)
+            matrix.prefetch(start + count * step + (Value(count.llvm) >> shift) * leap)
         count.set(count + 1)
 
     return prefetch

@@ -91,7 +91,7 @@ def _exp(x: Value) -> tuple[Value, Value]:
 
 @Operation
 def fused_exactly(a: Value, b: Value, c: Value) -> Value:
-    """a b + c in float64, where c cancels most of the product, with or without a fused instruction."""
+    """a b + c in float64, where c cancels most of the product, with or without an FMA."""
     if HAS_FMA:
         return fma(a, b, c)
 

@@ -57,10 +57,10 @@ class Array:
 
     def __setitem__(self, index: Scalar | tuple[Scalar, ...], value: Scalar) -> None:
         """Store a scalar at `index`, or a vector from there on."""
-        value = cast(value, self.element).llvm
+        stored = cast(value, self.element).llvm
         address = self.address(*(index if isinstance(index, tuple) else (index,)))
         kernel.builder.store(
-            value, kernel.builder.bitcast(address, value.type.as_pointer()), align=1
+            stored, kernel.builder.bitcast(address, stored.type.as_pointer()), align=1
         )
 
     def prefetch(self, skip: Scalar) -> None:
