@@ -1,12 +1,11 @@
 """Sphinx settings. The metric catalogue and the API pages are written from the package itself."""
 
-from itertools import groupby
 from pathlib import Path
 
 import numldl
-from numldl._kernels.rowwise.program import traits
-from numldl.metrics.registry import METRICS
-from numldl.metrics.selection import parse, select
+from numldl.metrics.definition import METRICS
+from numldl.metrics.requests import request
+from numldl.metrics.selection import traits_of
 
 project, release = "numldl", numldl.__version__
 extensions = ["myst_nb", "numpydoc", "sphinx.ext.autodoc", "sphinx.ext.autosummary"]
@@ -20,16 +19,25 @@ myst_heading_anchors = 2
 nb_execution_mode, nb_execution_timeout = "force", 300
 nb_execution_raise_on_error = nb_execution_in_temp = nb_merge_streams = True
 
-API_SECTIONS = {
-    "metrics": "Scoring",
-    "analysis": "Analysis",
-    "soft_labelling": "Soft labels",
-    "pairwise": "Pairwise",
-    "simplex": "The simplex",
-    "proximal": "Proximal operators",
-    "datasets": "Data",
-    "plot": "Pictures",
+# The reference has the metrics by family, and everything else by these jobs.
+JOBS = {
+    "Score": "score Accumulator list_metrics fused scorer skill_score confusion_matrix use_threads",
+    "Count votes": "count_votes noise_floor",
+    "Calibrate": "reliability plot_reliability fit_temperature",
+    "Compare models": "bootstrap summarize compare rank_models results_table plot_scores "
+    "plot_comparison plot_ranks",
+    "Find neighbours": "nearest pairwise_scores pairwise_euclidean pairwise_cosine",
+    "Make soft labels": "soften soften_gaussian plot_soft_labels "
+    + " ".join(name for name in numldl.__all__ if name.startswith("get_")),
+    "Project and shrink": "proj binaryzation soft_thresholding solvel21 svt",
+    "Get data": "load_dataset download_dataset make_ldl artificial plot_artificial",
+    "Add noise": "gaussian_noise random_missing random_exchange emphasize",
+    "Metrics that stand alone": "mu divisiveness_error",
 }
+FAMILIES = {}
+for metric in sorted(METRICS.values(), key=lambda metric: (metric.hard, metric.family)):
+    FAMILIES.setdefault(metric.family, []).append(metric)
+assert sorted([*" ".join(JOBS.values()).split(), *METRICS]) == sorted(numldl.__all__)
 
 
 def heading(text, rule):
@@ -37,31 +45,26 @@ def heading(text, rule):
 
 
 def catalogue():
-    families = list(dict.fromkeys(metric.family for metric in METRICS.values()))
-    families.sort(key=lambda family: family == "hard label")
-    ordered = sorted(METRICS.values(), key=lambda metric: families.index(metric.family))
-    for family, metrics in groupby(ordered, lambda metric: metric.family):
+    for family, metrics in FAMILIES.items():
         yield heading(family.capitalize(), "-")
         for metric in metrics:
             facts = [
                 f"range {metric.range}",
                 f"{'higher' if metric.greater_is_better else 'lower'} is better",
             ]
-            if not metric.counts_labels:
-                floors = traits(select(parse(metric.name), 4).columns[0].formula).floors
-                facts.append("zeros are raised to ``eps``" if floors else "zeros stay zeros")
+            facts += ["zeros are raised to ``eps``"] * traits_of(request(metric, {})).floors
             yield heading(metric.name, "~")
             yield metric.description + "\n"
             yield f":func:`~numldl.{metric.name}`: {'; '.join(facts)}. Source: {metric.source}.\n"
 
 
 def api():
-    for package, title in API_SECTIONS.items():
+    sections = {title: names.split() for title, names in JOBS.items()}
+    sections |= {f"Metrics: {key}": [m.name for m in metrics] for key, metrics in FAMILIES.items()}
+    for title, names in sections.items():
         yield heading(title, "-")
         yield ".. autosummary::\n   :toctree:\n   :nosignatures:\n"
-        for name in sorted(numldl.__all__, key=lambda name: name in METRICS):
-            if getattr(numldl, name).__module__.split(".")[1] == package:
-                yield f"   ~numldl.{name}"
+        yield from (f"   ~numldl.{name}" for name in names)
         yield ""
 
 

@@ -191,7 +191,10 @@ def nu(D, P, which):
         for _ in range(100):
             wanted = special.digamma(alpha.sum()) + np.log(rows + EPS).mean(0)
             found = optimize.newton(
-                lambda x, y=wanted: special.digamma(np.exp(x)) - y, np.log(alpha), tol=1e-12
+                lambda x, y=wanted: special.digamma(np.exp(x)) - y,
+                np.log(alpha),
+                lambda x: special.polygamma(1, np.exp(x)) * np.exp(x),
+                tol=1e-11,
             )
             alpha = np.exp(found)
         return stats.dirichlet(alpha)

@@ -9,6 +9,7 @@ from pathlib import Path
 import dask.array as da
 import numpy as np
 import pytest
+from scipy import special
 
 import numldl
 from numldl import fused, score
@@ -72,7 +73,8 @@ def test_the_compiler_against_the_interpreter(rng, programs, seed, width, dtype,
     compiled = tabulate(task, Rows(D, P), NO_CLASSES)
     assert programs[-1].order == order
     inputs = {SIDES[0].given: D, SIDES[1].given: P}
-    close(compiled, np.hstack(interpret(formula(*SIDES), inputs, width)), **TOLERANCE[dtype])
+    want = np.broadcast_arrays(*interpret(formula(*SIDES), inputs, width))
+    close(compiled, np.hstack(want), **TOLERANCE[dtype])
 
 
 @pytest.mark.parametrize(
@@ -186,7 +188,7 @@ def test_fused_on_distributions(rng, width, dtype):
         result = score(
             da.from_array(D * 10, 8), np.log(P[1]), names, target_kind="counts", pred_kind="logits"
         )
-        close(result[0], FORMULAS["ratio"](D, P[1]).mean())
+        close(result[0], special.rel_entr(D, P[1]).sum(1).mean())
         close(
             numldl.pairwise_scores(D, P, FUSED["cumsum"]).values.diagonal(),
             FORMULAS["cumsum"](D, P),

@@ -104,6 +104,8 @@ class TestEveryMetric:
     @pytest.mark.filterwarnings("ignore")  # the oracles'
     def test_one_class(self, name):
         ones = np.ones((3, 1))
+        if name == "match_m":
+            pytest.skip("a column of whole numbers is labels, which it refuses")
         close(
             call(name, ones, ones), np.nan if name.startswith("nu") else expected(name, ones, ones)
         )

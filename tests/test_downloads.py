@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
-from scipy.io import savemat
+from scipy.io import loadmat, savemat
 
 from numldl import download_dataset, load_dataset
 from numldl.datasets._catalogue import HASHES
@@ -143,3 +143,28 @@ def test_real_files(data_dir):
     ]
     close(load_dataset("FG-Net", data_dir)[1].sum("class"), np.ones(1002))
     assert hashlib.sha256((data_dir / "FG-Net.mat").read_bytes()).hexdigest() == HASHES["FG-Net"]
+
+
+def test_a_download_goes_into_a_folder_with_ordinary_permissions(url, tmp_path):
+    path = download_dataset("mine", tmp_path / "new" / "folder", base_url=f"{url}/good")
+    (tmp_path / "ordinary").touch()
+    assert path == tmp_path / "new" / "folder" / "mine.mat"
+    assert path.stat().st_mode == (tmp_path / "ordinary").stat().st_mode
+
+
+def test_a_failure_leaves_no_folder(url, tmp_path):
+    with pytest.raises(OSError, match="404"):
+        load_dataset("Flickr", tmp_path / "new" / "folder", base_url=f"{url}/missing")
+    assert not list(tmp_path.iterdir())
+
+
+def test_raw_data(tmp_path):
+    raw = [[1, 3], [0, 0], [-0.1, 0.5], [-4, 2]]
+    (tmp_path / "mine.mat").write_bytes(mat_file(features=np.eye(4), raw_data=raw))
+    close(load_dataset("mine", tmp_path)[1], [[0.25, 0.75], [0.5, 0.5], [0.2, 0.8], [0, 1]])
+
+
+def test_real_raw_data(data_dir):
+    raw = loadmat(data_dir / "enb.mat")["raw_data"]
+    assert hashlib.sha256((data_dir / "enb.mat").read_bytes()).hexdigest() == HASHES["enb"]
+    close(load_dataset("enb", data_dir)[1], raw / raw.sum(1, keepdims=True))

@@ -1,7 +1,9 @@
+import dask.array as da
 import numpy as np
 import pytest
 from scipy import special
 
+import numldl
 from numldl import artificial, emphasize, make_ldl, random_missing
 
 from .helpers import assert_saves, close, dense, labelled
@@ -60,3 +62,27 @@ def test_emphasize(rng, no_compute):
     with no_compute():
         lazy = emphasize(labelled(D).chunk(sample=30), 0.5, method="topk", param=3, random_state=4)
     close(lazy, result)
+
+
+def test_gaussian_noise():
+    rows = np.full((20_000, 4), 0.25)
+    # Small noise stays inside the simplex, where the projection only takes away each row's mean.
+    for options, std in (
+        ({"std": 0.01, "mean": 3}, 0.01),
+        ({"mode": "gcia", "p": 0.0064}, np.sqrt(0.0064 * 0.25 / 4)),
+    ):
+        noisy = numldl.gaussian_noise(rows, **options, random_state=0)
+        close(noisy.sum("class"), np.ones(len(rows)))
+        close(noisy.std(), std * np.sqrt(3 / 4), rtol=0.02)
+        close(numldl.gaussian_noise(da.from_array(rows, 3000), **options, random_state=0), noisy)
+
+
+def test_random_exchange(rng):
+    rows = rng.dirichlet(np.ones(6), 3000)
+    exchanged, mask = (x.values for x in numldl.random_exchange(rows, 0.3, random_state=0))
+    moved, chosen = exchanged != rows, mask.sum(1)
+    close(np.sort(exchanged), np.sort(rows))
+    close(mask.mean(), 0.3, rtol=0.05)
+    assert (moved.any(1) == (chosen > 0)).all()
+    assert (moved[chosen == 1].sum(1) == 2).all()
+    assert not (moved & ~mask)[chosen > 1].any()

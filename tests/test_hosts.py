@@ -195,3 +195,25 @@ def test_import_is_light(tmp_path):
         print(sorted({"scipy.stats", "matplotlib", "dask", "pooch"} & set(sys.modules)))
     """
     assert run_python(code, tmp_path).split() == ["1", "False", "[]"]
+
+
+def test_a_worker_thread_can_ask_for_more_cores(tmp_path):
+    code = """
+        import threading
+        from concurrent.futures import ThreadPoolExecutor
+        import numpy as np, numldl
+
+        D, P = np.random.default_rng(0).dirichlet(np.ones(8), (2, 300_000))
+        seen = set()
+
+        def job(n):
+            with numldl.use_threads(n):
+                return numldl.score(D, P).values.tolist()
+
+        want = job(1)
+        threading.setprofile(lambda *_: seen.add(threading.get_ident()))
+        with ThreadPoolExecutor(1) as pool:
+            for n in (1, 2):
+                print(pool.submit(job, n).result() == want, len(seen) > 1)
+    """
+    assert run_python(code, tmp_path).split() == ["True", "False", "True", "True"]

@@ -88,8 +88,10 @@ def test_masked_logits(function, dtype):
 def test_ratios_of_probabilities_from_float32_logits(rng, width, gap):
     x = (rng.normal(size=(9, width)) * 3 + 20).astype("f4")
     y = (x + gap * rng.normal(size=x.shape)).astype("f4")
-    want = oracles.row_scores("wave_hedges", *(special.softmax(z.astype(float), 1) for z in (x, y)))
-    close(numldl.wave_hedges(x, y, **BOTH), want, **TOLERANCE["float32"])
+    sides = [special.softmax(z.astype(float), 1) for z in (x, y)]
+    names = ["wave_hedges", "canberra", "clark"]
+    want = np.stack([oracles.row_scores(name, *sides) for name in names], 1)
+    close(numldl.score(x, y, names, **BOTH), want, **TOLERANCE["float32"])
 
 
 @pytest.mark.parametrize("width", [5, 100, 3001])

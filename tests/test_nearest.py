@@ -123,7 +123,9 @@ def test_errors(arguments, message):
 def test_sjaffe(data_dir):
     X, D = numldl.load_dataset("SJAFFE", data_dir)
     known = [0.096371, 0.343014, 0.705445, 0.051337, 0.950863, 0.878291]
-    close(numldl.score(D, D.values[nearest(X).position].mean(1)), known, atol=5e-7)
+    # Rows 0 and 8 are equal, and tie for fifth place once. These values were found with row 8.
+    X, D = X.values[::-1], D.values[::-1]
+    close(numldl.score(D, D[nearest(X).position].mean(1)), known, atol=5e-7)
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs signals")

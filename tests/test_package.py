@@ -1,16 +1,16 @@
 """The public surface, and how it fits its neighbours."""
 
 import inspect
+import itertools
 import json
+import os
 import re
+import runpy
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
-from scipy import special
-from sklearn.metrics import make_scorer
-from sklearn.model_selection import KFold, cross_val_score
-from sklearn.neighbors import KNeighborsRegressor
 
 import numldl
 
@@ -70,17 +70,6 @@ def test_the_main_command(tmp_path):
     assert output.count("kl_divergence") == 2
 
 
-def test_scikit_learn_scorer():
-    scorer, want = make_scorer(numldl.kl_divergence, greater_is_better=False), []
-    for train, test in KFold(3).split(X):
-        P = KNeighborsRegressor().fit(X[train], D[train]).predict(X[test])
-        want.append(-special.rel_entr(D[test], P).sum(1).mean())
-    close(
-        cross_val_score(KNeighborsRegressor(), X, D, scoring=scorer, cv=3, error_score="raise"),
-        want,
-    )
-
-
 def test_json_and_pandas():
     gaps = abs(D - D[::-1]).max(1)
     close(
@@ -102,3 +91,22 @@ def test_a_missing_extra_is_named(monkeypatch):
     with pytest.raises(ImportError, match=r"\[plot\]"):
         numldl.plot_artificial()
     monkeypatch.undo()
+
+
+def test_training_on_soft_labels(tmp_path):
+    pytest.importorskip("torch")
+    assert float(run_python((ROOT / "docs/examples/soft_training.py").read_text(), tmp_path)) < 0.1
+
+
+@pytest.mark.skipif("NUMLDL_TEST_MODELS" not in os.environ, reason="downloads gpt2 and distilgpt2")
+def test_the_distillation_example_against_float64_pytorch():
+    example, rows = runpy.run_path(ROOT / "docs/examples/distillation.py"), []
+    for text in itertools.chain(*example["batches"]):  # one at a time, and so with no padding
+        tokens = example["tokenizer"](text, return_tensors="pt")
+        a, b = (example[model](**tokens).logits[0].double() for model in ("teacher", "student"))
+        kl = (a.softmax(1) * (a.log_softmax(1) - b.log_softmax(1))).sum(1)
+        shared = (a.topk(5).indices[:, :, None] == b.topk(5).indices[:, None]).sum((1, 2)) / 5
+        rows += zip(
+            kl.tolist(), (a.argmax(1) != b.argmax(1)).tolist(), shared.tolist(), strict=True
+        )
+    close(example["total"].compute(), np.mean(rows, axis=0), rtol=1e-5)

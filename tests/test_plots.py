@@ -1,3 +1,6 @@
+from functools import partial
+
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import xarray as xr
@@ -64,3 +67,69 @@ def test_artificial(tmp_path):
     assert model.coef_.shape == (3, 3)
     numldl.plot_artificial(8, file_name=tmp_path / "truth.png")
     assert {path.name for path in tmp_path.iterdir()} == {"run0.5.pdf", "truth.png"}
+
+
+@pytest.fixture(params=["scores", "comparison", "ranks", "soft_labels", "reliability"])
+def draw(request, rng):
+    """Each picture, of one metric and twelve models with names of 50 characters."""
+    names = [f"{i} ".ljust(50, "x") for i in range(12)]
+    D, models = dense(rng, 40, 4), labelled(dense(rng, 12, 40, 4), model=names)
+    table = numldl.chebyshev(D, models, reduction=None)
+    data = {
+        "scores": lambda: table,
+        "comparison": lambda: numldl.compare(table, names[0]),
+        "ranks": lambda: numldl.rank_models(table, dim="sample"),
+        "soft_labels": lambda: numldl.get_beta_soft_labels(12, classes=names),
+        "reliability": lambda: numldl.reliability(D, models),
+    }
+    return partial(getattr(numldl, f"plot_{request.param}"), data[request.param]())
+
+
+@pytest.mark.filterwarnings("error")  # matplotlib's, when a layout collapses
+def test_long_names_leave_room(draw):
+    figure = draw()
+    figure.canvas.draw()
+    assert min(figure.axes[0].get_window_extent().size) > 1.5 * figure.dpi
+    ink, (width, height) = figure.get_tightbbox(), figure.get_size_inches()
+    assert -0.02 < ink.x0 < ink.x1 < width + 0.02
+    assert -0.02 < ink.y0 < ink.y1 < height + 0.02
+
+
+def test_axes_and_size(draw):
+    figure, (left, right) = plt.subplots(1, 2)
+    assert draw(ax=right) is figure
+    assert (left.has_data(), right.has_data()) == (False, True)
+    assert draw(figsize=(9, 8)).get_size_inches().tolist() == [9, 8]
+    with pytest.raises(ValueError, match="ax must be 1"):
+        draw(ax=[left, right])
+
+
+def test_intervals_are_drawn(scores):
+    for plot, result in (
+        (numldl.plot_scores, numldl.summarize(scores)),
+        (numldl.plot_comparison, numldl.compare(scores, "a")),
+    ):
+        bars = [bar for lines in plot(result).axes[0].collections for bar in lines.get_segments()]
+        want = result.sel(metric="chebyshev", statistic=["ci_low", "ci_high"])
+        close(np.array(bars)[..., 0], want)
+
+
+def test_a_direction_can_be_given(scores):
+    figure = numldl.plot_scores(1 - scores, greater_is_better=[True, False])
+    assert figure.axes[1].get_title() == "cosine (lower is better)"
+
+
+def test_a_confusion_matrix_says_which_axis_is_predicted():
+    ax = numldl.plot_soft_labels(numldl.confusion_matrix([0, 0, 1], [0, 1, 1])).axes[0]
+    assert (ax.get_ylabel(), ax.get_xlabel()) == ("true class", "predicted class")
+    close(ax.images[0].get_array(), [[1, 1], [0, 1]])
+
+
+def test_the_artificial_picture_takes_axes_a_size_and_a_seed():
+    ax = plt.figure().add_subplot(projection="3d")
+    assert numldl.plot_artificial(4, ax=ax) is ax.figure
+    assert numldl.plot_artificial(4, figsize=(3, 2)).get_size_inches().tolist() == [3, 2]
+    models = [LinearRegression() for _ in range(3)]
+    for model, seed in zip(models, (0, 0, 1), strict=True):
+        numldl.plot_artificial(4, model, random_state=seed)
+    assert models[0].coef_[0, 0] == models[1].coef_[0, 0] != models[2].coef_[0, 0]

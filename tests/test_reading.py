@@ -17,7 +17,7 @@ from sklearn import metrics
 
 import numldl
 from numldl import accuracy, amae, cross_entropy, score, total_variation, wasserstein
-from numldl._labelled.roles import RULES
+from numldl._labelled.rules import RULES
 
 from .helpers import close, dense, labelled, run_python, votes
 from .test_dask import peak_memory

@@ -231,3 +231,19 @@ def test_soften_is_lazy(no_compute):
     close(good, binomial(3).values[[0, 2, 1]])
     with pytest.raises(ValueError, match="y at sample 2 is the label -1"):
         bad.compute()
+
+
+def test_gaussian_targets(rng):
+    y, sigma, ages = rng.uniform(0, 100, 50), rng.uniform(0.5, 9, 50), np.arange(101)
+    for scale in (2.0, sigma):
+        density = stats.norm.pdf(ages, y[:, None], np.reshape(scale, (-1, 1)))
+        want = density / density.sum(1, keepdims=True)
+        close(numldl.soften_gaussian(y, ages, scale), want)
+    series = pd.Series(y), pd.Series(sigma)[::-1]
+    close(numldl.soften_gaussian(series[0], ages, series[1]), want)
+    close(numldl.soften_gaussian(da.from_array(y, 7), ages, sigma), want)
+    # Where the density underflows, the nearest class has everything.
+    extreme = numldl.soften_gaussian([1e6, 0.4, 0.6, np.nan], [0, 1], [1, 1e-9, 0, 1])
+    close(extreme, [[0, 1], [1, 0], [0, 1], [np.nan] * 2])
+    with pytest.raises(ValueError, match="sigma"):
+        numldl.soften_gaussian(y, ages, -1)

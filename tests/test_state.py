@@ -67,12 +67,17 @@ def test_batches_of_any_shape_and_container():
     assert total.compute(return_dict=True)["accuracy"] == pytest.approx(np.mean(Y == GUESS))
 
 
+def test_a_batch_of_one_row_keeps_its_sample_dim():
+    assert score(D[:1], P[:1], reduction=None).dims == ("sample", "metric")
+    close(score(D[:1], P[:1], "brier", weights=[3.0], where=[True]), [((D - P)[0] ** 2).sum()])
+
+
 def test_its_size_does_not_grow():
     total, sizes = Accumulator(MIX), []
     for n in (1, 50):
         total.update(pd.DataFrame(np.tile(D, (n, 1))), np.tile(P, (n, 1)))
         sizes.append(len(pickle.dumps(total)))
-    assert sizes[1] <= sizes[0] < 10_000
+    assert sizes[1] - 32 <= sizes[0] < 10_000  # a larger count of rows takes a few more bytes
 
 
 def test_models_stay_apart_and_are_matched_by_name():

@@ -23,3 +23,20 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: .ci/run
+
+  test:
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-latest, windows-latest]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - run: pip install -e ".[test]"
+      - run: pytest -n auto
+        env:
+          PYTHONUTF8: "1"

@@ -42,7 +42,7 @@ INTERFACES = {
 def computed(result):
     if isinstance(result, tuple):
         return [computed(part) for part in result]
-    return result if result.chunks is None else result.compute()
+    return result.compute() if result.chunks else result
 
 
 def _of_one(function, *arguments, **options):
@@ -60,16 +60,21 @@ FUNCTIONS = {
     "pairwise_euclidean": _of_corner(numldl.pairwise_euclidean),
     "pairwise_cosine": _of_corner(numldl.pairwise_cosine),
     "pairwise_scores": _of_corner(numldl.pairwise_scores),
+    "nearest": _of_corner(numldl.nearest),
     "proj": _of_one(numldl.proj),
     "binaryzation": _of_one(numldl.binaryzation),
     "soft_thresholding": _of_one(numldl.soft_thresholding, 0.01),
     "solvel21": _of_one(numldl.solvel21, 0.01),
     "svt": _of_one(numldl.svt, 1.0),
     "random_missing": _of_one(numldl.random_missing, random_state=0),
+    "gaussian_noise": _of_one(numldl.gaussian_noise, random_state=0),
+    "random_exchange": _of_one(numldl.random_exchange, random_state=0),
     "emphasize": _of_one(numldl.emphasize, random_state=0),
 }
 
 METRICS = {name: getattr(numldl, name) for name in numldl.list_metrics().metric.values}
+METRICS["accuracy_off"] = partial(numldl.accuracy_off, k=2)
+SETS = ("hamming", "jaccard", "subset_accuracy")
 
 GENERATORS = [
     "beta",

@@ -12,6 +12,7 @@ from .inputs import (
     GENERATORS,
     INTERFACES,
     METRICS,
+    SETS,
     computed,
     distributions,
     generator_call,
@@ -50,12 +51,35 @@ class Logits(_Timed):
         return partial(numldl.score, *pair(20_000_000, 100, "float32"), pred_kind="logits")
 
 
+class Vocabulary(_Timed):
+    params = ("float32", "float16")
+    param_names = ("dtype",)
+
+    def make(self, dtype):
+        logits = np.random.default_rng(0).normal(0, 3, (2, 256, 50_257)).astype(dtype)
+        metrics = ["kl_divergence", "zero_one_loss", "top_k@5"]
+        return partial(numldl.score, *logits, metrics, target_kind="logits", pred_kind="logits")
+
+
+class Update(_Timed):
+    def make(self):
+        _, P = pair(2560, 10, "float32")
+        total = numldl.Accumulator(["accuracy", "quadratic_weighted_kappa", "cross_entropy"])
+        return partial(total.update, np.arange(256) % 10, P)
+
+
+class Bootstrap(_Timed):
+    def make(self):
+        return partial(numldl.bootstrap, *pair(2_000_000, 10), "brier", random_state=0)
+
+
 class Metric(_Timed):
     params = (tuple(METRICS),)
     param_names = ("metric",)
 
     def make(self, name):
-        return partial(METRICS[name], *pair(2_000_000, 10))
+        sides = pair(2_000_000, 10)
+        return partial(METRICS[name], *[x > 0.1 if name in SETS else x for x in sides])
 
 
 class WideRanks(_Timed):

@@ -7,29 +7,31 @@ import zlib
 
 import numpy as np
 
-from . import functions, processes, report, scoring
+from . import classifiers, evaluation, functions, neighbours, processes, report, scoring
 
-SECTIONS = {f.__name__: f for f in scoring.SECTIONS + functions.SECTIONS + processes.SECTIONS}
+MODULES = (scoring, classifiers, evaluation, neighbours, functions, processes)
+SECTIONS = {f.__name__: f for module in MODULES for f in module.SECTIONS}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("sections", nargs="*", help=f"by default all: {', '.join(SECTIONS)}")
 parser.add_argument("--seed", type=int, default=secrets.randbelow(10_000), help="draws the widths")
-parser.add_argument("--write", action="store_true", help="update docs/performance.md and its chart")
+parser.add_argument("--write", action="store_true", help="update results.csv and the manual")
 arguments = parser.parse_args()
 if unknown := set(arguments.sections) - set(SECTIONS):
     parser.error(f"unknown sections: {', '.join(unknown)}")
-if arguments.write and arguments.sections:
-    parser.error("--write needs all the sections")
 
 warnings.simplefilter("ignore")  # the peers', on zeros and constant rows
 print(f"seed {arguments.seed}")
 results = []
 for name in arguments.sections or SECTIONS:
+    first = len(results)
     for result in SECTIONS[name](
         np.random.default_rng([arguments.seed, zlib.crc32(name.encode())])
     ):
         results.append(result)
         print(report.line(result), flush=True)
+    if arguments.write:
+        report.record(name, results[first:], arguments.seed)
 
 misses = sorted((result for result in results if result.missed), key=lambda result: -result.margin)
 print(
@@ -38,4 +40,4 @@ print(
     sep="\n",
 )
 if arguments.write:
-    report.write(results, arguments.seed)
+    report.write_page()

@@ -66,15 +66,19 @@ def _scores(xp, names, mean, u, v):
     return [rows[name]().mean() if mean else rows[name]() for name in names]
 
 
-def torch_call(names, D, P, mean=True, logits=False):
+def compiled_call(function, *tensors):
     """Compiled for these very shapes, on tensors that are ready."""
     torch.compiler.reset()
-    u, v = torch.from_numpy(D), torch.from_numpy(P)
-    compiled = torch.compile(
-        lambda u, v: _scores(torch, names, mean, u, v.softmax(1) if logits else v), dynamic=False
+    compiled = torch.compile(function, dynamic=False)
+    compiled(*tensors)
+    return partial(compiled, *tensors)
+
+
+def torch_call(names, D, P, mean=True, logits=False):
+    return compiled_call(
+        lambda u, v: _scores(torch, names, mean, u, v.softmax(1) if logits else v),
+        *map(torch.from_numpy, (D, P)),
     )
-    compiled(u, v)
-    return partial(compiled, u, v)
 
 
 def jax_call(names, D, P):

@@ -1,117 +1,102 @@
-"""Writing results into docs/performance.md and its chart."""
+"""Keeping results in results.csv, and summing them up in docs/performance.md."""
 
 import math
 import os
-import re
 from importlib.metadata import version
 from pathlib import Path
-from statistics import median
 
 import llvmlite.binding
-import matplotlib.pyplot as plt
+import pandas as pd
 
-DOCS = Path(__file__).parents[2] / "docs"
-PACKAGES = [
-    "numba",
-    "numpy",
-    "scipy",
-    "xarray",
-    "dask",
-    "scikit-learn",
-    "torch",
-    "jax",
-    "numkong",
-    "python-ldl",
-    "dlordinal",
+RESULTS = Path(__file__).parents[1] / "results.csv"
+PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
+PACKAGES = ["numba", "numpy", "scipy", "scikit-learn", "torch", "torchmetrics", "jax", "faiss-cpu"]
+
+# The page's rows: a job, what a user would run instead, and how its claims start.
+JOBS = [
+    ("the six default metrics", "torch.compile or jax.jit", "score, float"),
+    ("the six default metrics", "python-ldl", "score: python-ldl"),
+    ("the same on 200 x 6", "python-ldl", "score on 200"),
+    ("rank metrics", "python-ldl", ("spearman, kendall:", "dpa", "match_m")),
+    ("KL of a language model's logits", "torch.compile", "KL of logits"),
+    ("the same with top-1 and top-5 agreement", "torch.compile", "KL and top"),
+    ("cross-entropy of labels and logits", "`F.cross_entropy`", "cross-entropy of labels"),
+    ("top-5 accuracy, 1,000 classes and more", "`torch.topk`", "top_k@5"),
+    ("accuracy, 1,000 classes and more", "NumPy's `argmax`", "accuracy on wide rows: argmax"),
+    ("metrics of two label vectors", "scikit-learn", "hard labels"),
+    ("`Accumulator.update`, 256 x 10", "torchmetrics", "Accumulator"),
+    ("`calibration_error`", "torchmetrics", "calibration_error"),
+    ("`bootstrap` of a million rows", "`scipy.stats.bootstrap`", "bootstrap"),
+    ("`count_votes`", "`pd.crosstab`", "count_votes"),
+    (
+        "`nearest`: Euclidean, cosine, KL and the like",
+        "faiss, scikit-learn or torch",
+        "nearest by a",
+    ),
+    (
+        "`nearest`: Chebyshev, Canberra, Jensen-Shannon",
+        "faiss or scikit-learn",
+        ("nearest by c", "nearest by j"),
+    ),
+    ("`pairwise_euclidean`", "scikit-learn, SciPy or torch", "pairwise_euclidean"),
+    ("`pairwise_cosine`", "scikit-learn", "pairwise_cosine"),
+    ("`pairwise_scores`", "SciPy or NumPy", "pairwise_scores"),
+    ("`proj`, `binaryzation`", "python-ldl", ("proj", "binaryzation")),
+    ("`svt`, `solvel21`, `soft_thresholding`", "python-ldl", ("svt", "solvel21", "soft_thr")),
+    ("soft labels for 300 classes", "dlordinal", ("bino", "pois", "expo", "geom", "tria", "gene")),
 ]
 
 
 def times(ratio):
-    return f"{ratio:,.0f}" if ratio >= 20 else f"{ratio:.3g}"
+    return f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.2g}"
 
 
 def target_text(result):
     return (
-        "none"
-        if math.isnan(result.target)
-        else f"{'≥' if result.at_least else '≤'} {result.target:g}"
+        "" if math.isnan(result.target) else f"{'≥' if result.at_least else '≤'} {result.target:g}"
     )
 
 
 def line(result):
-    verdict = f"{'MISS' * result.missed:4} {times(result.ratio):>7} ({target_text(result)})"
+    verdict = f"{'MISS' * result.missed:4} {result.ratio:7.4g} ({target_text(result)})"
     return f"{verdict}  {result.claim} | {result.case} | {result.detail}"
 
 
-def table(header, rows):
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+def record(section, results, seed):
+    """Replace one section's rows."""
+    new = pd.DataFrame(
+        {
+            "section": section,
+            "claim": result.claim,
+            "case": result.case,
+            "ratio": float(f"{result.ratio:.3g}"),
+            "target": target_text(result),
+            "missed": "missed" * result.missed,
+            "times": result.detail,
+            "seed": seed,
+        }
+        for result in results
+    )
+    others = [pd.read_csv(RESULTS).query("section != @section")] if RESULTS.exists() else []
+    table = pd.concat([*others, new]).sort_values("section", kind="stable")
+    table.to_csv(RESULTS, index=False)
 
 
-def write(results, seed):
-    claims = {}
-    for result in results:
-        claims.setdefault(result.claim, []).append(result)
-    summary = []
-    for claim, group in claims.items():
-        ratios, misses = [r.ratio for r in group], sum(r.missed for r in group)
-        spread = f" ({times(min(ratios))} to {times(max(ratios))})" * (len(group) > 1)
-        met = "" if math.isnan(group[0].target) else f"{len(group) - misses} of {len(group)}"
-        summary.append(
-            [
-                claim,
-                target_text(group[0]),
-                times(median(ratios)) + spread,
-                f"**{met}**" if misses else met,
-            ]
-        )
-
-    def cases(chosen):
-        rows = [[r.claim, r.case, target_text(r), times(r.ratio), r.detail] for r in chosen]
-        return table(["what: against", "case", "target", "ratio", "numldl; the other"], rows)
-
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+def write_page():
+    results, rows = pd.read_csv(RESULTS), []
+    for job, peer, claims in JOBS:
+        ratios = results.ratio[results.claim.str.startswith(claims)]
+        spread = f"{times(ratios.min())} to {times(ratios.max())}" * (len(ratios) > 1)
+        rows.append(f"| {job} | {peer} | {times(ratios.median())} | {spread} |")
     cpu = llvmlite.binding.get_host_cpu_name()
-    blocks = {
-        "machine": f"Seed {seed}, on {os.cpu_count()} cores ({cpu}) with {memory:.0f} GiB, and "
+    block = [
+        "| job | instead of | times as fast | range |",
+        "|---|---|--:|--:|",
+        *rows,
+        f"\nMeasured on {os.cpu_count()} cores ({cpu}), with "
         + ", ".join(f"{name} {version(name)}" for name in PACKAGES)
         + ".",
-        "summary": table(["what: against", "target", "median (range)", "cases met"], summary),
-        "headline": cases(
-            r for claim in claims if re.match("score[,:]", claim) for r in claims[claim]
-        ),
-        "scale": cases(r for r in results if re.search("zarr|memory|50 MB|graph", r.claim)),
-        "misses": cases(sorted((r for r in results if r.missed), key=lambda r: r.margin)),
-    }
-    page = DOCS / "performance.md"
-    text = page.read_text()
-    for name, block in blocks.items():
-        before, rest = text.split(f"<!-- {name} -->")
-        text = f"{before}<!-- {name} -->\n\n{block}\n\n{rest[rest.index('<!-- end -->') :]}"
-    page.write_text(text)
-    chart({claim: group for claim, group in claims.items() if not math.isnan(group[0].target)})
-
-
-def chart(claims):
-    figure, ax = plt.subplots(figsize=(9, 1 + 0.21 * len(claims)), layout="constrained")
-    for y, group in enumerate(claims.values()):
-        for missed, style in ((False, "C0o"), (True, "C3x")):
-            margins = [r.margin for r in group if r.missed == missed]
-            ax.plot(
-                margins,
-                [y] * len(margins),
-                style,
-                markersize=4,
-                alpha=0.7,
-                label=None if y else ["met", "missed"][missed],
-            )
-    ax.axvline(1, color="0.3", linewidth=1)
-    ax.set_yticks(range(len(claims)), list(claims), fontsize=8)
-    ax.set(
-        xscale="log",
-        xlabel="each case's margin over its target (right is better)",
-        ylim=(len(claims) - 0.5, -0.5),
-    )
-    ax.xaxis.set_major_formatter("{x:g}x")
-    ax.grid(alpha=0.25)
-    ax.legend(loc="upper right")
-    figure.savefig(DOCS / "performance.png", dpi=100)
+    ]
+    before, rest = PAGE.read_text().split("<!-- measured -->")
+    after = rest[rest.index("<!-- end -->") :]
+    PAGE.write_text("\n".join([f"{before}<!-- measured -->\n", *block, f"\n{after}"]))

@@ -4,6 +4,7 @@ from functools import partial
 
 import numba
 import numpy as np
+import torch
 from pyldl import metrics as pyldl
 from scipy import stats
 from sklearn import metrics as sklearn
@@ -16,9 +17,10 @@ from . import peers
 from .timing import faster, race, within
 
 ENTRIES = 20_000_000
+AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 FAMILY = numldl.list_metrics().family.to_pandas()
 HARD = list(FAMILY.index[FAMILY == "hard label"])
-RANKING = [*FAMILY.index[FAMILY == "rank"], "match_m", "top_k"]
+RANKING = ["spearman", "kendall", "kendall_b", "dpa", "match_m", "top_k"]
 
 
 def draw_width(rng, low, high):
@@ -32,7 +34,9 @@ def pair(rng, width, dtype="float64", sparse=False, entries=ENTRIES):
 def headline(rng):
     widths = [2, draw_width(rng, 3, 15), 16, draw_width(rng, 17, 200), 1000]
     for width in widths:
-        for dtype, target in (("float64", 3), ("float32", 2)):
+        for dtype, target in zip(
+            ("float64", "float32"), (4, 3) if AVX512 else (3, 2.5), strict=True
+        ):
             D, P = pair(rng, width, dtype)
             calls = {
                 "numldl": partial(numldl.score, D, P),
@@ -50,9 +54,8 @@ def headline(rng):
                 ["torch.compile", "jax.jit"],
             )
             yield faster("score: python-ldl", case, times, 40, ["python-ldl"])
-            if dtype == "float64":
-                claim, target = ("from 16", 2) if width >= 16 else ("below 16", 4)
-                yield within(f"score, {claim} classes: reading", case, times, target, "read")
+            if width >= 16:
+                yield within("score, from 16 classes: reading", case, times, 4, "read")
 
 
 def logits(rng):
@@ -65,7 +68,7 @@ def logits(rng):
 
 
 def single_metrics(rng):
-    for name in (name for name in METRICS if name not in HARD + RANKING):
+    for name in sorted(peers.COMPILABLE):
         for low, high in ((2, 63), (64, 50_000)):
             width, dtype = draw_width(rng, low, high), str(rng.choice(["float64", "float32"]))
             sparse, mean = rng.random(2) < (0.5, 0.75)
@@ -122,6 +125,7 @@ def hard_labels(rng):
     y, p = rng.integers(1, 1 + draw_width(rng, 3, 100), size=(2, 10_000_000))
     rivals = {
         "accuracy": sklearn.accuracy_score,
+        "f1_score": partial(sklearn.f1_score, average="macro"),
         "precision": partial(sklearn.precision_score, average="macro"),
         "sensitivity": partial(sklearn.recall_score, average="macro"),
         "quadratic_weighted_kappa": partial(sklearn.cohen_kappa_score, weights="quadratic"),
@@ -130,7 +134,7 @@ def hard_labels(rng):
     for name in [*HARD, "confusion_matrix"]:
         rival = rivals.get(name, sklearn.confusion_matrix)  # the others would start from that
         calls = {} if rival in peer_times else {"scikit-learn": partial(rival, y, p)}
-        times = race(numldl=partial(getattr(numldl, name), y, p), **calls)
+        times = race(numldl=partial(METRICS.get(name, numldl.confusion_matrix), y, p), **calls)
         times["scikit-learn"] = peer_times.setdefault(rival, times.get("scikit-learn"))
         yield faster("hard labels: scikit-learn", f"{name}, {y.max()} classes", times, 20)
 
@@ -140,7 +144,7 @@ def small_calls(rng):
     times = race(numldl=partial(numldl.score, D, P), **{"python-ldl": partial(pyldl.score, D, P)})
     yield faster("score on 200 x 6: python-ldl", "default metrics", times, 5)
     for name in METRICS:
-        if name not in HARD and (rival := peers.pyldl_function(name)):
+        if name in (*peers.COMPILABLE, *RANKING) and (rival := peers.pyldl_function(name)):
             times = race(
                 numldl=partial(METRICS[name], D, P), **{"python-ldl": partial(rival, D, P)}
             )

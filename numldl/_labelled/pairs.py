@@ -29,9 +29,10 @@ from .containers import is_models, read
 from .factorize import factorized
 from .groups import By, read_groups
 from .matching import as_index, positions_in
+from .outlines import Asked, Given, outline
 from .reader import Reader
 from .results import Axis
-from .roles import Asked, Given, Roles, decide, outline, reduced_axes
+from .roles import Roles, decide, reduced_axes
 from .scale import Classes, Scale, declared, numbered
 from .several import common_keys
 from .single import read_along

@@ -13,7 +13,7 @@ from .._labelled.align import aligned, only_along
 from .._labelled.arrays import Data, Labelled
 from .._labelled.blocks import merged_state
 from .._labelled.matching import few, same
-from .._labelled.roles import Given
+from .._labelled.outlines import Given
 from .._labelled.scale import Scale, declared
 from .options import Settings, StreamOptions, settings_from
 from .plan import Layout, Prepared, prepare, require_mean

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._kernels.graph.expressions import CLASS_VALUE, Expr, largest, total
-from .._kernels.graph.kinds import Side
+from .._kernels.graph.kinds import Logits, Side
 from .._kernels.simd.values import equal, maximum, minimum, narrow, sqrt, where
 from .public import metric, of_rows
 
@@ -170,7 +170,7 @@ def wave_hedges(u: Side, v: Side) -> Expr:
     >>> wave_hedges([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.8333
     """
-    a, b = u.floored, v.floored
+    a, b = u.finely_floored, v.finely_floored
     return total(_share(abs(a - b), maximum(a, b), u.decoding.exact))
 
 
@@ -230,4 +230,6 @@ def _share(part: Expr, whole: Expr, may_be_zero: bool) -> Expr:
 
 
 def _contrast(u: Side, v: Side) -> Expr:
-    return _share(u.floored - v.floored, u.floored + v.floored, u.decoding.exact)
+    twins = isinstance(u, Logits) and isinstance(v, Logits)  # which may be nearly equal
+    a, b = (u.finely_floored, v.finely_floored) if twins else (u.floored, v.floored)
+    return _share(a - b, a + b, u.decoding.exact)

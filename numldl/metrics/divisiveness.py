@@ -14,8 +14,8 @@ from .._labelled import direction
 from .._labelled.align import reordering
 from .._labelled.arrays import Data, Labelled, as_numbers
 from .._labelled.containers import read
+from .._labelled.outlines import Asked
 from .._labelled.results import labelled_result
-from .._labelled.roles import Asked
 from .._labelled.scale import Scale
 from .._labelled.several import for_each_variable
 from .fused import U, V

@@ -11,8 +11,8 @@ import numpy as np
 from .._checks import number, one_of
 from .._labelled.arrays import Data, as_dims
 from .._labelled.groups import By
+from .._labelled.outlines import Given
 from .._labelled.pairs import Along
-from .._labelled.roles import Given
 
 EPS = 2.220446049250313e-16
 

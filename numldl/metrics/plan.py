@@ -16,10 +16,10 @@ from .._kernels.rowwise.state import Sums
 from .._labelled.arrays import Array, Data, Dims, Labelled, Source
 from .._labelled.blocks import Part, reduce_blocks
 from .._labelled.faults import Origin
+from .._labelled.outlines import Asked
 from .._labelled.pairs import Reading, read_pairs
 from .._labelled.reader import Reader
 from .._labelled.results import Axis
-from .._labelled.roles import Asked
 from .._labelled.scale import Scale
 from .options import Settings
 from .requests import Request, Requests

@@ -29,8 +29,8 @@ from .._kernels.rowwise.program import Graph, Keyed, Outputs
 from .._kernels.rowwise.state import Sums
 from .._kernels.simd.values import equal, where
 from .._labelled import direction
+from .._labelled.outlines import Asked
 from .._labelled.results import Axis, axis
-from .._labelled.roles import Asked
 from .._labelled.scale import Scale
 from .definition import MASS, SETS, STEPS, Key, Metric, Sum
 from .fused import U, V

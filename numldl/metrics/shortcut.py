@@ -19,7 +19,7 @@ from .._kernels.rowwise.state import Sums
 from .._labelled.align import only_along
 from .._labelled.arrays import Data
 from .._labelled.containers import read
-from .._labelled.roles import glance
+from .._labelled.outlines import glance
 from .._labelled.scale import Scale
 from .options import Settings
 from .plan import Prepared, prepare

@@ -19,9 +19,10 @@ from .._kernels.rowwise.program import Formulas
 from .._labelled.arrays import Array, Data, Labelled, is_lazy
 from .._labelled.containers import read
 from .._labelled.faults import Origin
+from .._labelled.outlines import Asked
 from .._labelled.pairs import Pair, absent_as, discovered, require_order, settle_columns, shaped
 from .._labelled.reader import Reader
-from .._labelled.roles import Asked, refuse_one_column
+from .._labelled.roles import refuse_one_column
 from .._labelled.scale import Scale, numbered
 from .._labelled.single import read_rows
 from ..metrics.options import EPS, PairOptions, settings_from

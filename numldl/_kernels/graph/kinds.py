@@ -98,6 +98,11 @@ class Side:
         return maximum(self.p, self.eps)
 
     @property
+    def finely_floored(self) -> Expr:
+        """`floored`, for a sum of relative differences, where every class's rounding counts."""
+        return self.floored
+
+    @property
     def positive(self) -> Expr:
         return maximum(self.p, 0.0)
 
@@ -203,6 +208,13 @@ class Logits(Side):
         self.exponential = exp(self.shifted)
         self.p = self.exponential * (1.0 / total(self.exponential))
         self.log_sum = -log_ratio(1.0, total(self.exponential))
+
+    @property
+    def finely_floored(self) -> Expr:
+        if not self.decoding.single:
+            return self.floored
+        exponential = exp(widen(self.key) - widen(self.peak))
+        return maximum(exponential * (1.0 / total(exponential)), widen(self.eps))
 
     @property
     def positive(self) -> Expr:

@@ -1,0 +1,46 @@
+"""A small check of each kind of kernel, for machines that are too slow for the whole suite.
+
+It needs no test dependency: python -m tests.portable
+"""
+
+import platform
+from fractions import Fraction
+
+import ml_dtypes
+import numpy as np
+from scipy import special
+from scipy.spatial.distance import cdist
+
+import numldl
+
+from . import oracles
+from .helpers import TOLERANCE, close, dense, votes
+
+rng = np.random.default_rng(0)
+for width, dtype in ((5, "float64"), (150, "float32")):
+    D, P = (votes(rng, 19, width) / 10).astype(dtype), dense(rng, 19, width).astype(dtype)
+    names = ["chebyshev", "clark", "kl_divergence", "cosine", "zero_one_loss", "wasserstein"]
+    want = np.stack(
+        [oracles.row_scores(name, D.astype(float), P.astype(float)) for name in names], 1
+    )
+    close(numldl.score(D, P, names, reduction=None), want, **TOLERANCE[dtype])
+
+for half in (np.float16, ml_dtypes.bfloat16):
+    x = rng.normal(0, 3, (4, 3000))
+    x, y = x.astype(half), (x + rng.normal(0, 0.1, x.shape)).astype(half)
+    want = special.rel_entr(*(special.softmax(z.astype(float), 1) for z in (x, y))).sum(1).mean()
+    kl = numldl.kl_divergence(x, y, target_kind="logits", pred_kind="logits")
+    close(kl, want, **TOLERANCE["float32"])
+
+# Expected values that nearly cancel need exact products, with or without an FMA.
+half = dense(rng, 1500) / 2
+u, v = np.r_[half, half[::-1]], np.r_[half[::-1], half]
+gap = sum((Fraction(a) - Fraction(b)) * j for j, (a, b) in enumerate(zip(u, v, strict=True)))
+close(numldl.mean_absolute_error(u, v), float(abs(gap)))
+
+y, guess = rng.integers(4, size=(2, 300))
+close(numldl.confusion_matrix(y, guess), np.bincount(4 * y + guess).reshape(4, 4))
+
+X = 1e6 + rng.normal(size=(70, 9))
+close(numldl.nearest(X[:9], X, 3).score, np.sort(cdist(X[:9], X))[:, :3], rtol=1e-9)
+print(f"right on {platform.machine()}")
