@@ -79,7 +79,7 @@ CALLS = {
     "skill_score": ([D, P, Q], {"metrics": "brier", "reference_kind": "logits"}),
     "soften": ([Y, np.full((5, 5), 0.2)], {"eta": 0.5}),
     "summarize": ([TABLE], SLICES | FLIP | {"quantiles": [0.5]}),
-    "top_k": ([D, P], {"k": 2, "mode": "precision"}),
+    "top_k": ([D, P], {"k": 2}),
     **{
         name: ([Y, P], {"average": "weighted"})
         for name in ("precision", "sensitivity", "specificity", "f1_score")
@@ -93,6 +93,7 @@ ELSEWHERE = {  # these have effects that are no result, and tests of their own
     "get_triangular_soft_labels": {"verbose"},
     "load_dataset": {"dir", "normalize", "base_url"},
     "scorer": {"response_method"},
+    "top_k": {"mode"},  # its three modes are one number
 }
 SHARED = {
     "weights": W,
@@ -150,7 +151,7 @@ def test_each_keyword_of_its_own(name):
 def accumulated(target, pred, metrics, **options):
     total = numldl.Accumulator(metrics, **options)
     total.update(target, pred)
-    return total
+    return total.compute()
 
 
 MIX = ["kl_divergence", "accuracy", "wasserstein"]
@@ -183,7 +184,10 @@ def test_each_shared_keyword(name):
     assert Options.__optional_keys__ - SHARED.keys() == {
         *("target_kind", "class_dim", "ties", "validate", "skipna")
     }
-    function = partial(TAKERS[name], pred=MODELS)
+
+    def function(target, **options):
+        return TAKERS[name](target, MODELS, **options)
+
     for key in SHARED.keys() - NO_EFFECT.get(name, set()):
         assert outcome(function, Y, **{key: SHARED[key]}) != outcome(function, Y), key
     gaps = np.where(W[:, None] > 0.9, np.nan, D)

@@ -119,7 +119,7 @@ class SimdKernel(Kernel):
         def emit(
             context: object, builder: ir.IRBuilder, signature: Signature, values: list[ir.Value]
         ) -> ir.Value:
-            kernel.context, kernel.builder = context, builder
+            kernel.context, kernel.builder, kernel.constants = context, builder, {}
             pairs = zip(signature.args[1], cgutils.unpack_tuple(builder, values[1]), strict=True)
             result = self.function(variant, Value(values[0]), *(_wrap(*pair) for pair in pairs))
             return cast(result if isinstance(result, Value) else 0, I64).llvm

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
 from itertools import accumulate, pairwise, product
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, cast
+from uuid import uuid4
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -107,7 +108,7 @@ def reduce_blocks(
         new_axes=new_axes,
         align_arrays=False,
         meta=np.empty((0,) * len(index), dtype),
-        token="finish",
+        name=_name("finish"),
     )
     return _evenly_chunked(result)
 
@@ -231,15 +232,20 @@ def outer_blocks(function: Function, x: Lazy, y: Lazy, dtype: DTypeLike, most_ro
         align_arrays=False,
         adjust_chunks={"i": x.chunks[0], "j": y.chunks[0]},
         meta=np.empty((0, 0), dtype),
-        token="pairwise",
+        name=_name("pairwise"),
     )
+
+
+def _name(prefix: str) -> str:
+    """Left to itself, dask would pickle and hash the function: half the cost of a graph."""
+    return f"{prefix}-{uuid4().hex}"
 
 
 def _starts(sizes: tuple[int, ...]) -> Lazy:
     """Each chunk's first index, as an array with a block for each."""
     import dask.array as da
 
-    return da.from_array(np.array([0, *accumulate(sizes[:-1])]), chunks=1, inline_array=True)
+    return da.from_array(np.array([0, *accumulate(sizes[:-1])]), 1, name=False, inline_array=True)
 
 
 def _at_most(x: Lazy, most: int) -> int:
@@ -288,7 +294,7 @@ def _blockwise(
         align_arrays=False,
         adjust_chunks=dict(enumerate(chunks)) | lengths,
         meta=np.empty((0,) * len(index), dtype),
-        token="numldl",
+        name=_name("numldl"),
     )
 
 

@@ -30,7 +30,7 @@ def read(x: Data, name: str, absent: float = 0.0) -> Labelled:
     if type(x) is np.ndarray and (kind := x.dtype.kind) != "V":
         return Labelled(name, x, _AXES[x.ndim], NO_LABELS, "array", kind != "f", None, False)
     if "torch" in sys.modules and isinstance(x, sys.modules["torch"].Tensor):
-        return _read_tensor(x, name)
+        return read(tensor_values(x), name)
     if isinstance(x, xr.DataArray):
         return _read_data_array(x, name)
     if isinstance(x, pd.DataFrame):
@@ -81,21 +81,21 @@ def _read_array(x: object, name: str) -> Labelled:
         )
     if data.dtype.names:  # the fields are labels
         return read(pd.DataFrame(data), name)
-    if data.dtype.name == "bfloat16":
+    if data.dtype.kind == "V" and data.dtype.name == "bfloat16":
         return Labelled(name, data, _AXES[data.ndim])
     return read(data.astype(np.float32) if data.dtype.kind == "V" else data, name)  # 8-bit floats
 
 
-def _read_tensor(x: Tensor, name: str) -> Labelled:
-    torch = sys.modules["torch"]
-    if x.dtype is torch.bfloat16 and not x.is_sparse:
-        from ml_dtypes import bfloat16
-
-        return read(x.detach().view(torch.int16).numpy(force=True).view(bfloat16), name)
+def tensor_values(x: Tensor) -> np.ndarray:
     try:
-        return read(x.numpy(force=True), name)
-    except TypeError:  # NumPy has no 8-bit floats, and no sparse arrays
-        return read(x.detach().to_dense().float().numpy(force=True), name)
+        return x.numpy(force=True)
+    except TypeError:  # NumPy has no bfloat16, no 8-bit floats, and no sparse arrays
+        torch = sys.modules["torch"]
+        if x.dtype is not torch.bfloat16 or x.is_sparse:
+            return x.detach().to_dense().float().numpy(force=True)
+    from ml_dtypes import bfloat16
+
+    return x.detach().view(torch.int16).numpy(force=True).view(bfloat16)
 
 
 def _read_lazy(x: Array, name: str) -> Labelled:

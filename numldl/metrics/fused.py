@@ -190,7 +190,7 @@ class Traced(NDArrayOperatorsMixin):
         return self._fold("min", lambda x: where(has_nan(x), math.nan, smallest(x)), axis, options)
 
     def cumsum(self, axis: object = None, **options: object) -> Traced:
-        return self._fold("cumsum", cumulative, axis, options)
+        return self._fold("cumsum", lambda x: cumulative(widen(x)), axis, options)
 
     @property
     def shape(self) -> tuple[object, ...]:

@@ -18,7 +18,7 @@ from .._kernels.rowwise.launch import BadRow, Unsettled
 from .._kernels.rowwise.state import Sums
 from .._labelled.align import only_along
 from .._labelled.arrays import Data
-from .._labelled.containers import read
+from .._labelled.containers import read, tensor_values
 from .._labelled.outlines import glance
 from .._labelled.scale import Scale
 from .options import Settings
@@ -85,7 +85,7 @@ def _without_labels(
     if holder is not type(pred):
         return None
     if holder is getattr(sys.modules.get("torch"), "Tensor", None):
-        return read(target, "").data, read(pred, "").data
+        return tensor_values(target), tensor_values(pred)
     if holder not in (pd.DataFrame, xr.DataArray) or asked_by(requests.entries).in_order:
         return None
     a, b, given = read(target, ""), read(pred, ""), settings.given

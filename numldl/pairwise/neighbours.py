@@ -118,7 +118,9 @@ def _search(
 
 
 def _finish(sign: int, found: Neighbours) -> np.ndarray:
-    result = np.stack([sign * found.losses + 0.0, found.positions], axis=1)
+    result = np.stack(found, axis=1)
+    result[:, 0] *= sign
+    result[:, 0] += 0.0  # no -0
     result.swapaxes(1, 2)[found.positions == EMPTY] = np.nan, -1
     return result
 

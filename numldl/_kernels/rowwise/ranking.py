@@ -142,7 +142,7 @@ def _count_in_later_siblings(
     def emit(
         context: object, builder: ir.IRBuilder, signature: object, values: list[ir.Value]
     ) -> None:
-        kernel.context, kernel.builder = context, builder
+        kernel.context, kernel.builder, kernel.constants = context, builder, {}
         counts, start, child = wrap_array(tree, values[0]).at(0), Value(values[1]), Value(values[2])
         first, siblings = (
             start + (child & -16),

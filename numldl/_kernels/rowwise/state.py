@@ -19,13 +19,12 @@ class Sums(NamedTuple):
     keyed: tuple[np.ndarray, ...]  # each (..., key, value)
     exponent: int = 0
 
+    @np.errstate(invalid="ignore")  # infinite scores of both signs
     def merge(self, other: Sums) -> Sums:
         if self.exponent != other.exponent:
             return Sums.merge(*_in_one_unit([self, other]))
-        with np.errstate(invalid="ignore"):  # infinite scores of both signs
-            scores = self.scores + other.scores
         keyed = tuple(map(np.add, self.keyed, other.keyed))
-        return Sums(scores, self.masses + other.masses, keyed, self.exponent)
+        return Sums(self.scores + other.scores, self.masses + other.masses, keyed, self.exponent)
 
     @staticmethod
     def joined(parts: Sequence[Sums]) -> Sums:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 from numpy.polynomial import Chebyshev, Polynomial
 
@@ -29,6 +30,7 @@ from .values import (
 )
 
 _MANTISSA_BITS = {F32: 23, F64: 52}
+_BIAS = {F32: 127, F64: 1023}
 # ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
 _LN2 = {
     F32: (0.693359375, -2.1219444005469058e-4),
@@ -66,27 +68,30 @@ def _log_ratio(a: Value, b: Value, difference: Value | None = None) -> Value:
 @Operation
 def exp(x: Value) -> Value:
     """e^x for x below overflow, and 0 where that is below the normal numbers."""
-    return _exp(x)[0]
+    scale, growth = _exp(x)
+    return fma(scale, growth, scale)
 
 
 @Operation
 def exp_or_expm1(x: Value, near: Value) -> Value:
     """e^x; or where `near`, which needs abs(x) below NEAR, e^x - 1 with all its digits."""
-    whole, less_one = _exp(x)
-    return where(near, less_one, whole)
+    scale, growth = _exp(x)
+    return fma(scale, growth, where(near, 0.0, scale))
 
 
 def _exp(x: Value) -> tuple[Value, Value]:
-    rounder, (high, low) = _rounder(x), _LN2[x.element]
+    """e^x = scale (1 + growth), where the scale is a power of two, or 0."""
+    (high, low), bias = _LN2[x.element], _BIAS[x.element]
+    x, rounder = maximum(UNDERFLOW[x.element] - 1, x), _rounder(x) + float(bias)
     rounded = fma(x, 1 / math.log(2), rounder)
     k = rounded - rounder
-    rest = fma(k, -low, fma(k, -high, x))
+    # float32's own ln 2 is good to 3e-9, if its product is not rounded.
+    exact = HAS_FMA and x.element == F32
+    rest = fma(k, -math.log(2), x) if exact else fma(k, -low, fma(k, -high, x))
     series = [1 / math.factorial(n + 1) for n in range(20)]
-    slope = _polynomial(_economise(series, (-0.35, 0.35), 6 if x.element == F32 else 11), rest)
-    scaled = reinterpret(fma(slope, rest, 1.0)) + (
-        reinterpret(rounded) << _MANTISSA_BITS[x.element]
-    )
-    return where(x > UNDERFLOW[x.element], reinterpret(scaled), 0.0), slope * rest
+    terms = _economise(series, (-0.35, 0.35), 6 if x.element == F32 else 11)
+    slope = _horner(terms, rest) if x.element == F32 else _polynomial(terms, rest)
+    return reinterpret(reinterpret(rounded) << _MANTISSA_BITS[x.element]), slope * rest
 
 
 @Operation
@@ -155,6 +160,12 @@ def _economise(series: Sequence[float], domain: tuple[float, float], terms: int)
     """The near-minimax polynomial with so many terms for a power series."""
     short = Polynomial(series).convert(kind=Chebyshev, domain=domain).truncate(terms)
     return [float(c) for c in short.convert(kind=Polynomial).coef]
+
+
+def _horner(terms: Sequence[float], x: Value) -> Value:
+    """The fewest instructions."""
+    last = cast(terms[-1], x.element, x.lanes)
+    return reduce(lambda inner, term: fma(inner, x, term), terms[-2::-1], last)
 
 
 def _polynomial(terms: Sequence[Scalar], x: Value) -> Value:

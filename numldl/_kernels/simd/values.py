@@ -5,6 +5,7 @@ Everything is strict IEEE. Only `fma` fuses, so equal inputs always cancel to ex
 
 from __future__ import annotations
 
+import math
 import platform
 import typing
 from collections.abc import Callable, Sequence
@@ -25,8 +26,8 @@ HAS_FMA = not _X86 or "+fma" in CPU_FEATURES.split(",")
 _CONVERTS_HALVES = not _X86 or "+f16c" in CPU_FEATURES.split(",")
 VECTOR_BYTES = 64 if "+avx512f" in CPU_FEATURES else 32
 
-# The kernel being compiled: its `builder`, Numba's `context`, the float type `real` of its vectors
-# and their number of `lanes`. Numba's compiler lock lets one thread in at a time.
+# The kernel being compiled: its `builder`, Numba's `context`, its `constants`, the float type
+# `real` of its vectors and their number of `lanes`. Numba's compiler lock lets in one at a time.
 kernel = SimpleNamespace()
 
 
@@ -176,7 +177,11 @@ def cast(x: Scalar, element: ir.Type, lanes: int = 0) -> Value:
     """`x` as another element type; a scalar is repeated over `lanes`."""
     if not isinstance(x, Value):
         number = ir.Constant(element, float(x) if element in (F32, F64) else int(x))
-        return Value(ir.Constant(shaped(element, lanes), [number] * lanes) if lanes else number)
+        if not lanes:
+            return Value(number)
+        vector = ir.Constant(shaped(element, lanes), [number] * lanes)
+        folds = element not in (F32, F64) or abs(x) in (0, 1, math.inf) or math.isnan(x)
+        return Value(vector if folds else _opaque(vector))
     builder, value = kernel.builder, x.llvm
     if x.element != element:
         if x.element in (F32, F64) and element not in (F32, F64):
@@ -195,6 +200,27 @@ def cast(x: Scalar, element: ir.Type, lanes: int = 0) -> Value:
         return Value(value)
     single = builder.insert_element(ir.Constant(shaped(element, 1), None), value, I32(0))
     return shuffle(Value(single), Value(single), [0] * lanes)
+
+
+class _VolatileLoad(ir.LoadInstr):  # type: ignore[misc]
+    def descr(self, text: list[str]) -> None:
+        super().descr(text)
+        text[-1] = text[-1].replace("load", "load volatile", 1)
+
+
+def _opaque(constant: ir.Constant) -> ir.Value:
+    """A constant that LLVM takes for a variable.
+
+    When registers run short, LLVM makes a constant anew at each use, with two instructions. A
+    variable goes on the stack, from where x86 reads it as an operand, with none.
+    """
+    if (key := str(constant)) not in kernel.constants:
+        builder = kernel.builder
+        with builder.goto_entry_block():
+            builder.store(constant, slot := builder.alloca(constant.type))
+            kernel.constants[key] = builder.load(slot)
+            kernel.constants[key].__class__ = _VolatileLoad
+    return kernel.constants[key]
 
 
 def spread(x: Scalar) -> Value:
