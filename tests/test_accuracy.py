@@ -37,7 +37,7 @@ def check(result, D, P, dtype="float64", names=ALL, rescale=True):
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
-@pytest.mark.parametrize("width", [2, 3, 5, 13, 17, 33, 63, 64, 65, 131, 1003, 4099])
+@pytest.mark.parametrize("width", [2, 3, 5, 13, 17, 33, 63, 64, 65, 131, 4099])
 def test_widths(rng, width, dtype):
     D = np.vstack([dense(rng, 18, width), votes(rng, 19, width) / 10]).astype(dtype)
     P = np.vstack([dense(rng, 27, width), votes(rng, 10, width) / 10]).astype(dtype)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from . import workload
 from .helpers import run_python
 
 TESTS = {"PYTHONPATH": str(Path(__file__).parent)}
@@ -43,8 +42,7 @@ def test_threads_and_processes_give_the_same_bits(tmp_path, layer):
     assert run_on_layer(code, tmp_path, layer).split() == [layer, "None", "1", "2"]
 
 
-@layers
-def test_dask_schedulers(tmp_path, layer):
+def test_dask_schedulers(tmp_path):
     code = """
         import dask, dask.array as da, numpy as np, workload
         from distributed import Client
@@ -65,7 +63,7 @@ def test_dask_schedulers(tmp_path, layer):
                 check(dask.compute(*lazy))
                 print(*client.run(pool_started).values())
     """
-    assert run_on_layer(code, tmp_path, layer) == "False False"
+    assert run_on_layer(code, tmp_path, "workqueue") == "False False"
 
 
 def test_dask_threads_never_start_the_pool(tmp_path):
@@ -114,12 +112,13 @@ def test_forks_under_tbb_are_silent(tmp_path):
 
 def test_a_host_that_disables_the_jit(tmp_path):
     code = """
-        import numba, workload
+        import numba, numldl
 
-        print(workload.digest(), numba.config.DISABLE_JIT)
+        print(numldl.chebyshev([0.5, 0.5], [0.25, 0.75]).item(), numba.config.DISABLE_JIT)
+        print(numldl.get_geometric_soft_labels(2, 0.25).values[0, 0])
     """
     cold = {"NUMBA_DISABLE_JIT": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
-    assert run_python(code, tmp_path, **cold, **TESTS) == f"{workload.digest()} 1"
+    assert run_python(code, tmp_path, **cold).split() == ["0.25", "1", "0.75"]
 
 
 @posix

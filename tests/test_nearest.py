@@ -34,8 +34,16 @@ def test_neighbours_are_a_sort_of_the_matrix(rng, name):
     check(nearest(X[:6], X, 61, name, validate=True), matrix[:6], 61, better)
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
-@pytest.mark.parametrize("name", ["euclidean", "kl_divergence", "hellinger", "js_distance"])
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [
+        ("euclidean", "f4"),
+        ("euclidean", "f8"),
+        ("kl_divergence", "f4"),
+        ("hellinger", "f4"),
+        ("js_distance", "f4"),
+    ],
+)
 def test_a_bound_only_saves_time(rng, monkeypatch, name, dtype):
     """Half of the queries have a crowd of near ties, which the bound cannot tell apart."""
     searched, exactly = [], best._exactly

@@ -69,7 +69,7 @@ def test_every_argument_is_the_same_or_explained(name):
     error_probability match_m max_roc_auc sort_loss mu nu1 nu2 nu3""".split(),  # noqa: SIM905
 )
 def test_the_same_number_on_distributions(name):
-    close(getattr(numldl, name)(D, P), THEIRS[name](D, P), rtol=1e-5 if "nu" in name else 1e-11)
+    close(getattr(numldl, name)(D, P), THEIRS[name](D, P), atol=1e-6 if "nu" in name else 1e-11)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,9 @@ def test_the_same_number_on_sets(name):
 
 def test_the_same_number_under_another_name():
     pos, neg = RNG.random((2, 6))
-    close(numldl.divisiveness_error(D, P, pos, neg), pyldl.divisiveness_error(D, P, pos, neg))
+    close(
+        numldl.divisiveness_error(D, P, pos, neg), pyldl.divisiveness_error(D, P, pos=pos, neg=neg)
+    )
     close(numldl.squared_chi2(D, P), pyldl.chi2(D, P))
     close(numldl.gmes(Y, GUESS), dlordinal.gmsec(Y, GUESS))
     close(numldl.ranked_probability_score(Y, P), dlordinal.ranked_probability_score(Y, P))
@@ -130,9 +132,10 @@ def test_the_differences_that_the_page_gives():
     assert both("amae", [0, 4], [4, 0]) == [4, 1]
     assert both("mean_absolute_error", np.arange(3)[:2], np.eye(3)[:2]) == [0, 1]
     assert both("top_k", D, D, 2) == [1, 0.5]
-    close(numldl.pairwise_euclidean([0.0, 3.0], [4.0, 0.0]).squeeze(), 5)
-    with pytest.raises(np.exceptions.AxisError):
-        matrices.pairwise_euclidean(np.array([0.0, 3.0]), np.array([4.0, 0.0]))
+    for name in ("pairwise_euclidean", "pairwise_cosine"):
+        close(getattr(numldl, name)([D[0]], [P[0]])[0], THEIRS[name](D[0], P[0]))
+        with pytest.raises(ValueError, match=r"one row is \[row\]"):
+            getattr(numldl, name)(D[0], P[0])
     y, guess = np.array([0, 1, 4])[[Y % 3, GUESS % 3]]
     close(
         numldl.quadratic_weighted_kappa(y, guess),

@@ -61,6 +61,8 @@ class Kernel:
     trouble by its return value, because an exception inside `prange` can vanish.
     """
 
+    allocates = True  # Numba's own arrays, which need its reference counts
+
     def __init__(self, function: Callable[..., object]) -> None:
         self.function = function
         self._compiled: dict[Hashable, Callable[..., int]] = {}
@@ -101,7 +103,11 @@ class Kernel:
             start_pool()
         with global_compiler_lock, _jit_enabled():
             dispatcher = numba.njit(
-                parallel=parallel, nogil=True, error_model="numpy", no_cfunc_wrapper=True
+                parallel=parallel,
+                nogil=True,
+                error_model="numpy",
+                no_cfunc_wrapper=True,
+                _nrt=parallel or self.allocates,
             )(source)
             cache.attach(dispatcher)
             return dispatcher.compile(signature)
@@ -114,6 +120,8 @@ class SimdKernel(Kernel):
     with a stable `repr`. The result is the sum of the integers that the tasks return. An array's
     axis of length 1 broadcasts.
     """
+
+    allocates = False  # counting references to the arguments only slows the compilation
 
     def _source(self, variant: Hashable) -> FunctionType:
         def emit(

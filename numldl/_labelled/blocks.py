@@ -102,13 +102,13 @@ def reduce_blocks(
     new_axes = {n + i: length for i, length in enumerate(tail)}
     index = (*(axis for axis in range(n) if axis not in axes), *new_axes)
     result = da.blockwise(
-        partial(_finished, merge, finish),
+        _Task(_finished, merge, finish),
         index,
         *operands,
         new_axes=new_axes,
         align_arrays=False,
         meta=np.empty((0,) * len(index), dtype),
-        name=_name("finish"),
+        token="finish",
     )
     return _evenly_chunked(result)
 
@@ -225,20 +225,28 @@ def outer_blocks(function: Function, x: Lazy, y: Lazy, dtype: DTypeLike, most_ro
     x, y = (_chunked(side, (_at_most(side, most_rows), -1)) for side in (x, y))
     starts = (_starts(x.chunks[0]), "i", _starts(y.chunks[0]), "j")
     return da.blockwise(
-        partial(_on_block, function, 2),
+        _Task(_on_block, function, 2),
         "ij",
         *(*starts, x, "ik", y, "jk"),
         concatenate=True,
         align_arrays=False,
         adjust_chunks={"i": x.chunks[0], "j": y.chunks[0]},
         meta=np.empty((0, 0), dtype),
-        name=_name("pairwise"),
+        token="pairwise",
     )
 
 
-def _name(prefix: str) -> str:
-    """Left to itself, dask would pickle and hash the function: half the cost of a graph."""
-    return f"{prefix}-{uuid4().hex}"
+class _Task:
+    """As `partial`, which dask would pickle and hash for a name: half the cost of a graph."""
+
+    def __init__(self, function: Callable[..., object], *first: object) -> None:
+        self._function, self._first, self._token = function, first, uuid4().hex
+
+    def __call__(self, *blocks: object) -> object:
+        return self._function(*self._first, *blocks)
+
+    def __dask_tokenize__(self) -> str:
+        return self._token
 
 
 def _starts(sizes: tuple[int, ...]) -> Lazy:
@@ -287,14 +295,14 @@ def _blockwise(
         operands += [_chunked(x, (-1,) * x.ndim), tuple(range(n + 1, n + 1 + x.ndim))]
     index = tuple(range(n + (n in lengths)))
     return da.blockwise(
-        partial(_on_block, function, n),
+        _Task(_on_block, function, n),
         index,
         *operands,
         concatenate=True if wholes or n not in lengths else None,
         align_arrays=False,
         adjust_chunks=dict(enumerate(chunks)) | lengths,
         meta=np.empty((0,) * len(index), dtype),
-        name=_name("numldl"),
+        token="numldl",
     )
 
 

@@ -85,7 +85,7 @@ def _without_labels(
     if holder is not type(pred):
         return None
     if holder is getattr(sys.modules.get("torch"), "Tensor", None):
-        return tensor_values(target), tensor_values(pred)
+        return tensor_values(target), tensor_values(pred)  # type: ignore[arg-type]
     if holder not in (pd.DataFrame, xr.DataArray) or asked_by(requests.entries).in_order:
         return None
     a, b, given = read(target, ""), read(pred, ""), settings.given

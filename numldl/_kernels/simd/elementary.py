@@ -42,12 +42,12 @@ UNDERFLOW = {F32: -87.0, F64: -708.0}
 
 
 @Operation
-def log_ratio(a: Scalar, b: Value) -> Value:
+def log_ratio(a: Scalar, b: Scalar) -> Value:
     """ln(a / b) for finite a and b, both at least four times the smallest normal number.
 
     One division, and full relative accuracy however close a is to b.
     """
-    return _log_ratio(cast(a, b.element, b.lanes), b)
+    return _log_ratio(*unify(a, b))
 
 
 def _log_ratio(a: Value, b: Value, difference: Value | None = None) -> Value:

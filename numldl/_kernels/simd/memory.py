@@ -72,12 +72,12 @@ class Array:
 @contextmanager
 def scratch(element: ir.Type, *shape: Scalar) -> Iterator[Array]:
     """Uninitialised working memory that starts on a cache line."""
-    builder, runtime = kernel.builder, kernel.context.nrt
+    builder = kernel.builder
     strides: list[Scalar] = [size_of(element)]
     for length in reversed(shape):
         strides.insert(0, strides[0] * length)
-    memory = runtime.allocate(builder, cast(strides[0] + CACHE_LINE, I64).llvm)
+    memory = call("PyMem_RawMalloc", cgutils.voidptr_t, [cast(strides[0] + CACHE_LINE, I64).llvm])
     padding = -Value(builder.ptrtoint(memory, I64)) & (CACHE_LINE - 1)
-    start = builder.gep(builder.bitcast(memory, cgutils.voidptr_t), [padding.llvm])
+    start = builder.gep(memory, [padding.llvm])
     yield Array(start, element, shape, strides[1:])
-    runtime.free(builder, memory)
+    call("PyMem_RawFree", ir.VoidType(), [memory])
