@@ -132,3 +132,8 @@ def test_from_disk_to_disk(tmp_path, store, no_compute):
         close(summary[0, 0], WANT.mean())
         assert np.trace(counts.values) == np.sum(D.argmax(1) == P.argmax(1))
     close(xr.open_zarr(tmp_path / "out", consolidated=False).score[:, 0], WANT)
+
+
+def test_blocks_are_not_copied(rng):
+    D = da.from_array(dense(rng, 200_000, 8), (100_000, 8))
+    assert peak_memory(lambda: score(D, D).compute(scheduler="synchronous")) < D.nbytes / 8

@@ -236,3 +236,12 @@ def test_the_latex_compiles(folds, tmp_path):
         check=True,
         capture_output=True,
     )
+
+
+@pytest.mark.parametrize(("n_votes", "excess"), [(3, 0.02), (5, 0.06), (10, 0.14)])
+def test_the_noise_floor_on_fer_plus_is_as_far_off_as_it_says(rng, data_dir, n_votes, excess):
+    counts = pd.read_csv(data_dir / "ferplus_votes.csv").loc[:, "neutral":"contempt"].to_numpy()
+    shares = counts[counts.any(1)] / counts[counts.any(1)].sum(1, keepdims=True)
+    few = rng.multinomial(n_votes, shares)
+    truth = abs(few / n_votes - shares).sum(1).mean() / 2
+    close(noise_floor(few, "total_variation", random_state=0) / truth, [1 + excess], atol=0.015)

@@ -144,7 +144,7 @@ def interfaces(rng):
             **{key: partial(_computed, FUNCTIONS[name], *form) for key, form in forms.items()}
         )
         for key in list(forms)[1:]:
-            case = f"{name}, {2000 if 'pairwise' in name else len(D)} x {width}, {dtype}"
+            case = f"{name}, {2000 if name.startswith(('pair', 'near')) else len(D)} x {width}, {dtype}"
             yield within(
                 f"{key}: C-ordered NumPy", case, times | {"numldl": times[key]}, 1.5, "numpy"
             )

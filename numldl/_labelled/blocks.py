@@ -228,7 +228,6 @@ def outer_blocks(function: Function, x: Lazy, y: Lazy, dtype: DTypeLike, most_ro
         _Task(_on_block, function, 2),
         "ij",
         *(*starts, x, "ik", y, "jk"),
-        concatenate=True,
         align_arrays=False,
         adjust_chunks={"i": x.chunks[0], "j": y.chunks[0]},
         meta=np.empty((0, 0), dtype),
@@ -298,7 +297,6 @@ def _blockwise(
         _Task(_on_block, function, n),
         index,
         *operands,
-        concatenate=True if wholes or n not in lengths else None,
         align_arrays=False,
         adjust_chunks=dict(enumerate(chunks)) | lengths,
         meta=np.empty((0,) * len(index), dtype),
@@ -308,7 +306,12 @@ def _blockwise(
 
 def _on_block(function: Callable[..., S], n: int, *blocks: np.ndarray) -> S:
     origin = tuple(int(start[0]) for start in blocks[:n])
-    return function(origin, *map(np.asarray, blocks[n:]))
+    return function(origin, *map(_only_block, blocks[n:]))
+
+
+def _only_block(nested: object) -> np.ndarray:
+    """An axis that the result lacks comes as a list. dask's own concatenation would copy it."""
+    return _only_block(*nested) if isinstance(nested, list) else np.asarray(nested)
 
 
 def _shape(arrays: Sequence[Array]) -> list[int]:

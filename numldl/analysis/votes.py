@@ -116,7 +116,8 @@ def noise_floor(
     posterior, and the votes are scored against the draws.
 
     This assumes independent votes, and items whose distributions come from one Dirichlet. Then it
-    is within 5% of the truth. FERPLUS
+    is within 5% of the truth. Real votes fit less well. With 3, 5 and 10 votes drawn from each
+    item's shares in FER+, it is 2%, 6% and 14% too high in total variation.
 
     Parameters
     ----------

@@ -55,7 +55,8 @@ def plot_reliability(bins: xr.Dataset, *, ax: Where = None, figsize: Size | None
         for j in range(len(series)):
             used = count[i, j] > 0
             x, y, n = (own[i, j, used] for own in (confidence, outcome, count))
-            panel.plot(x, y, **style(j), markersize=3, linewidth=1, gid="series")
+            dashes = ("-", "--", ":", "-.")[j // 10 % 4]  # the markers are too small to tell
+            panel.plot(x, y, **style(j), ls=dashes, markersize=3, linewidth=1, gid="series")
             panel.scatter(x, y, 400 * n / np.sum(n), **style(j), alpha=0.35, linewidths=0)
         panel.set(
             xlim=(0, 1.02), ylim=(0, 1.02), xlabel="confidence", ylabel="outcome", aspect="equal"

@@ -99,7 +99,7 @@ def plot_comparison(
     for own in axes:
         own.axvline(0, color="0.4", linewidth=1, zorder=0)
         own.set_xlabel(
-            plain_text(f"difference from {comparison.attrs.get('baseline', 'the baseline')}", 36)
+            plain_text(f"difference from {comparison.attrs.get('baseline', 'the baseline')}")
         )
     return figure
 

@@ -54,15 +54,19 @@ def _log_ratio(a: Value, b: Value, difference: Value | None = None) -> Value:
     """`difference` is a - b, if that is known better than a is."""
     shift = _MANTISSA_BITS[b.element]
     # Bit patterns are logarithms to within 0.09, so b 2^k lies within a factor 1.51 of a.
-    k = (reinterpret(a) - reinterpret(b) + (1 << shift - 1)) >> shift
-    near = reinterpret(reinterpret(b) + (k << shift))
-    s = (a - near if difference is None else where(equal(k, 0), difference, a - near)) / (a + near)
+    whole = (reinterpret(a) - reinterpret(b) + (1 << shift - 1)) >> shift
+    near = reinterpret(reinterpret(b) + (whole << shift))
+    if b.element == F32:
+        k, unit = cast(whole << shift, F32), math.log(2) / 2**shift
+    else:  # AVX2 cannot convert integers of 64 bits
+        rounder = _rounder(b)
+        k, unit = reinterpret(reinterpret(rounder) + whole) - rounder, math.log(2)
+    excess = a - near if difference is None else where(equal(whole, 0), difference, a - near)
+    s = excess / (a + near)
     # ln(a / near) = 2 atanh(s) = s (2 + 2 s^2 / 3 + 2 s^4 / 5 + ...)
     series = [2 / (2 * n + 3) for n in range(20)]
     terms = [2.0, *_economise(series, (0, 0.041), 3 if b.element == F32 else 7)]
-    rounder = _rounder(b)
-    k = reinterpret(reinterpret(rounder) + k) - rounder
-    return fma(s, _polynomial(terms, s * s), k * math.log(2))
+    return fma(s, _polynomial(terms, s * s), k * unit)
 
 
 @Operation
@@ -90,7 +94,7 @@ def _exp(x: Value) -> tuple[Value, Value]:
     rest = fma(k, -math.log(2), x) if exact else fma(k, -low, fma(k, -high, x))
     series = [1 / math.factorial(n + 1) for n in range(20)]
     terms = _economise(series, (-0.35, 0.35), 6 if x.element == F32 else 11)
-    slope = _horner(terms, rest) if x.element == F32 else _polynomial(terms, rest)
+    slope = _polynomial(terms, rest)
     return reinterpret(reinterpret(rounded) << _MANTISSA_BITS[x.element]), slope * rest
 
 
@@ -162,15 +166,10 @@ def _economise(series: Sequence[float], domain: tuple[float, float], terms: int)
     return [float(c) for c in short.convert(kind=Polynomial).coef]
 
 
-def _horner(terms: Sequence[float], x: Value) -> Value:
-    """The fewest instructions."""
-    last = cast(terms[-1], x.element, x.lanes)
-    return reduce(lambda inner, term: fma(inner, x, term), terms[-2::-1], last)
-
-
 def _polynomial(terms: Sequence[Scalar], x: Value) -> Value:
-    """Estrin's scheme, whose dependency chains are shorter than Horner's."""
-    if len(terms) == 1:
-        return cast(terms[0], x.element, x.lanes)
+    """Horner's scheme has the fewest instructions. In float64, Estrin's shorter chains win."""
+    if len(terms) == 1 or x.element == F32:
+        last = cast(terms[-1], x.element, x.lanes)
+        return reduce(lambda inner, term: fma(inner, x, term), terms[-2::-1], last)
     pairs = [fma(terms[i + 1], x, terms[i]) for i in range(0, len(terms) - 1, 2)]
     return _polynomial([*pairs, *terms[2 * len(pairs) :]], x * x)
