@@ -13,17 +13,21 @@ from scipy.spatial.distance import cdist
 
 import numldl
 
-from . import oracles
 from .helpers import TOLERANCE, close, dense, votes
 
 rng = np.random.default_rng(0)
 for width, dtype in ((5, "float64"), (150, "float32")):
     D, P = (votes(rng, 19, width) / 10).astype(dtype), dense(rng, 19, width).astype(dtype)
-    names = ["chebyshev", "clark", "kl_divergence", "cosine", "zero_one_loss", "wasserstein"]
-    want = np.stack(
-        [oracles.row_scores(name, D.astype(float), P.astype(float)) for name in names], 1
-    )
-    close(numldl.score(D, P, names, reduction=None), want, **TOLERANCE[dtype])
+    u, v = D.astype(float), P.astype(float)
+    want = {
+        "chebyshev": abs(u - v).max(1),
+        "canberra": (abs(u - v) / (u + v)).sum(1),
+        "kl_divergence": special.rel_entr(u, v).sum(1),
+        "zero_one_loss": u.argmax(1) != v.argmax(1),
+        "ranked_probability_score": ((u - v).cumsum(1) ** 2).sum(1),
+    }
+    got = numldl.score(D, P, list(want), reduction=None)
+    close(got.T, list(want.values()), rtol=max(TOLERANCE[dtype]["rtol"], 1e-10))
 
 for half in (np.float16, ml_dtypes.bfloat16):
     x = rng.normal(0, 3, (4, 3000))

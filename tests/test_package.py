@@ -100,7 +100,7 @@ def test_training_on_soft_labels(tmp_path):
 
 @pytest.mark.skipif("NUMLDL_TEST_MODELS" not in os.environ, reason="downloads gpt2 and distilgpt2")
 def test_the_distillation_example_against_float64_pytorch():
-    example, rows = runpy.run_path(ROOT / "docs/examples/distillation.py"), []
+    example, rows = runpy.run_path(str(ROOT / "docs/examples/distillation.py")), []
     for text in itertools.chain(*example["batches"]):  # one at a time, and so with no padding
         tokens = example["tokenizer"](text, return_tensors="pt")
         a, b = (example[model](**tokens).logits[0].double() for model in ("teacher", "student"))

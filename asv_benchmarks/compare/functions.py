@@ -144,7 +144,8 @@ def interfaces(rng):
             **{key: partial(_computed, FUNCTIONS[name], *form) for key, form in forms.items()}
         )
         for key in list(forms)[1:]:
-            case = f"{name}, {2000 if name.startswith(('pair', 'near')) else len(D)} x {width}, {dtype}"
+            rows = 2000 if name.startswith(("pair", "near")) else len(D)
+            case = f"{name}, {rows} x {width}, {dtype}"
             yield within(
                 f"{key}: C-ordered NumPy", case, times | {"numldl": times[key]}, 1.5, "numpy"
             )
