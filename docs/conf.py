@@ -14,6 +14,7 @@ html_theme, html_title = "furo", "numldl"
 html_show_copyright = False
 nb_mime_priority_overrides = [("html", "text/html", None)]  # tables as plain text
 autodoc_typehints = "none"
+numpydoc_class_members_toctree = False
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 2
 nb_execution_mode, nb_execution_timeout = "force", 300
