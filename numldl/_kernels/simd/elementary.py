@@ -56,13 +56,14 @@ def _log_ratio(a: Value, b: Value, difference: Value | None = None) -> Value:
     # Bit patterns are logarithms to within 0.09, so b 2^k lies within a factor 1.51 of a.
     whole = (reinterpret(a) - reinterpret(b) + (1 << shift - 1)) >> shift
     near = reinterpret(reinterpret(b) + (whole << shift))
+    excess = a - near if difference is None else where(equal(whole, 0), difference, a - near)
+    s = excess / (a + near)
+    # The division goes first: LLVM keeps this order, and narrow rows would take a third longer.
     if b.element == F32:
         k, unit = cast(whole << shift, F32), math.log(2) / 2**shift
     else:  # AVX2 cannot convert integers of 64 bits
         rounder = _rounder(b)
         k, unit = reinterpret(reinterpret(rounder) + whole) - rounder, math.log(2)
-    excess = a - near if difference is None else where(equal(whole, 0), difference, a - near)
-    s = excess / (a + near)
     # ln(a / near) = 2 atanh(s) = s (2 + 2 s^2 / 3 + 2 s^4 / 5 + ...)
     series = [2 / (2 * n + 3) for n in range(20)]
     terms = [2.0, *_economise(series, (0, 0.041), 3 if b.element == F32 else 7)]
