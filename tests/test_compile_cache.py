@@ -15,7 +15,7 @@ SCORE = """
     import numldl, numpy as np
     from numba.core import event
 
-    with event.install_recorder("numba:compile") as compilations:
+    with event.install_recorder("numba:run_pass") as compilations:
         for dtype in {dtypes}:
             print(numldl.total_variation(*np.array([[1, 0], [0.5, 0.5]], dtype)).item())
     print("compiled" if compilations.buffer else "loaded")
@@ -65,21 +65,20 @@ def test_nowhere_to_write(package):
     ] * 2
 
 
-def cached_files(package):
-    return sorted(package.glob("_kernels/__pycache__/*.kernel"))
+def cached_files(package, name=""):
+    return sorted(package.glob(f"_kernels/__pycache__/{name}*.kernel"))
 
 
-@pytest.mark.parametrize(
-    "damage",
-    [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: b[:5000] + bytes(500) + b[5500:]],
-    ids=["emptied", "cut short", "overwritten"],
-)
-def test_a_damaged_file_is_replaced(package, damage):
+def test_damaged_files_are_replaced(package):
     code = SCORE.format(dtypes=["f8"])
     run_python(code, package.parent)
-    (file,) = cached_files(package)
-    file.write_bytes(damage(file.read_bytes()))
+    whole = {file: file.read_bytes() for file in cached_files(package)}
+    damages = lambda b: b"", lambda b: b[: len(b) // 2], lambda b: b[:999] + bytes(500) + b[1499:]
+    damaged = {file: damage(whole[file]) for file, damage in zip(whole, damages, strict=True)}
+    for file, contents in damaged.items():
+        file.write_bytes(contents)
     assert run_python(code, package.parent).split() == ["0.5", "compiled"]
+    assert all(file.read_bytes() != contents for file, contents in damaged.items())
     assert run_python(code, package.parent).split() == ["0.5", "loaded"]
 
 
@@ -102,7 +101,7 @@ def test_other_processors_and_versions_have_files_of_their_own(package):
 
 def test_the_least_recently_used_files_go(package):
     run_python(SCORE.format(dtypes=["f8"]), package.parent)
-    (used,) = cached_files(package)
+    (used,) = cached_files(package, "score_rows")
     os.utime(used, (0, 0))
     for i in range(1, cache.MOST_FILES + 20):
         (file := used.with_stem(f"old{i}")).touch()

@@ -15,10 +15,12 @@ import uuid
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from types import FunctionType
 
 import llvmlite
 import numba
 from numba.core import caching, registry, serialize
+from numba.core.ccallback import CFunc
 
 MOST_FILES = 500  # of some 100 kB each
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -29,11 +31,11 @@ def name_for(*facts: object) -> str:
     return hashlib.sha256(repr((_surroundings(), facts)).encode()).hexdigest()[:24]
 
 
-def attach(dispatcher: registry.CPUDispatcher) -> None:
-    """Cache a dispatcher that has one signature, under its function's name."""
+def attach(compiler: registry.CPUDispatcher | CFunc, source: FunctionType) -> None:
+    """Cache the one signature that is compiled from `source`, under its name."""
     with suppress(RuntimeError, OSError):  # nowhere to write: compile in each process
-        dispatcher._cache = store = caching.FunctionCache(dispatcher.py_func)
-        store._cache_file = _File(Path(store.cache_path, f"{dispatcher.py_func.__name__}.kernel"))
+        compiler._cache = store = caching.FunctionCache(source)
+        store._cache_file = _File(Path(store.cache_path, f"{source.__name__}.kernel"))
 
 
 class _File:

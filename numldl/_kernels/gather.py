@@ -8,10 +8,10 @@ from types import EllipsisType
 
 import numpy as np
 
-from .jit import SimdKernel
 from .simd.control import loop, when
 from .simd.memory import CACHE_LINE, Array
 from .simd.values import Value, equal, minimum
+from .tasks import SimdKernel
 
 _TASK_ROWS, _AHEAD = 512, 24
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from .jit import SLAB, SimdKernel, float_type, row_slabs
+from .jit import SLAB, float_type, row_slabs
 from .norms import row_norms
 from .simd.control import loop
 from .simd.memory import Array
 from .simd.tiles import load_lanes, store_lanes
 from .simd.values import Value, maximum, minimum, use_lanes
+from .tasks import SimdKernel
 
 _TASK = 1 << 15
 _BLOCK = 1 << 21  # entries that go to LAPACK at a time

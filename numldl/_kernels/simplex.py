@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .graph.expressions import Before, Expr, Input, Scope, Write, largest, smallest, total
-from .jit import SimdKernel, row_slabs
+from .jit import row_slabs
 from .rowwise.across import Resident
 from .rowwise.along import Along
 from .rowwise.loops import Held, Inputs
@@ -33,6 +33,7 @@ from .simd.values import (
     use_lanes,
     where,
 )
+from .tasks import SimdKernel
 
 _ROW = Input("row", Scope.CLASS)
 # What the algorithms know of a row so far
@@ -69,8 +70,8 @@ def _run(
             slab.strides[1] == slab.itemsize and out.strides[1] == out.itemsize
         )
         slab, part = (slab, out[rows]) if in_place else (slab.copy(), np.empty(slab.shape, dtype))
-        arguments = (-(-len(slab) // task_rows), slab, part, task_rows, *more)
-        flagged += function(*arguments, work=4 * slab.size, variant=(along, *variant))
+        n_tasks, arguments = -(-len(slab) // task_rows), (slab, part, task_rows, *more)
+        flagged += function(n_tasks, *arguments, work=4 * slab.size, variant=(along, *variant))
         if not in_place:
             out[rows] = part
     return out.reshape(x.shape), flagged

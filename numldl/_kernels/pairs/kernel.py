@@ -11,12 +11,12 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from ..graph.expressions import INDEX, Before, Expr, Fold, Scope, Total, reachable, schedule
-from ..jit import SimdKernel
 from ..rowwise.launch import Classes
 from ..rowwise.loops import Evaluator, Inputs, Known, initial, updates
 from ..simd.control import loop, when
 from ..simd.memory import Array, scratch
 from ..simd.values import F64, VECTOR_BYTES, Value, cast, kernel, minimum, spread, use_lanes, widen
+from ..tasks import SimdKernel
 from .sinks import Sink
 from .terms import Packed, Problem, Split
 

@@ -13,7 +13,6 @@ import numpy as np
 
 from ..graph.expressions import Column, Entry, Expr
 from ..graph.kinds import Labels, Side, decode_weight
-from ..jit import SimdKernel
 from ..simd.control import Variable, loop, when
 from ..simd.memory import Array, scratch
 from ..simd.tiles import load_lanes
@@ -44,6 +43,7 @@ from ..simd.values import (
     where,
     widen,
 )
+from ..tasks import SimdKernel
 from .across import Across, Resident
 from .along import Along
 from .labels import load_positions

@@ -10,8 +10,9 @@ from numba import prange, types
 from numba.extending import intrinsic, register_jitable
 
 from ..graph.expressions import Expr
-from ..jit import Intrinsic, Kernel, wrap_array
+from ..jit import Intrinsic, Kernel
 from ..simd.values import I32, Value, cast, kernel
+from ..tasks import wrap_array
 
 # Each side has a slot for each of these, and one more slot holds `count_agreeing`.
 _OF_ONE_SIDE = ("count_above", "count_below", "count_ahead")
