@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import stats
 from xarray.groupers import BinGrouper, UniqueGrouper
 
@@ -93,6 +95,34 @@ def test_small_variances_keep_their_digits(rng, lazy):
     x = rng.normal(size=50_000) + 1e9
     table = xr.DataArray(x, dims="sample")
     close(summarize(table.chunk(999) if lazy else table)[1], stats.sem(x), rtol=1e-7)
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 2**32), st.integers(1, 20_000), st.integers(1, 3), st.booleans())
+def test_any_slices_weights_and_gaps(seed, n, n_slices, weighted):
+    rng = np.random.default_rng(seed)
+    x, by = rng.normal(size=n), rng.integers(n_slices, size=n)
+    w = rng.random(n) ** 40 * (rng.random(n) < 0.9) if weighted else np.ones(n)
+    x[rng.random(n) < 0.1] = np.nan
+    x[np.flatnonzero(w < 1e-20)[:1]] = 1e12  # a huge value of little weight
+    result = summarize(xr.DataArray(x, dims="sample"), by=by, weights=w if weighted else None)
+    for found, key in zip(result, np.unique(by), strict=True):
+        used = (by == key) & (w > 0) & ~np.isnan(x)
+        close(found[4:], [used.sum(), ((by == key) & (w > 0)).sum() - used.sum()])
+        if (k := used.sum()) > 1:
+            mean, shares = np.average(x[used], weights=w[used]), w[used] / w[used].sum()
+            sem = np.sqrt(((shares * (x[used] - mean)) ** 2).sum() * k / (k - 1))
+            close(found[:2], [mean, sem], rtol=1e-9, atol=1e-13)
+
+
+def test_ranks_of_many_data_sets_with_ties_that_are_rounded(rng):
+    whole = rng.integers(4, size=(90_000, 5))
+    rounded = xr.DataArray(
+        whole * rng.choice([0.3, 0.1 * 3], whole.shape), dims=("dataset", "model")
+    )
+    result = rank_models(rounded, greater_is_better=False)
+    close(result.mean_rank, stats.rankdata(whole, axis=1).mean(0))
+    close(result.p_value, stats.friedmanchisquare(*whole.T).pvalue, rtol=1e-6)
 
 
 def test_few_and_infinite_values():

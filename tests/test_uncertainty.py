@@ -143,6 +143,27 @@ def test_quantiles(rng):
     )
 
 
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i8"])
+def test_quantiles_of_long_columns(rng, dtype):
+    x, levels = (rng.normal(size=(2, 140_001)) * 300).astype(dtype), [0, 0.01, 0.5, 0.50001, 0.9, 1]
+    table, before = xr.DataArray(x, dims=("model", "sample")), x.copy()
+    close(summarize(table, quantiles=levels)[:, 6:], np.quantile(x.astype(float), levels, 1).T)
+    by = pd.Categorical.from_codes(rng.integers(-1, 2, x.shape[1]), list("abc"))
+    result = summarize(table[0], by=by, cluster=np.arange(x.shape[1]) // 9, quantiles=levels)
+    close(result[:2, 6:], [np.quantile(x[0, by == own].astype(float), levels) for own in "ab"])
+    assert (x == before).all()
+
+
+def test_quantiles_of_few_and_infinite_scores():
+    def quantiles(*x):
+        return summarize(xr.DataArray(list(x), dims="sample"), quantiles=[0, 0.25, 0.5, 1])[6:]
+
+    close(quantiles(1, 2, np.inf, np.nan), [1, 1.5, 2, np.inf])
+    close(quantiles(-np.inf, 2, 4), [-np.inf, -np.inf, 2, 4])
+    close(quantiles(np.nan), [np.nan] * 4)
+    close(quantiles(), [np.nan] * 4)
+
+
 def test_count_votes(rng):
     votes = pd.DataFrame(
         {"item": rng.choice(list("zyxw"), 99), "label": rng.choice(["10", "9", None], 99)}

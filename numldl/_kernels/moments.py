@@ -1,4 +1,4 @@
-"""Weighted means and their standard errors by group, in one pass, merging across chunks.
+"""Weighted means and their standard errors by group, merging across chunks.
 
 Sums of squares would lose every digit of a small variance, so partial results hold central moments.
 """
@@ -6,16 +6,40 @@ Sums of squares would lose every digit of a small variance, so partial results h
 from __future__ import annotations
 
 import math
-from functools import reduce
+from collections.abc import Iterator
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
-from numba.extending import register_jitable
 
-from .jit import SLAB, Kernel
+from .jit import SLAB, native
+from .simd.control import Variable, loop, repeat_while, when
+from .simd.heap import each_bit
+from .simd.memory import Array, scratch
+from .simd.tiles import add_at, gather, load_lanes
+from .simd.values import (
+    F64,
+    I64,
+    Value,
+    across_lanes,
+    add,
+    cast,
+    is_nan,
+    kernel,
+    lane,
+    lane_bits,
+    lane_numbers,
+    maximum,
+    minimum,
+    spread,
+    sqrt,
+    use_lanes,
+    where,
+)
+from .tasks import SimdKernel
+from .ties import gap
 
-_PART_ROWS = 1 << 13
+_PART_ROWS = 1 << 13  # few enough to be in cache for their second pass
 
 
 class Moments(NamedTuple):
@@ -41,20 +65,29 @@ class Moments(NamedTuple):
 
 
 def grouped_moments(
-    values: np.ndarray, codes: np.ndarray, weights: np.ndarray, n_groups: int
+    n_groups: int, codes: np.ndarray, weights: np.ndarray, *operands: np.ndarray
 ) -> Moments:
-    """Those of each (series, group), from (series, row) arrays. A negative code is in no group."""
-    n_series, n_rows = values.shape
-    part_rows = max(_PART_ROWS, 64 * n_groups)
-    step = max(1, SLAB // (part_rows * max(n_series, 1))) * part_rows
+    """Those of each (outer, inner, group), from (outer, inner, row) arrays of one shape.
+
+    A negative code is in no group. The operands are scores; with a baseline's too, their gaps are
+    averaged instead; and with a direction as well, 1 for a win and -1 for a loss.
+    """
+    *series, n_rows = codes.shape
+    n_series, part_rows = math.prod(series), max(_PART_ROWS, 64 * n_groups)
+    step, arrays = (
+        max(1, SLAB // (part_rows * max(n_series, 1))) * part_rows,
+        (codes, weights, *operands),
+    )
+    variant = n_groups == 1, tuple([i != 2 and x.strides[2] == 0 for i, x in enumerate(arrays)])
     slabs = []
     for start in range(0, max(n_rows, 1), step):
-        x, code, weight = (a[:, start : start + step] for a in (values, codes, weights))
-        parts = np.zeros(
-            (max(1, -(-x.shape[1] // part_rows)), n_series, n_groups, len(Moments._fields))
-        )
-        _moments(x.astype(np.float64, copy=False), code, weight, part_rows, parts, work=4 * x.size)
-        slabs.append(_merged(Moments(*np.moveaxis(parts, -1, 0))))
+        slab = [x[..., start : start + step].astype(native(x.dtype), copy=False) for x in arrays]
+        n_parts = max(1, -(-slab[0].shape[2] // part_rows))
+        parts = np.zeros((n_parts, *series, n_groups, len(Moments._fields)))
+        if parts.size and n_rows:
+            work = 4 * slab[0].size
+            _moments(n_parts * n_series, parts, part_rows, *slab, work=work, variant=variant)
+        slabs.append(_merged(Moments(*parts.transpose(4, 0, 1, 2, 3))))
     return reduce(Moments.merge, slabs)
 
 
@@ -83,57 +116,103 @@ def _merged(m: Moments) -> Moments:
         )
 
 
-_N, _MISSING, _UNIT, _WEIGHT, _MEAN, _NORM, _CENTRE, _VARIANCE = range(len(Moments._fields))
+class _Rows(NamedTuple):
+    """A vector of them."""
+
+    group: Value
+    x: Value
+    weight: Value
+    used: Value
+    missing: Value
 
 
-@Kernel
+@SimdKernel
 def _moments(
-    values: np.ndarray, codes: np.ndarray, weights: np.ndarray, part_rows: int, out: np.ndarray
+    variant: tuple[bool, tuple[bool, ...]], task: Value, out: Array, part_rows: Value, *given: Array
 ) -> None:
-    n_parts, n_series, n_groups, _ = out.shape
-    for task in prange(n_parts * n_series):
-        part, series = np.int64(task) // n_series, np.int64(task) % n_series
-        rows = slice(part * part_rows, (part + 1) * part_rows)
-        xs, groups, ws = values[series, rows], codes[series, rows], weights[series, rows]
-        # Values are measured from each group's first, and weights in units of its largest so far.
-        sums, origins = out[part, series], np.zeros(n_groups)
-        for i in range(len(xs)):
-            x, w = xs[i], ws[i]
-            if groups[i] < 0 or w == 0:
-                continue
-            g = np.uint64(groups[i])
-            if math.isnan(x) or math.isnan(w):
-                sums[g, _MISSING] += 1
-                continue
-            if w > sums[g, _UNIT]:
-                if sums[g, _UNIT] <= w * 1e-8 and math.isfinite(x):
-                    _move_origin(sums[g], x - origins[g])
-                    origins[g] = x
-                for field in range(_WEIGHT, _VARIANCE + 1):
-                    sums[g, field] *= (sums[g, _UNIT] / w) ** (1 if field < _NORM else 2)
-                sums[g, _UNIT] = w
-            d, w = x - origins[g], w / sums[g, _UNIT]
-            sums[g, _N] += 1
-            sums[g, _WEIGHT] += w
-            sums[g, _MEAN] += w * d
-            sums[g, _NORM] += w * w
-            sums[g, _CENTRE] += w * w * d
-            sums[g, _VARIANCE] += w * w * d * d
-        for group in range(n_groups):
-            row, origin = sums[group], origins[group]
-            if row[_N]:
-                shift = row[_CENTRE] / row[_NORM]
-                row[_VARIANCE] = row[_VARIANCE] / row[_NORM] - shift * shift
-                if row[_VARIANCE] < 0:
-                    row[_VARIANCE] = 0
-                row[_CENTRE], row[_NORM] = origin + shift, math.sqrt(row[_NORM])
-                row[_MEAN] = origin + row[_MEAN] / row[_WEIGHT]
+    """`variant` says whether there is one group, and which arrays are constant along the rows."""
+    (one_group, constant), (_, n_outer, n_inner, n_groups, _) = variant, out.shape
+    part, outer, inner = task // (n_outer * n_inner), task // n_inner % n_outer, task % n_inner
+    use_lanes(F64)
+    vectors, cells = [x.at(outer, inner) for x in given], out.at(part, outer, inner)
+    last, unweighted = minimum((part + 1) * part_rows, given[0].shape[2]), constant[1]
+    rows = partial(_each_vector, vectors, constant, part * part_rows)
+
+    def own(table: Array, group: Value) -> Value:
+        return spread(table[0]) if one_group else gather(table, group)
+
+    # A group's heaviest row gives it a unit of weight, and an origin that keeps the others' digits.
+    with scratch(F64, n_groups) as units, scratch(F64, n_groups) as origins:
+        for g in loop(0, n_groups):
+            units[g] = origins[g] = 0.0
+        for group, x, weight, used, _ in rows(stop := Variable(last)):
+            for i in each_bit(lane_bits(used & (weight > own(units, group)))):
+                with when(lane(weight, i) > units[g := lane(group, i)]):
+                    units[g] = lane(weight, i)
+                    origins[g] = lane(where(abs(x) < math.inf, x, 0.0), i)
+                    if one_group and unweighted:  # no row can be heavier
+                        stop.set(0)
+
+        running = [Variable(spread(0.0)) for _ in Moments._fields]
+        for group, x, weight, used, missing in rows(last):
+            w = where(used, 1.0 if unweighted else weight / own(units, group), 0.0)
+            d = where(used, x - own(origins, group), 0.0)
+            wd, counts = w * d, [where(flag, 1.0, 0.0) for flag in (used, missing)]
+            sums = [w, d, w, d, d * d] if unweighted else [w, wd, w * w, w * wd, wd * wd]
+            terms = [*counts, spread(0.0), *sums]
+            if one_group:
+                for total, term in zip(running, terms, strict=True):
+                    total.set(total + term)
+            else:
+                add_at(
+                    cells.address(0),
+                    [lane(group, i) * len(terms) for i in range(kernel.lanes)],
+                    terms,
+                )
+        for field, total in enumerate(running if one_group else []):
+            cells[0, field] = lane(across_lanes(add, total), 0)
+        for g in loop(0, n_groups):
+            _centre(cells.at(g), units[g], origins[g])
 
 
-@register_jitable
-def _move_origin(sums: np.ndarray, step: float) -> None:
-    """A huge first value of little weight must not cost the rest their digits."""
-    if sums[_N]:
-        sums[_VARIANCE] += step * (step * sums[_NORM] - 2 * sums[_CENTRE])
-        sums[_CENTRE] -= step * sums[_NORM]
-        sums[_MEAN] -= step * sums[_WEIGHT]
+def _each_vector(
+    vectors: list[Array], constant: tuple[bool, ...], first: Value, stop: Value
+) -> Iterator[_Rows]:
+    lanes, firsts = kernel.lanes, [cast(x[0], x.element, kernel.lanes) for x in vectors]
+
+    def at(row: Value, left: Value) -> _Rows:
+        group, weight, *operands = (
+            known if is_constant else load_lanes(x, row, left, 0)
+            for x, known, is_constant in zip(vectors, firsts, constant, strict=True)
+        )
+        x = _averaged(*map(spread, operands))
+        counts = (group >= 0) & (lane_numbers() < left) & ~(weight <= 0.0)
+        used = counts & (weight > 0.0) & ~is_nan(x)
+        return _Rows(maximum(group, 0), x, weight, used, counts ^ used)
+
+    whole = Variable(first)
+    with repeat_while(more := Variable(whole + lanes <= stop)):
+        yield at(Value(whole.llvm), cast(lanes, I64))
+        whole.set(whole + lanes)
+        more.set(whole + lanes <= stop)
+    with when(whole < stop):
+        yield at(Value(whole.llvm), stop - whole)
+
+
+def _averaged(x: Value, baseline: Value | None = None, direction: Value | None = None) -> Value:
+    x = x if baseline is None else gap(x, baseline)
+    return x if direction is None else where(x > 0.0, 1.0, where(x < 0.0, -1.0, x)) * direction
+
+
+def _centre(cell: Array, unit: Value, origin: Value) -> None:
+    """From a group's plain sums about its origin to its `Moments`."""
+    n, missing, _, weight, total, squares, first, second = (
+        cell[i] for i in range(len(Moments._fields))
+    )
+    shift = first / squares
+    mean, variance = origin + total / weight, maximum(0.0, second / squares - shift * shift)
+    with when(n > 0.0):
+        for i, x in enumerate(
+            (n, missing, unit, weight, mean, sqrt(squares), origin + shift, variance)
+        ):
+            cell[i] = x

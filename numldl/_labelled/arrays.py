@@ -122,12 +122,16 @@ class Labelled(NamedTuple):
 
 
 def _taken(data: Array, axis: int, positions: np.ndarray) -> Array:
+    n = len(positions)
+    if n and 0 <= positions[0] == positions[-1] - (n - 1) and (np.diff(positions) == 1).all():
+        return data[(slice(None),) * axis + (slice(positions[0], positions[0] + n),)]
     if is_lazy(data):
         return data[(slice(None),) * axis + (positions,)]
+    if isinstance(data, Gathered):
+        return data.take(positions, axis)
     # `take` is several times as fast as indexing, but first copies whatever is not row-major.
-    if not isinstance(data, Gathered) and data.flags.f_contiguous:
-        return data.T.take(positions, data.ndim - 1 - axis).T
-    return data.take(positions, axis)
+    order = sorted(range(data.ndim), key=lambda i: -data.strides[i])
+    return data.transpose(order).take(positions, order.index(axis)).transpose(np.argsort(order))
 
 
 def is_lazy(x: object) -> bool:

@@ -61,6 +61,8 @@ def decoded_weights(weights: np.ndarray) -> Weight[np.ndarray]:  # type: ignore[
 
 def checked_weights(weights: np.ndarray, dims: Dims, origin: Origin) -> np.ndarray:
     """For use outside the row kernel: in float64, with NaN for missing rows."""
+    if weights.min(initial=0) >= 0 and weights.max(initial=0) < np.inf:
+        return weights.astype(np.float64, copy=False)
     value, missing, invalid = decoded_weights(weights)
     for index in np.argwhere(invalid)[:1].tolist():
         raise bad_weight(place(dims, origin, index), weights[tuple(index)])

@@ -11,7 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels.moments import Moments, grouped_moments
+from .._kernels.quantiles import grouped_quantiles
 from .._kernels.rowwise.labels import Lookup
+from .._kernels.threads import PARALLEL_WORK, map_in_threads
 from .._labelled import faults
 from .._labelled.arrays import Array, Data, Dims, Labelled, as_numbers, computed
 from .._labelled.blocks import Part, reduce_blocks
@@ -20,8 +22,6 @@ from .._labelled.groups import By, read_clusters, read_groups
 from .._labelled.results import Axis
 from .._labelled.single import read_along
 from ._tables import Table
-
-Series = Callable[..., Sequence[np.ndarray]]  # from blocks of tables to the values to average
 
 
 class Estimate(NamedTuple):
@@ -43,14 +43,15 @@ class Design(NamedTuple):
     slice_of_cell: np.ndarray | None  # ascending, if the cells are clusters
 
     def flat(self, origin: Origin, *blocks: np.ndarray) -> tuple[list[int], list[np.ndarray]]:
-        """The kept shape, and (series, row) arrays: the cells, the weights and then the values."""
+        """The kept shape, and (outer, inner, row) arrays: the cells, the weights and the values."""
         keys, weights, *values = blocks
         cells = self.lookup.positions(keys).astype(np.int64, copy=False)
         if weights.size > 1 or weights.sum() != 1:
             weights = faults.checked_weights(weights, self.dims, origin)
         shape = np.broadcast_shapes(*(x.shape for x in values))
         kept = [i for i in range(len(shape)) if i not in self.axes]
-        flat = math.prod(shape[i] for i in kept), math.prod(shape[i] for i in self.axes)
+        # With two kept axes, what is broadcast over the models or the metrics needs no copy.
+        flat = [math.prod(shape[i] for i in own) for own in (kept[:-1], kept[-1:], self.axes)]
         arrays = (cells, weights.astype(np.float64, copy=False), *values)
         moved = [np.broadcast_to(x, shape).transpose(*kept, *self.axes) for x in arrays]
         return [shape[i] for i in kept], [x.reshape(flat) for x in moved]
@@ -66,15 +67,17 @@ class Sliced(NamedTuple):
 
     def estimates(
         self,
-        others: Sequence[Array],
-        series: Series,
+        against: Sequence[Array],
         statistics: Callable[..., Sequence[np.ndarray]],
         n_statistics: int,
     ) -> Array:
-        """`others` broadcast against the table. `statistics` gets an `Estimate` for each series."""
-        design, arrays = self.design, [*self.arrays, *(other[..., None] for other in others)]
+        """`statistics` gets the scores' `Estimate`.
+
+        `against` a baseline's scores and a direction, it gets that of the gaps and of the wins.
+        """
+        design, arrays = self.design, [*self.arrays, *(x[..., None] for x in against)]
         parts, tail = (
-            [Part(partial(_moments, design, series), arrays)],
+            [Part(partial(_moments, design), arrays)],
             (*design.slices, n_statistics),
         )
         return reduce_blocks(parts, design.axes, _merge, partial(_finish, design, statistics), tail)
@@ -120,12 +123,10 @@ def sliced(table: Table, by: By | None, weights: Data | None, cluster: By | None
     )
 
 
-def _moments(
-    design: Design, series: Series, origin: Origin, *blocks: np.ndarray
-) -> tuple[Moments, ...]:
-    keys, weights, *tables = (block[..., 0] for block in blocks)
-    shape, (cells, weights, *values) = design.flat(origin, keys, weights, *series(*tables))
-    found = [grouped_moments(x, cells, weights, design.n_cells) for x in values]
+def _moments(design: Design, origin: Origin, *blocks: np.ndarray) -> tuple[Moments, ...]:
+    shape, arrays = design.flat(origin, *(block[..., 0] for block in blocks))
+    series = [arrays] if len(arrays) == 3 else [arrays[:-1], arrays]
+    found = [grouped_moments(design.n_cells, *own) for own in series]
     return tuple(Moments(*(x.reshape(*shape, design.n_cells) for x in own)) for own in found)
 
 
@@ -173,28 +174,19 @@ def _rows(design: Design, origin: Origin, *blocks: np.ndarray) -> Rows:
 
 def _quantiles(design: Design, levels: Sequence[float], weighted: bool, rows: Rows) -> np.ndarray:
     n_slices, columns = math.prod(design.slices), zip(*(own for _, own in rows), strict=True)
-    cells, weights, values = (np.concatenate(x, axis=1) for x in columns)
-    result = np.full((len(values), n_slices, len(levels)), np.nan)
-    for i, (cell, weight, x) in enumerate(zip(cells, weights, values, strict=True)):
-        used = np.flatnonzero((cell >= 0) & (weight > 0) & ~np.isnan(x))
-        slices = cell[used] if design.slice_of_cell is None else design.slice_of_cell[cell[used]]
-        order = np.argsort(slices, kind="stable")
-        ends = np.searchsorted(slices[order], np.arange(1, n_slices))
-        for j, own in enumerate(np.split(used[order], ends)[:n_slices]):
-            if len(own):
-                result[i, j] = _quantiles_of(
-                    x[own].astype(np.float64), weight[own] if weighted else None, levels
-                )
-    return result.reshape(*rows[0][0], *design.slices, len(levels))
+    cells, weights, values = (x[0] if len(x) == 1 else np.concatenate(x, axis=2) for x in columns)
 
+    def of_series(index: tuple[int, ...]) -> np.ndarray:
+        slices = cells[index]
+        if design.slice_of_cell is not None:
+            slices = np.append(design.slice_of_cell, -1)[np.maximum(slices, -1)]
+        own = weights[index] if weighted else None
+        return grouped_quantiles(values[index], slices, n_slices, own, np.array(levels))
 
-def _quantiles_of(x: np.ndarray, weights: np.ndarray | None, levels: Sequence[float]) -> np.ndarray:
-    if weights is not None:
-        return np.quantile(x, levels, method="inverted_cdf", weights=weights / weights.max())
-    if np.isfinite(x).all():
-        return np.quantile(x, levels)
-    with np.errstate(invalid="ignore"):  # beside an infinity, NumPy's interpolation is NaN
-        low, high, between = (
-            np.quantile(x, levels, method=m) for m in ("lower", "higher", "linear")
+    series = np.ndindex(values.shape[:2])
+    result = list(
+        (map_in_threads if values.size > values.shape[2] > PARALLEL_WORK else map)(
+            of_series, series
         )
-    return np.where(low == high, low, np.where(np.isnan(between), low + high, between))
+    )
+    return np.reshape(result, (*rows[0][0], *design.slices, len(levels)))

@@ -20,7 +20,6 @@ from .._labelled.several import stack_models
 Scores: TypeAlias = xr.DataArray | Mapping[Hashable, xr.DataArray]
 DimNames: TypeAlias = Hashable | Sequence[Hashable]
 
-_TIE = {"rtol": 1e-12, "atol": 1e-14}  # the promised accuracy of a float64 score
 _OUR_DIMS = ("metric", "k", "m", "statistic")  # these are never samples
 
 
@@ -90,18 +89,3 @@ def apart_from_baseline(
     at = baseline_among(models, baseline, model_dim)
     labelled = x._replace(labels=x.labels._replace(indexes={**x.labels.indexes, model_dim: models}))
     return labelled.take(model_dim, np.delete(np.arange(len(models)), at)), at, str(models[at])
-
-
-def differences(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """a - b in float64, and 0 where only rounding can have made them differ."""
-    a, b = a.astype(np.float64, copy=False), b.astype(np.float64, copy=False)
-    with np.errstate(invalid="ignore", over="ignore"):
-        gap = np.asarray(a - b)
-        size = abs(gap)
-        # Few gaps are small enough to need a closer look.
-        largest = np.fmax(np.fmax.reduce(b, None, initial=0), -np.fmin.reduce(b, None, initial=0))
-        close = ~(size > _TIE["atol"] + _TIE["rtol"] * largest)
-        if close.any():
-            a, b = (np.broadcast_to(x, gap.shape)[close] for x in (a, b))
-            gap[close] = np.where(np.isclose(a, b, **_TIE), 0, gap[close])  # type: ignore[call-overload]
-    return gap

@@ -15,6 +15,7 @@ from .._checks import fits_in_memory, number, whole_number
 from .._kernels.resampling import buckets_of, resample_counts
 from .._kernels.rowwise.labels import Lookup
 from .._kernels.rowwise.state import Sums
+from .._kernels.ties import gaps
 from .._labelled import direction
 from .._labelled.align import only_along
 from .._labelled.arrays import Array, Data, is_lazy
@@ -30,7 +31,7 @@ from ..metrics.options import TotalOptions, settings_from
 from ..metrics.plan import Plan, prepare
 from ..metrics.requests import Metrics, parse
 from ..metrics.selection import Selection
-from ._tables import apart_from_baseline, differences
+from ._tables import apart_from_baseline
 
 _MOST_UNITS, _FEWEST_BUCKETS = 10_000, 1_000
 _STATE_BYTES = 1 << 27
@@ -236,7 +237,7 @@ def _weighted(counts: np.ndarray, x: np.ndarray) -> np.ndarray:
 def _statistics(
     confidence: float, origin: Origin, values: np.ndarray, baseline: np.ndarray | None = None
 ) -> np.ndarray:
-    values = values if baseline is None else differences(values, baseline)
+    values = values if baseline is None else gaps(values, baseline)
     estimate, draws = values[..., 0], np.where(np.isnan(values[..., :1]), np.nan, values[..., 1:])
     levels = [(1 - confidence) / 2, (1 + confidence) / 2]
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # on NaN and infinity

@@ -17,7 +17,7 @@ from .._labelled.groups import By
 from .._labelled.results import axis
 from .._labelled.several import for_each_variable
 from ._statistics import Estimate, sliced
-from ._tables import DimNames, Scores, apart_from_baseline, differences, read_table
+from ._tables import DimNames, Scores, apart_from_baseline, read_table
 
 _STATISTICS = ["mean", "sem", "ci_low", "ci_high", "count", "missing"]
 _SUMMARY = axis("statistic", _STATISTICS)
@@ -84,7 +84,7 @@ def summarize(
     confidence = number(confidence, "confidence", 0, 1, "()")
     levels = list(dict.fromkeys(number(q, "quantiles", 0, 1) for q in np.ravel(quantiles)))
     rows, names = sliced(table, by, weights, cluster), _SUMMARY
-    data = rows.estimates([], _as_it_is, partial(_summary, confidence), len(_STATISTICS))
+    data = rows.estimates([], partial(_summary, confidence), len(_STATISTICS))
     if levels:
         data = concatenate([data, rows.quantiles(levels, weights is not None)], -1)
         names = axis("statistic", _STATISTICS + [f"q{q:.12g}" for q in levels])
@@ -146,7 +146,7 @@ def compare(
     if model_dim in sign.dims:
         sign = apart_from_baseline(sign, at, model_dim)[0]
     rows, tests = sliced(table, by, weights, cluster), partial(_paired_test, confidence)
-    data = rows.estimates([reference, sign.arranged(whole.dims)], _gaps_and_wins, tests, 7)
+    data = rows.estimates([reference, sign.arranged(whole.dims)], tests, 7)
     dims, axes = rows.dims, rows.axes
     # Holm's correction needs all the models at once.
     position = dims.index(model_dim)
@@ -158,17 +158,6 @@ def compare(
     )
     attrs = {"confidence": confidence, "baseline": label}
     return table.result(data, (*dims, "statistic"), [*axes, _COMPARISON], **attrs)
-
-
-def _as_it_is(scores: np.ndarray) -> list[np.ndarray]:
-    return [scores]
-
-
-def _gaps_and_wins(scores: np.ndarray, baseline: np.ndarray, sign: np.ndarray) -> list[np.ndarray]:
-    gaps = differences(scores, baseline)
-    wins = np.sign(gaps)
-    wins *= sign
-    return [gaps, wins]
 
 
 def _interval(confidence: float, estimate: Estimate) -> list[np.ndarray]:

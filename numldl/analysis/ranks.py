@@ -11,13 +11,14 @@ import numpy as np
 import xarray as xr
 
 from .._checks import number
+from .._kernels.ties import centred_ranks
 from .._labelled.arrays import as_dims, is_lazy, require_dims
 from .._labelled.blocks import Part, reduce_blocks
 from .._labelled.direction import Direction
 from .._labelled.faults import Origin
 from .._labelled.results import labelled_result
 from .._labelled.several import for_each_variable
-from ._tables import DimNames, Scores, Table, differences, read_table
+from ._tables import DimNames, Scores, Table, read_table
 
 
 @for_each_variable
@@ -112,27 +113,16 @@ class _RankSums(NamedTuple):
 def _rank_sums(
     axes: tuple[int, ...], origin: Origin, scores: np.ndarray, sign: np.ndarray
 ) -> _RankSums:
-    losses = scores * -sign
-    complete = ~np.isnan(losses).any(axis=-1, keepdims=True)
-    ranks = centred_ranks(np.where(complete, losses, 0))
-    return _RankSums(
-        ranks.sum(axes), (ranks**2).sum(-1, keepdims=True).sum(axes), complete.sum(axes)
-    )
-
-
-def centred_ranks(losses: np.ndarray) -> np.ndarray:
-    """Along the last axis, less their mean. Neighbours that differ by rounding alone tie."""
-    order, k = np.argsort(losses), losses.shape[-1]
-    rising = np.take_along_axis(losses, order, -1)
-    apart = differences(rising[..., 1:], rising[..., :-1]) != 0
-    first, last = np.zeros(losses.shape), np.full(losses.shape, k - 1.0)  # of each one's tie
-    first[..., 1:] = np.maximum.accumulate(np.where(apart, np.arange(1, k), 0), -1)
-    last[..., -2::-1] = np.minimum.accumulate(
-        np.where(apart, np.arange(k - 1), k - 1)[..., ::-1], -1
-    )
-    ranks = np.empty(losses.shape)
-    np.put_along_axis(ranks, order, (first + last - (k - 1)) / 2, -1)
-    return ranks
+    losses = np.multiply(scores, -sign, dtype=np.float64, order="C")
+    complete = np.ones((*losses.shape[:-1], 1), bool)
+    if np.isnan(losses.max(initial=0)):
+        complete = ~np.isnan(losses).any(axis=-1, keepdims=True)
+        losses = np.where(complete, losses, 0)
+    ranks, every = centred_ranks(losses), range(losses.ndim)
+    kept = [axis for axis in every if axis not in axes]
+    # On short rows, einsum is several times as fast as sum.
+    squares = np.einsum(ranks, every, ranks, every, kept[:-1])[..., None]
+    return _RankSums(np.einsum(ranks, every, kept), squares, complete.sum(axes))
 
 
 def _tests(confidence: float, sums: _RankSums) -> np.ndarray:

@@ -10,10 +10,11 @@ import pandas as pd
 import xarray as xr
 
 from .._checks import optional, whole_number
+from .._kernels.ties import centred_ranks
 from .._labelled.direction import Direction
 from ._tables import Scores, apart_from_baseline, read_table
 from .intervals import compare
-from .ranks import centred_ranks, require_direction
+from .ranks import require_direction
 
 if TYPE_CHECKING:
     from pandas.io.formats.style import Styler

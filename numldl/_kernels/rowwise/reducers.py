@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..simd.control import Variable, loop, when
 from ..simd.memory import Array
-from ..simd.tiles import store_lanes, transposed
+from ..simd.tiles import add_at, store_lanes
 from ..simd.values import (
     F64,
     I32,
@@ -21,7 +21,6 @@ from ..simd.values import (
     kernel,
     lane,
     lane_numbers,
-    shuffle,
     where,
     widen,
 )
@@ -127,26 +126,10 @@ class Cells:
         if rows.weight is not None:  # padding and bad keys add their zeros to the first cell
             index = where(rows.weight > 0.0, index, 0.0)
         n_values, first = len(fields[0]), where(self.by_row, rows.row, self.part)
-        flat = Array(self.sums.address(first), F64, [0], [8])
         whole = cast(index, I32)
         starts = [cast(lane(whole, i), I64) * n_values for i in range(kernel.lanes)]
         for k, values in enumerate(fields):
-            done = 0
-            while done < n_values:
-                size = min(1 << (n_values - done).bit_length() - 1, 4, kernel.lanes)
-                for start, term in zip(starts, _by_lane(values[done : done + size]), strict=True):
-                    at = start + (k * n_values + done)
-                    flat[at] = flat.load(at, lanes=term.lanes) + term
-                done += size
-
-
-def _by_lane(values: Sequence[Value]) -> list[Value]:
-    """For each lane, its entries of all the values side by side: to be added in one instruction."""
-    size, lanes = len(values), range(kernel.lanes)
-    if size == 1:
-        return [lane(values[0], i) for i in lanes]
-    squares = ([shuffle(x, x, lanes[i : i + size]) for x in values] for i in lanes[::size])
-    return [row for square in squares for row in transposed(square)]
+            add_at(self.sums.address(first), [start + k * n_values for start in starts], values)
 
 
 class ScatteredSums(Reducer):

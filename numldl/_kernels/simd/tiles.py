@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+
+from llvmlite import ir
 
 from .control import Variable, loop, when
 from .memory import Array
 from .values import (
+    F64,
     I64,
     Scalar,
     Value,
@@ -135,3 +138,22 @@ def load_lanes(vector: Array, start: Scalar, count: Value, padding: float) -> Va
 def gather(vector: Array, indices: Value) -> Value:
     """vector[indices[i]] in lane i. Single loads are as fast as x86's own gather, or faster."""
     return vector_of([vector[cast(lane(indices, k), I64)] for k in range(indices.lanes)])
+
+
+def add_at(sums: ir.Value, starts: Sequence[Value], values: Sequence[Value]) -> None:
+    """Add lane i of values[k] to sums[starts[i] + k], in the float64 memory at that address."""
+    flat, done = Array(sums, F64, [0], [8]), 0
+    while done < len(values):
+        size = min(1 << (len(values) - done).bit_length() - 1, 4, kernel.lanes)
+        for start, term in zip(starts, _by_lane(values[done : done + size]), strict=True):
+            flat[start + done] = flat.load(start + done, lanes=term.lanes) + term
+        done += size
+
+
+def _by_lane(values: Sequence[Value]) -> list[Value]:
+    """For each lane, its entries of all the values side by side: to be added in one instruction."""
+    size, lanes = len(values), range(kernel.lanes)
+    if size == 1:
+        return [lane(values[0], i) for i in lanes]
+    squares = ([shuffle(x, x, lanes[i : i + size]) for x in values] for i in lanes[::size])
+    return [row for square in squares for row in transposed(square)]
