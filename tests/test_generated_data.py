@@ -5,6 +5,7 @@ from scipy import special
 
 import numldl
 from numldl import artificial, emphasize, make_ldl, random_missing
+from numldl._kernels.normal import add_normal_noise
 
 from .helpers import assert_saves, close, dense, labelled
 
@@ -86,3 +87,25 @@ def test_random_exchange(rng):
     assert (moved.any(1) == (chosen > 0)).all()
     assert (moved[chosen == 1].sum(1) == 2).all()
     assert not (moved & ~mask)[chosen > 1].any()
+
+
+def test_large_input_follows_one_stream_of_draws(rng):
+    rows = dense(rng, 70_001, 6)
+    draws = np.random.default_rng(np.random.default_rng(5).integers(1 << 63)).random(rows.shape)
+    assert (random_missing(rows, 0.4, random_state=5)[1] == (draws < 0.4)).all()
+    for options, std in (({"std": 0.02}, 0.02), ({"mode": "gcia", "p": 0.3}, np.sqrt(rows / 20))):
+        noisy = numldl.gaussian_noise(np.asfortranarray(rows), **options, random_state=5)
+        close(noisy, numldl.proj(rows + std * special.ndtri(draws)), atol=1e-13)
+    for function in (emphasize, lambda *x, **k: numldl.random_exchange(*x, **k)[0]):
+        lazy = function(da.from_array(rows, (9000, 6)), 0.3, random_state=5)
+        close(function(rows, 0.3, random_state=5), lazy)
+    rows[60_000, 0] = -1
+    with pytest.raises(ValueError, match=r"60,?000"):
+        random_missing(rows, weighted=True)
+
+
+def test_normal_noise_in_the_far_tails():
+    draws = np.r_[2.0 ** -np.arange(1, 54), 1 - 2.0 ** -np.arange(1, 54), 0][:, None]
+    want = special.ndtri(np.maximum(draws, 2.0**-54))
+    add_normal_noise(draws, np.zeros_like(draws), 1.0, 0.0)
+    close(draws, want, rtol=1e-12)

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._checks import fits_in_memory
+from .._kernels.threads import PARALLEL_WORK, in_parts
 from .arrays import Array, computed, is_lazy
 
 if TYPE_CHECKING:
@@ -52,6 +53,25 @@ def map_blocks(
     arrays = list(map(_whole_rows, arrays))
     chunks = [_common_chunks(arrays, axis) for axis in range(n)]
     return _evenly_chunked(_blockwise(function, arrays, chunks, {n: width}, dtype, more))
+
+
+def map_slabs(
+    function: Function, matrices: Sequence[Array], width: int, dtype: DTypeLike = np.float64
+) -> Array:
+    """`map_blocks` for several NumPy steps on each row: in threads, on slabs that stay in cache."""
+    return map_blocks(partial(_by_slab, function, width, dtype), matrices, width, dtype)
+
+
+def _by_slab(
+    function: Function, width: int, dtype: DTypeLike, origin: tuple[int], *blocks: np.ndarray
+) -> np.ndarray:
+    out = np.empty((len(blocks[0]), width), dtype)
+
+    def fill(rows: slice) -> None:
+        out[rows] = function((origin[0] + rows.start,), *(x[rows] for x in blocks))
+
+    in_parts(fill, len(out), max(1, PARALLEL_WORK // max(width, 1)))
+    return out
 
 
 class Part(NamedTuple, Generic[S]):

@@ -2,26 +2,51 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 import numpy as np
 
+from .._kernels.threads import PARALLEL_WORK, in_parts
 from .._labelled.arrays import Array, is_lazy
-from .._labelled.blocks import map_blocks
+from .._labelled.blocks import map_blocks, map_slabs
+from .._labelled.faults import Origin
 
 RandomState = int | np.random.Generator | None
 
 
-def uniform_beside(rows: Array, width: int, generator: np.random.Generator) -> Array:
-    """`width` numbers in [0, 1) for each row of a matrix, chunked as it is."""
-    placeholder = rows
-    if is_lazy(rows):  # made from the chunk sizes alone, so that the rows are not read for it
-        import dask.array as da
+class Draws:
+    """`width` numbers in [0, 1) for each row of a matrix."""
 
-        placeholder = da.empty((len(rows), 1), dtype=bool, chunks=(da.asarray(rows).chunks[0], 1))
-    return map_blocks(
-        partial(_uniform, int(generator.integers(1 << 63)), width), [placeholder], width
-    )
+    def __init__(self, width: int, generator: np.random.Generator) -> None:
+        self.width, self.seed = width, int(generator.integers(1 << 63))
+
+    def __call__(self, origin: Origin, rows: np.ndarray) -> np.ndarray:
+        """Those for a block."""
+        out, first = np.empty((len(rows), self.width)), origin[0] * self.width
+
+        def fill(part: slice) -> None:
+            stream = np.random.PCG64(self.seed).advance(first + part.start)
+            np.random.Generator(stream).random(out=out.reshape(-1)[part])
+
+        in_parts(fill, out.size, PARALLEL_WORK)
+        return out
+
+    def beside(self, rows: Array) -> Array:
+        """All of them, chunked as the rows are."""
+        return map_blocks(self, [_placeholder(rows)], self.width)
+
+    def below(self, chance: float, rows: Array) -> Array:
+        """Likewise, whether each is."""
+        return map_slabs(
+            lambda *block: self(*block) < chance, [_placeholder(rows)], self.width, bool
+        )
+
+
+def _placeholder(rows: Array) -> Array:
+    """Made from the chunk sizes alone, so that lazy rows are not read for it."""
+    if not is_lazy(rows):
+        return rows
+    import dask.array as da
+
+    return da.empty((len(rows), 1), dtype=bool, chunks=(da.asarray(rows).chunks[0], 1))
 
 
 def lowest(keys: Array, count: int) -> Array:
@@ -33,10 +58,4 @@ def lowest(keys: Array, count: int) -> Array:
         flat.topk(-count)[-1]  # type: ignore[attr-defined]
         if is_lazy(keys)
         else np.partition(flat, count - 1)[count - 1]
-    )
-
-
-def _uniform(seed: int, width: int, origin: tuple[int], rows: np.ndarray) -> np.ndarray:
-    return np.random.Generator(np.random.PCG64(seed).advance(origin[0] * width)).random(
-        (len(rows), width)
     )

@@ -12,18 +12,19 @@ import xarray as xr
 
 from .._checks import number, one_of
 from .._kernels.jit import float_type
+from .._kernels.normal import add_normal_noise
 from .._kernels.rowwise.outside import probabilities
 from .._kernels.simplex import project
 from .._labelled import faults
 from .._labelled.arrays import Array, Data, Dims, Labelled, Source
-from .._labelled.blocks import map_blocks
+from .._labelled.blocks import map_blocks, map_slabs
 from .._labelled.faults import Origin
 from .._labelled.reader import distributions
 from .._labelled.results import like
 from .._labelled.several import for_each
 from .._labelled.single import read_rows
 from ..simplex import binaryzation
-from ._random import RandomState, lowest, uniform_beside
+from ._random import Draws, RandomState, lowest
 
 
 class _TopSet(TypedDict, total=False):
@@ -102,14 +103,10 @@ def emphasize(
     rows, rate = _matrix(D, kwargs.pop("class_dim", None)), number(rate, "rate", 0, 1)
     (n_rows, width), generator = rows.data.shape, np.random.default_rng(random_state)
     top = binaryzation(rows.data, **kwargs)
-    chosen = lowest(uniform_beside(rows.data, 1, generator), int(n_rows * rate))
-    arrays = [rows.data, top.data, chosen, uniform_beside(rows.data, width, generator)]
-    return like(
-        rows,
-        map_blocks(_emphasized, arrays, width, float_type(rows.data)),
-        D,
-        {"rate": rate} | top.attrs,
-    )
+    chosen = lowest(Draws(1, generator).beside(rows.data), int(n_rows * rate))
+    changed = partial(_emphasized, Draws(width, generator))
+    data = map_slabs(changed, [rows.data, top.data, chosen], width, float_type(rows.data))
+    return like(rows, data, D, {"rate": rate} | top.attrs)
 
 
 @for_each
@@ -153,9 +150,9 @@ def gaussian_noise(
         number(std, "std", 0, math.inf, "[)"),
     )
     p, width = number(p, "p", 0, math.inf, "()"), rows.data.shape[1]
-    draws = uniform_beside(rows.data, width, np.random.default_rng(random_state))
-    noisy = partial(_noisy, rows.source(), rows.dims, None if gcia else std, p)
-    data = map_blocks(noisy, [rows.data, draws], width, float_type(rows.data))
+    draws = Draws(width, np.random.default_rng(random_state))
+    noisy = partial(_noisy, rows.source(), rows.dims, None if gcia else std, p, draws)
+    data = map_blocks(noisy, [rows.data], width, float_type(rows.data))
     return like(rows, data, D, {"mode": "gcia", "p": p} if gcia else {"mean": mean, "std": std})
 
 
@@ -193,8 +190,8 @@ def random_exchange(
         np.random.default_rng(random_state),
     )
     mask, width = _random_mask(rows, rate, weighted, generator), rows.data.shape[1]
-    arrays = [rows.data, mask, uniform_beside(rows.data, width, generator)]
-    exchanged = map_blocks(_exchanged, arrays, width, rows.data.dtype)
+    exchange = partial(_exchanged, Draws(width, generator))
+    exchanged = map_slabs(exchange, [rows.data, mask], width, rows.data.dtype)
     attrs = {"rate": rate, "weighted": int(bool(weighted))}
     return like(rows, exchanged, D, attrs), like(rows, mask, D, attrs)
 
@@ -202,13 +199,11 @@ def random_exchange(
 def _random_mask(
     rows: Labelled, rate: float, weighted: bool, generator: np.random.Generator
 ) -> Array:
-    draws = uniform_beside(rows.data, rows.data.shape[1], generator)
+    draws = Draws(rows.data.shape[1], generator)
     if not weighted:
-        return draws < rate
-    waiting = partial(_waiting_times, rows.source(), rows.dims)
-    return lowest(
-        map_blocks(waiting, [rows.data, draws], draws.shape[1]), int(rows.data.size * rate)
-    )
+        return draws.below(rate, rows.data)
+    waiting = partial(_waiting_times, rows.source(), rows.dims, draws)
+    return lowest(map_slabs(waiting, [rows.data], draws.width), int(rows.data.size * rate))
 
 
 def _noisy(
@@ -216,21 +211,17 @@ def _noisy(
     dims: Dims,
     std: float | None,
     p: float,
+    draw: Draws,
     origin: Origin,
     rows: np.ndarray,
-    draws: np.ndarray,
 ) -> np.ndarray:
-    from scipy.special import ndtri
-
-    values = distributions(source, dims, origin, rows)
-    noise = ndtri(np.maximum(draws, 1e-300, out=np.empty_like(draws)))
-    noise *= np.sqrt(np.maximum(values, 0) * (p / rows.shape[1])) if std is None else std
-    noise += values
-    return project(noise, float_type(rows))
+    values, noisy = distributions(source, dims, origin, rows), draw(origin, rows)
+    add_normal_noise(noisy, values, std or 0.0, p / rows.shape[1] if std is None else 0.0)
+    return project(noisy, float_type(rows))
 
 
-def _exchanged(origin: Origin, rows: np.ndarray, mask: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    out, width, mask = rows.copy(), rows.shape[1], mask.copy()
+def _exchanged(draw: Draws, origin: Origin, rows: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    out, width, draws = rows.copy(), rows.shape[1], draw(origin, rows)
     if width > 1:  # an entry that is alone gets a partner, by its own draw
         alone, j = np.nonzero(mask & (mask.sum(axis=1, keepdims=True) == 1))
         partner = (j + 1 + (draws[alone, j] * (width - 1)).astype(np.intp)) % width
@@ -256,11 +247,11 @@ def _matrix(D: Data, class_dim: Hashable | None = None) -> Labelled:
 
 
 def _waiting_times(
-    source: Source, dims: Dims, origin: Origin, rows: np.ndarray, draws: np.ndarray
+    source: Source, dims: Dims, draw: Draws, origin: Origin, rows: np.ndarray
 ) -> np.ndarray:
     """Exponential clocks at the rates 1 - D: their order is a weighted draw without replacement."""
     rows = distributions(source, dims, origin, rows)
-    waits = -np.log1p(-draws) / np.maximum(
+    waits = -np.log1p(-draw(origin, rows)) / np.maximum(
         1.0 - rows, np.float64(1e-200)
     )  # certain entries go last
     if np.isnan(waits.sum()):
@@ -269,10 +260,10 @@ def _waiting_times(
 
 
 def _emphasized(
-    origin: Origin, rows: np.ndarray, top: np.ndarray, chosen: np.ndarray, draws: np.ndarray
+    draw: Draws, origin: Origin, rows: np.ndarray, top: np.ndarray, chosen: np.ndarray
 ) -> np.ndarray:
     out, chosen = rows.astype(float_type(rows)), chosen[:, 0]
-    keys = np.where(top[chosen], draws[chosen], 2.0)
+    keys = np.where(top[chosen], draw(origin, rows)[chosen], 2.0)
     # The last key kept: that of the ceil(n / 2)-th of the n top classes.
     last = np.take_along_axis(
         np.sort(keys), (top[chosen].sum(axis=1, keepdims=True) - 1) // 2, axis=1

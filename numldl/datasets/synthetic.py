@@ -18,7 +18,7 @@ from .._labelled.faults import Origin
 from .._labelled.results import labelled_result
 from .._labelled.several import for_each
 from .._labelled.single import read_rows
-from ._random import RandomState, uniform_beside
+from ._random import Draws, RandomState
 
 
 class Coefficients(TypedDict, total=False):
@@ -134,7 +134,7 @@ def make_ldl(
         rows = np.broadcast_to(False, shape)
     else:
         rows = optional("dask.array", "dask").empty(shape, chunks=(chunks, 1))
-    values = uniform_beside(rows, 3, np.random.default_rng(random_state)) * 2 - 1
+    values = Draws(3, np.random.default_rng(random_state)).beside(rows) * 2 - 1
     X = labelled_result(values, ("sample", "feature"))
     return X, artificial(X, **kwargs)
 

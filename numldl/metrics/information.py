@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from .._kernels.graph.expressions import Expr, total
 from .._kernels.graph.kinds import Labels, Logits, Side
-from .._kernels.simd.elementary import NEAR, any_log1p, exp_or_expm1, log_ratio
-from .._kernels.simd.values import maximum, sqrt, where, widen
+from .._kernels.simd.elementary import UNDERFLOW, any_log1p, bounded_exp, bounded_expm1, log_ratio
+from .._kernels.simd.values import F32, F64, maximum, sqrt, where, widen
 from .definition import MASS, Sum
 from .public import metric, of_rows, of_totals
 
@@ -152,16 +154,16 @@ def _cross_entropy(u: Side, v: Side) -> Expr:
 def _kl_of_logits(u: Logits, v: Logits) -> Expr:
     """With no logarithm for each class: the mean gap of the logits, and the ratio of the two sums.
 
-    Those nearly cancel if the rows are nearly equal. So where a gap is small, the prediction's
-    exponential is found as its excess over the target's.
+    Those nearly cancel if the rows are nearly equal. So the prediction's exponentials are found
+    from the target's and the gaps, which gives their excess with all its digits.
     """
-    gap, mass = u.shifted - v.shifted, total(u.exponential)
-    near = abs(gap) < NEAR
-    found = exp_or_expm1(where(near, -gap, v.shifted), near)
-    excess = where(near, u.exponential * found, found - u.exponential)
-    growth, other_mass = total(excess) / mass, total(where(near, u.exponential + excess, found))
+    least = UNDERFLOW[F32 if u.decoding.single else F64]
+    a, b = (maximum(least, x.shifted) for x in (u, v))
+    own = maximum(math.exp(least), u.exponential)  # that of a
+    mass, other_mass = total(own), total(own * bounded_exp(b - a))
+    growth = total(own * bounded_expm1(b - a)) / mass
     log_growth = where(abs(growth) < 0.5, any_log1p(growth), log_ratio(other_mass, mass))
-    return maximum(0.0, u.total_times(u.exponential, gap) / mass + log_growth)
+    return maximum(0.0, u.total_times(u.exponential, u.shifted - v.shifted) / mass + log_growth)
 
 
 def jensen_shannon(u: Side, v: Side) -> Expr:

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from .._checks import number
-from .._kernels.threads import map_in_threads
+from .._kernels.normal import normal_rows
 from .._labelled import faults
 from .._labelled.align import reordering
 from .._labelled.arrays import Data, Dims, Labelled, Source, as_numbers, computed, default_dims
@@ -141,27 +141,8 @@ def _densities(
                 f"{name} must be {rule}, but{faults.place(dims, origin, index)} is "
                 f"{x[tuple(index)]}"
             )
-    out = np.empty((*y.shape[:-1], len(centres)))
-    rows, (y, sigma) = (
-        out.reshape(-1, len(centres)),
-        (x.reshape(-1, 1) for x in np.broadcast_arrays(y, sigma)),
-    )
-    step, rising = max(1, (1 << 15) // len(centres)), np.sort(centres)
-
-    def fill(start: int) -> None:
-        part, at, width = (x[start : start + step] for x in (rows, y, sigma))
-        # Measured from the nearest class, no row underflows, however far out or narrow it is.
-        nearest = rising[np.searchsorted((rising[1:] + rising[:-1]) / 2, at)]
-        np.subtract(centres, nearest, out=part)
-        part *= centres + (nearest - 2.0 * at)
-        with np.errstate(over="ignore", under="ignore"):
-            part *= -0.5 / np.maximum(np.square(width, dtype=np.float64), 1e-300)
-            np.exp(part, out=part)
-        part /= np.einsum("ij->i", part)[:, None]
-
-    starts = iter(range(0, len(rows), step))
-    list((map_in_threads if len(rows) > 16 * step else map)(fill, starts))
-    return out
+    rows = normal_rows(y.reshape(-1), np.broadcast_to(sigma, y.shape).reshape(-1), centres)
+    return rows.reshape(*y.shape[:-1], len(centres))
 
 
 def _vector(y: Labelled, kind: str) -> Labelled:

@@ -37,7 +37,7 @@ class Expr(Deferred):
             repr((type(self).__name__, op, parts)).encode()
         ).hexdigest()
         for i, x in enumerate(operands):
-            wanted = op in _LOGIC or (op, i) in (("where", 0), ("keep_if", 1), ("exp_or_expm1", 1))
+            wanted = op in _LOGIC or (op, i) in (("where", 0), ("keep_if", 1))
             if (x.boolean if isinstance(x, Expr) else isinstance(x, bool)) != wanted:
                 raise TypeError(f"{op} needs {'a condition' if wanted else 'a number'}, not {x}")
 

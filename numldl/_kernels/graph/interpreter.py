@@ -17,10 +17,6 @@ from .expressions import INDEX, ONE, WIDTH, Before, Count, Entry, Expr, Fold, Kt
 Function = Callable[..., np.ndarray]
 
 
-def _exp_or_expm1(x: np.ndarray, near: np.ndarray) -> np.ndarray:
-    return np.where(near, np.expm1(x), np.exp(x))
-
-
 def _log_ratio(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.where(abs(a - b) < b / 2, np.log1p((a - b) / b), np.log(a) - np.log(b))
 
@@ -43,7 +39,8 @@ _ELEMENTWISE: dict[str, Function] = {
     "narrow": np.asarray,
     "fmuladd": lambda a, b, c: a * b + c,
     "fused_exactly": lambda a, b, c: a * b + c,
-    "exp_or_expm1": _exp_or_expm1,
+    "bounded_exp": np.exp,
+    "bounded_expm1": np.expm1,
     "log_ratio": _log_ratio,
     "any_log_ratio": lambda a, b: np.log(a / b),
     "any_log1p": np.log1p,

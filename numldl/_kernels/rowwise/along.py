@@ -73,7 +73,7 @@ class Along(Loops):
     def held(self, first: Value, stop: Value) -> Iterator[Held]:
         self.buffers, self.heaps = {}, {}
         for row in loop(first, stop):
-            stored = {node: matrix.at(row) for node, matrix in self.inputs.matrices.items()}
+            stored = {node: _packed(matrix, row) for node, matrix in self.inputs.matrices.items()}
             yield Held(partial(self._whole, row, stored), lane_numbers() >= 0.0)
 
     def _whole(
@@ -86,7 +86,7 @@ class Along(Loops):
     def _row(self, row: Value, own: Known) -> Known:
         """Every fold: whole in each lane if a later pass needs it, else spread over them."""
         results: Known = {}
-        stored = {node: matrix.at(row) for node, matrix in self.inputs.matrices.items()}
+        stored = {node: _packed(matrix, row) for node, matrix in self.inputs.matrices.items()}
         for folds in self.passes:
             final = folds is self.passes[-1]
             saving = [
@@ -185,6 +185,11 @@ class Along(Loops):
             if len(self.passes) != 1:
                 lead = maximum(lead, minimum(down, STREAM_BYTES))
             matrix.prefetch(row * down + j * matrix.itemsize + lead)
+
+
+def _packed(matrix: Array, row: Value) -> Array:
+    """With the stride that this order requires as a constant."""
+    return matrix.view(matrix.address(row), matrix.shape[1:], [matrix.itemsize])
 
 
 def _peak_of(fold: Expr) -> tuple[Expr, Expr]:

@@ -1,4 +1,4 @@
-"""The logarithm and the exponential on vectors. Calling libm would go lane by lane."""
+"""The logarithm, the exponential and their kin on vectors. Calling libm would go lane by lane."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ import math
 from collections.abc import Callable, Sequence
 from functools import reduce
 
+import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
+from numpy.polynomial.chebyshev import cheb2poly
 
 from .control import Variable, when
 from .values import (
@@ -25,6 +27,7 @@ from .values import (
     maximum,
     minimum,
     reinterpret,
+    sqrt,
     unify,
     where,
 )
@@ -37,7 +40,6 @@ _LN2 = {
     F64: (0.6931471803691238, 1.9082149292705877e-10),
 }
 _ROOT_OF_RANGE = {F32: 2.0**60, F64: 2.0**500}
-NEAR = 0.34  # below ln(2) / 2
 UNDERFLOW = {F32: -87.0, F64: -708.0}
 
 
@@ -73,21 +75,26 @@ def _log_ratio(a: Value, b: Value, difference: Value | None = None) -> Value:
 @Operation
 def exp(x: Value) -> Value:
     """e^x for x below overflow, and 0 where that is below the normal numbers."""
+    return bounded_exp(maximum(UNDERFLOW[x.element] - 1, x))
+
+
+@Operation
+def bounded_exp(x: Value) -> Value:
+    """e^x, for abs(x) up to that of UNDERFLOW."""
     scale, growth = _exp(x)
     return fma(scale, growth, scale)
 
 
 @Operation
-def exp_or_expm1(x: Value, near: Value) -> Value:
-    """e^x; or where `near`, which needs abs(x) below NEAR, e^x - 1 with all its digits."""
+def bounded_expm1(x: Value) -> Value:
+    """Likewise e^x - 1, with all its digits. Beside `bounded_exp` it takes two instructions."""
     scale, growth = _exp(x)
-    return fma(scale, growth, where(near, 0.0, scale))
+    return fma(scale, growth, scale - 1.0)
 
 
 def _exp(x: Value) -> tuple[Value, Value]:
     """e^x = scale (1 + growth), where the scale is a power of two, or 0."""
-    (high, low), bias = _LN2[x.element], _BIAS[x.element]
-    x, rounder = maximum(UNDERFLOW[x.element] - 1, x), _rounder(x) + float(bias)
+    (high, low), rounder = _LN2[x.element], _rounder(x) + float(_BIAS[x.element])
     rounded = fma(x, 1 / math.log(2), rounder)
     k = rounded - rounder
     # float32's own ln 2 is good to 3e-9, if its product is not rounded.
@@ -111,6 +118,22 @@ def fused_exactly(a: Value, b: Value, c: Value) -> Value:
 
     (a1, a2), (b1, b2), product = halves(a), halves(b), a * b
     return (product + c) + (((a1 * b1 - product) + a1 * b2 + a2 * b1) + a2 * b2)
+
+
+def normal_quantile(p: Value) -> Value:
+    """Of float64 draws from [0, 1). After Giles (2011), it is 2p - 1 times a smooth function."""
+    from scipy.special import ndtri
+
+    def smooth(t: np.ndarray) -> np.ndarray:
+        product = np.exp(2 - t * t)  # 4p (1 - p)
+        x = np.sqrt(-np.expm1(2 - t * t))
+        return -ndtri(product / (2 + 2 * x)) / x
+
+    fit = Chebyshev.interpolate(smooth, 39, (math.sqrt(2), 6.2))
+    (offset, factor), p = fit.mapparms(), maximum(p, 2.0**-54)
+    t = sqrt(log_ratio(0.25, p * (1.0 - p)) + 2.0)
+    terms = [float(c) for c in cheb2poly(fit.coef)]
+    return (p + p - 1.0) * _polynomial(terms, fma(t, float(factor), float(offset)))
 
 
 # The same for any operands, with IEEE's special values. Ordinary vectors pay for one test.
