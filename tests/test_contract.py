@@ -130,7 +130,17 @@ def test_sets(name):
     L[0] = guess[0] = L[1] = False
     for wrap in (np.asarray, lambda x: x * 1.0, lambda x: pd.DataFrame(x * 1), da.from_array):
         close(call(name, wrap(L), wrap(guess)), oracles.SETS[name](L, guess))
+    close(call(name, L.astype("u1"), guess), oracles.SETS[name](L, guess))
+    with pytest.raises(ValueError, match="not all 0 and 1"):
+        call(name, L, guess.astype("u1") * 2)
     with pytest.raises(ValueError, match="not all 0 and 1.*binaryzation"):  # noqa: RUF043
         call(name, L, P)
     with pytest.raises(ValueError, match="apart"):
         numldl.score(L, guess, [name, "brier"])
+
+
+def test_an_own_formula_of_boolean_sets_is_in_float64():
+    L, guess = D > 0.2, P > 0.25
+    ratio = lambda u, v: (u * v).sum(1) / (u.sum(1) + 2.9)  # noqa: E731
+    kinds = {"target_kind": "sets", "pred_kind": "sets", "reduction": None}
+    close(numldl.score(L, guess, numldl.fused(ratio), **kinds)[:, 0], ratio(L, guess))

@@ -72,6 +72,29 @@ def test_a_flat_target_against_a_peak():
         close(numldl.kl_divergence(*pair, **BOTH), np.exp(u) @ (u - v), rtol=1e-5)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("width", [6, 300])
+def test_a_prediction_whose_mass_is_where_the_target_has_none(rng, dtype, width):
+    x, y = rng.normal(size=(2, 9, width)).astype(dtype)
+    x[:, 2:] -= np.array([30, 64.5, 80, 86.9, 87.5, 100, 707, 720, np.inf], dtype)[:, None]
+    u, v = (special.log_softmax(z.astype(float), 1) for z in (x, y))
+    want = (np.exp(u) * (np.maximum(u, -1e300) - v)).sum(1)
+    close(numldl.kl_divergence(x, y, **BOTH), want, **TOLERANCE[np.dtype(dtype).name])
+    assert (numldl.kl_divergence(x, x.copy(), **BOTH) == 0).all()
+
+
+@pytest.mark.parametrize("width", [3, 300])
+def test_a_sum_of_logits_that_is_nan_need_not_be_a_missing_row(width):
+    huge, infinite = np.zeros((2, 1, width), "f4")
+    huge[0, :-1], huge[0, -1] = 3e38, -np.inf
+    close(numldl.cross_entropy([0], huge, pred_kind="logits"), np.log(width - 1), rtol=1e-6)
+    infinite[0, :2] = np.inf, -np.inf
+    with pytest.raises(ValueError, match="inf"):
+        numldl.cross_entropy([0], infinite, pred_kind="logits")
+    infinite[0, 2] = np.nan
+    assert np.isnan(numldl.cross_entropy([0], infinite, pred_kind="logits"))
+
+
 @pytest.mark.parametrize("function", [numldl.kl_divergence, numldl.cross_entropy])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_masked_logits(function, dtype):

@@ -29,8 +29,8 @@ Intrinsic = tuple[object, Callable[..., ir.Value]]  # a signature, and what emit
 @lru_cache
 def native(dtype: np.dtype, keys: bool = False) -> np.dtype:
     """The dtype that kernels read in its place: float32, float64, int64, or as `keys` any int."""
-    if keys and dtype.kind == "i":
-        return dtype.newbyteorder("=")
+    if keys and dtype.kind in "biu":
+        return np.promote_types(dtype, np.int8)
     if dtype.kind in "fV":  # the latter is bfloat16
         return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
     return np.dtype(np.float64 if dtype == np.uint64 else np.int64)

@@ -82,7 +82,7 @@ class Scale:
             kind, lookup = labels.dtype.kind, self._of_integers
             if lookup is not None and kind in "iub":
                 if labels.dtype.itemsize < 8 or kind == "i":
-                    return labels, lookup
+                    return labels.view(np.int8) if kind == "b" else labels, lookup
                 if lookup.first >= 0:  # so those that wrap round are no class
                     return labels.astype(np.uint64, copy=False).view(np.int64), lookup
             elif lookup and kind == "f" and not len(lookup.table) and abs(lookup.first) < 1 << 52:

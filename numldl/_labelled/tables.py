@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from importlib import import_module
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -64,7 +65,10 @@ def _rows(column: nw.Series[IntoSeries], name: str) -> np.ndarray:
     if len(lengths) > 1:
         raise ValueError(f"{name} has rows of {lengths[0]} and of {lengths[1]} entries")
     native = present.to_native()
-    flat = native.explode() if hasattr(native, "explode") else native.combine_chunks().flatten()  # type: ignore[attr-defined]
+    if hasattr(native, "explode"):
+        flat = native.explode()
+    else:
+        flat = import_module("pyarrow.compute").list_flatten(native)
     values = np.asarray(flat).reshape(len(present), lengths[0])
     if len(present) == len(column):
         return values

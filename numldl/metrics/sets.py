@@ -11,7 +11,6 @@ from .._kernels.graph.kinds import Side
 from .._kernels.simd.values import maximum, where, widen
 from .._labelled.arrays import Data
 from .definition import SETS
-from .distances import absolute_distance
 from .options import Options
 from .public import metric
 
@@ -31,7 +30,7 @@ def hamming(u: Side, v: Side) -> Expr:
     >>> hamming([1, 1, 0, 0], [1, 0, 0, 0]).item()
     0.25
     """
-    return widen(absolute_distance(u, v)) / WIDTH
+    return widen(_differing(u, v)) / WIDTH
 
 
 @metric(_of_sets, SETS, "high", "[0, 1]")
@@ -47,7 +46,7 @@ def jaccard(u: Side, v: Side) -> Expr:
     >>> jaccard([1, 1, 0, 0], [1, 0, 0, 0]).item()
     0.5
     """
-    return widen(total(u.p * v.p)) / maximum(total(maximum(u.p, v.p)), 1.0)
+    return widen(total(u.key * v.key)) / maximum(total(maximum(u.key, v.key)), 1.0)
 
 
 @metric(_of_sets, SETS, "high", "[0, 1]")
@@ -61,4 +60,8 @@ def subset_accuracy(u: Side, v: Side) -> Expr:
     >>> subset_accuracy([[1, 1], [1, 0]], [[1, 1], [0, 1]]).item()
     0.5
     """
-    return where(absolute_distance(u, v) > 0.0, 0.0, 1.0)
+    return where(_differing(u, v) > 0.0, 0.0, 1.0)
+
+
+def _differing(u: Side, v: Side) -> Expr:
+    return total((u.key - v.key) ** 2)

@@ -44,6 +44,7 @@ class Decoding(NamedTuple):
 
     single: bool = False  # the lanes are float32
     stored_single: bool = False  # the array is
+    stored_bool: bool = False
     exact: bool = False  # `eps` may be too small to keep zeros from divisions and logarithms
     validate: bool = True
     careful: bool = False  # some row is `unsettled` without this
@@ -200,7 +201,11 @@ class Logits(Side):
 
     def _decode(self, x: Expr) -> None:
         self._softmax(x, largest(x))
-        self.missing = has_nan(x)
+        if self.decoding.careful:
+            self.missing = has_nan(x)
+        else:  # a plain sum is cheaper, and only the hugest entries can make a NaN of their own
+            self.missing = is_nan(total(x))
+            self.unsettled = [self.missing & (self.peak > 1e30)]
         self.faults = {"no softmax": equal(abs(self.peak), math.inf) & ~self.missing}
 
     def _softmax(self, key: Expr, peak: Expr) -> None:
@@ -275,12 +280,18 @@ class BinaryLogits(Logits):
 
 
 class Sets(Side):
-    """1 for each class that a sample has, and 0 for the rest: no distribution."""
+    """1 for each class that a sample has, and 0 for the rest: no distribution.
+
+    Narrow ones come in float32 lanes, where `key` counts exactly. `p` is for any other formula.
+    """
 
     def _decode(self, x: Expr) -> None:
-        self.p = self.key = x
-        self.missing = has_nan(x)
-        self.faults = {"no set": largest(abs(x * (x - 1.0))) > 0.0}
+        self.p, self.key = widen(x), x
+        if self.decoding.stored_bool:
+            self.missing, self.faults = ONE < 0.0, {}
+        else:
+            self.missing = has_nan(x)
+            self.faults = {"no set": largest(abs(x * (x - 1.0))) > 0.0}
 
 
 class Features(Side):

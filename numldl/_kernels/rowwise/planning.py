@@ -183,7 +183,11 @@ def read_as(task: Task, target: np.dtype, pred: np.dtype) -> tuple[np.dtype, np.
 def graph_of(
     task: Task, dtypes: tuple[np.dtype, np.dtype], careful: bool, selects: bool = False
 ) -> Graph:
-    numbers = {native(d) for d, kind in zip(dtypes, task.kinds, strict=True) if kind != "labels"}
+    numbers = {
+        np.dtype(np.float32) if kind == "sets" and dtype.itemsize <= 4 else native(dtype)
+        for dtype, kind in zip(dtypes, task.kinds, strict=True)
+        if kind != "labels"
+    }
     eps = task.formulas.least_eps
     fits = eps >= TINY[True] and task.width < 1 << 24 and not task.double
     fits = fits and not (careful and task.kinds[0] == "logits" and not task.reused)
@@ -197,7 +201,12 @@ def graph_of(
         selects=selects,
     )
     u, v = (
-        ALL_KINDS[kind](name, decoding._replace(stored_single=native(dtype) == np.float32))
+        ALL_KINDS[kind](
+            name,
+            decoding._replace(
+                stored_single=native(dtype) == np.float32, stored_bool=dtype.kind == "b"
+            ),
+        )
         for name, kind, dtype in zip(("target", "pred"), task.kinds, dtypes, strict=True)
     )
     return Graph(task.formulas(u, v), (u, v), task.checked)
