@@ -130,3 +130,29 @@ def test_beside_row_metrics():
 def test_errors(y, p, options, message):
     with pytest.raises(ValueError, match=message):
         accuracy(y, p, **options).compute()
+
+
+@pytest.mark.parametrize("dtype", ["i8", "u1", "u2", "u4", "f4", "f8", "U3"])
+@pytest.mark.parametrize("rare", [None, 3, 200])
+def test_long_vectors_whose_rarest_class_occurs_once(rng, dtype, rare):
+    y, guess = rng.choice([0, 1, 2, 4], (2, 70_001))
+    guess[12_346] = guess[12_346] if rare is None else rare
+    classes, counts = np.union1d(y, guess), metrics.confusion_matrix(y, guess)
+    sides = y.astype(dtype), guess.astype(dtype)
+    for wrap in (np.asarray, pd.Series):
+        result = numldl.confusion_matrix(*map(wrap, sides))
+        assert result.true_class.values.astype(float).tolist() == classes.tolist()
+        close(result, counts)
+
+
+def test_long_vectors_of_floats_and_of_far_labels(rng):
+    y, guess = rng.integers(3, size=(2, 70_001)).astype(float)
+    y[5], ones = np.nan, np.ones(len(y))
+    for options in ({}, {"weights": ones}):
+        close(numldl.accuracy(y, guess, skipna=True, **options), np.delete(y == guess, 5).mean())
+        for bad, message in ((0.5, "not whole"), (np.inf, "not whole"), (-100, "padding")):
+            with pytest.raises(ValueError, match=message):
+                numldl.accuracy(np.where(np.arange(len(y)) == 9002, bad, y), guess, **options)
+    y, guess = rng.integers(100_000, size=(2, 70_001)) + 10**12
+    guess[::2] = y[::2]
+    close(numldl.f1_score(y, guess), metrics.f1_score(y, guess, average="macro"))

@@ -516,3 +516,13 @@ def test_dask_with_query_planning(tmp_path):
         print(type(lazy[0]).__module__)
     """
     assert "expr" in run_python(code, tmp_path, DASK_ARRAY__QUERY_PLANNING="True")
+
+
+@pytest.mark.parametrize("dtype", ["Float64", "double[pyarrow]"])
+def test_large_nullable_frames_do_not_become_objects(rng, dtype):
+    rows = rng.dirichlet(np.ones(4), 50_000)
+    rows[7] = np.nan
+    frame = pd.DataFrame(rows).astype(dtype)
+    call = lambda: total_variation(frame, rows[::-1], skipna=True)  # noqa: E731
+    close(call(), np.nanmean(abs(rows - rows[::-1]).sum(1)) / 2)
+    assert peak_memory(call) < 2 * rows.nbytes

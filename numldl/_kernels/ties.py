@@ -8,7 +8,7 @@ from .graph.expressions import Input, Scope
 from .graph.interpreter import interpret
 from .simd.control import Variable, loop, when
 from .simd.memory import Array
-from .simd.values import F64, Value, X, cast, equal, minimum, where
+from .simd.values import F64, Value, X, absolute, cast, equal, minimum, where
 from .tasks import SimdKernel
 from .threads import PARALLEL_WORK, in_parts
 
@@ -18,7 +18,7 @@ _A, _B = (Input(name, Scope.ROW) for name in "ab")
 
 def gap(a: X, b: X) -> X:
     """a - b, and 0 for a tie."""
-    close: X = abs(a - b) - abs(b) * _RELATIVE <= _ABSOLUTE
+    close = absolute(a - b) - absolute(b) * _RELATIVE <= _ABSOLUTE
     return where(equal(a, b) | close, 0.0, a - b)
 
 

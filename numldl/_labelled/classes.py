@@ -242,15 +242,16 @@ def of_categories(vectors: Sequence[Labelled]) -> Scale | None:
 def of_labels(found: Sequence[tuple[str, Sequence[Hashable]]]) -> Scale:
     """The scale of the labels that occur in each named side. Numbers are their own steps."""
     sides = [(name, own) for name, own in found if own]
-    numeric = [all(isinstance(x, int | float) for x in own) for _, own in sides]
-    if len(set(numeric)) > 1 and all(len(set(map(type, own))) == 1 for _, own in sides):
+    types = [set(map(type, own)) for _, own in sides]
+    numeric = [all(issubclass(kind, int | float) for kind in own) for own in types]
+    if len(set(numeric)) > 1 and all(len(own) == 1 for own in types):
         (a, ours), (b, theirs) = sides[0], sides[numeric.index(not numeric[0])]
         raise ValueError(
             f"{a} has the labels {few(as_index(ours))} and {b} has {few(as_index(theirs))}: "
             "numbers never match text. Convert one side with .astype()."
         )
     items = [x for _, own in sides for x in own]
-    if not all(isinstance(x, bool) for x in items):  # beside numbers, True is 1
+    if set().union(*types) > {bool}:  # beside numbers, True is 1
         items = [int(x) if isinstance(x, bool) else x for x in items]
     try:
         labels = as_index(sorted(set(items)))  # type: ignore[type-var]

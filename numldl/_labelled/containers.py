@@ -5,7 +5,8 @@ from __future__ import annotations
 import sys
 from collections.abc import Hashable, Mapping, Sequence
 from functools import reduce
-from typing import TYPE_CHECKING
+from types import NoneType
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 _AXES = [tuple(range(ndim)) for ndim in range(65)]
+_FEW_ENTRIES = 1 << 13
 _PLAIN = {list, tuple, np.ndarray, int, float, str, bool, type(None)}
 
 
@@ -141,9 +143,13 @@ def _read_frame(frame: pd.DataFrame, name: str) -> Labelled:
         if column.data.ndim > 1:
             return column
         return column._replace(data=column.data[:, None], dims=(0, 1), labels=labels)
-    values = frame.to_numpy()
+    # Nullable columns would become objects, one by one. `dtypes` is too slow to ask of every frame.
+    head = frame if len(frame.index) * len(frame.columns) < _FEW_ENTRIES else frame.iloc[:0]
+    values = head.to_numpy()
     if values.dtype == object and all(map(pd.api.types.is_numeric_dtype, frame.dtypes)):
-        values = frame.to_numpy(np.float64, na_value=np.nan)  # nullable columns
+        values = frame.to_numpy(np.float64, na_value=np.nan)
+    elif head is not frame:
+        values = frame.to_numpy()
     return Labelled(name, values, (0, 1), labels, "pandas", values.dtype.kind != "f")
 
 
@@ -218,14 +224,15 @@ def _read_list(items: Sequence[Data], name: str, absent: float) -> Labelled:
 
 def _read_records(rows: Sequence[object], name: str, absent: float) -> Labelled:
     """Dicts from class to number. None is a missing row."""
-    if not all(row is None or isinstance(row, Mapping) for row in rows):
+    if not all(issubclass(kind, Mapping | NoneType) for kind in set(map(type, rows))):
         raise ValueError(f"{name} mixes dicts with other things: give every row as a dict")
-    records = [row for row in rows if isinstance(row, Mapping)]
-    orders = {tuple(row): None for row in records}
+    records = cast("Sequence[Mapping[Hashable, object] | None]", rows)
+    orders = {tuple(row): None for row in records if row is not None}
     classes = list(dict.fromkeys(key for order in orders for key in order))
-    gap = [np.nan] * len(classes)
+    blank, gap = dict.fromkeys(classes, absent), (np.nan,) * len(classes)
     values = [
-        [r.get(key, absent) for key in classes] if isinstance(r, Mapping) else gap for r in rows
+        gap if row is None else tuple((row if len(orders) == 1 else {**blank, **row}).values())
+        for row in records
     ]
     labels = Labels({1: as_index(classes)}, unordered=frozenset([1] if len(orders) > 1 else []))
     return _read_array(values, name)._replace(labels=labels, holder="records")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -38,6 +38,7 @@ from .several import common_keys
 from .single import read_along
 
 _NO_SLICES = Lookup()
+MOST_GUESSED = 256  # classes
 
 
 class Along(NamedTuple):
@@ -49,7 +50,7 @@ class Along(NamedTuple):
     by: By | None = None
     ignore_index: Hashable | None = None
     reference: tuple[Data, str | None] | None = None  # a second prediction, and its kind
-    may_scan: bool = True  # two vectors of labels, to find their classes
+    scan: Literal["all", "some", "none"] = "all"  # of two vectors of labels, to find their classes
 
 
 class Pair(NamedTuple):
@@ -151,9 +152,9 @@ def read_pairs(
         )
         pairs.append(Pair(arrays, reader))
     if scale is None:
-        if not along.may_scan:
+        if along.scan == "none":
             raise ValueError("two vectors of labels need classes=: a batch may not have them all")
-        scale = discovered(pairs)
+        scale = _guessed(pairs) if along.scan == "some" else discovered(pairs)
         pairs = [Pair(arrays, reader._replace(scale=scale)) for arrays, reader in pairs]
     require_order(scale, asked)
     slices = None if groups is None else groups.axis
@@ -262,10 +263,22 @@ def settle_columns(
 
 def discovered(pairs: Sequence[Pair]) -> Scale:
     """The labels that occur. For lazy labels this takes a pass over them."""
+    return scales.of_labels(_labels_in(pairs))
+
+
+def _guessed(pairs: Sequence[Pair]) -> Scale:
+    """The labels of some evenly spaced rows, if they are so few as to be likely all."""
+    step = (len(pairs[0].arrays[0]) >> 13) | 1
+    found = _labels_in([Pair([x[::step] for x in arrays], reader) for arrays, reader in pairs])
+    many = len(set().union(*(own for _, own in found))) > MOST_GUESSED
+    return discovered(pairs) if many else scales.of_labels(found)
+
+
+def _labels_in(pairs: Sequence[Pair]) -> list[tuple[str, list[Hashable]]]:
     parts = [Part(reader.labels, arrays) for arrays, reader in pairs]
     axes = tuple(range(pairs[0].arrays[0].ndim - 1))
     found = reduce_blocks(parts, axes, _union, lambda x: np.array(x, object), (), object)
-    return scales.of_labels([(name, list(own)) for name, own in computed(found).item().items()])
+    return [(name, list(own)) for name, own in computed(found).item().items()]
 
 
 def _union(a: dict[str, set[Hashable]], b: dict[str, set[Hashable]]) -> dict[str, set[Hashable]]:

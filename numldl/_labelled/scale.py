@@ -11,7 +11,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from .._kernels.rowwise.labels import UNKNOWN, Lookup, small_integers_in
+from .._kernels.rowwise.labels import UNKNOWN, Lookup, close_integers_in
 from .factorize import factorized, hashable
 from .matching import as_index, few, positions_in
 
@@ -82,7 +82,7 @@ class Scale:
             kind, lookup = labels.dtype.kind, self._of_integers
             if lookup is not None and kind in "iub":
                 if labels.dtype.itemsize < 8 or kind == "i":
-                    return labels.view(np.int8) if kind == "b" else labels, lookup
+                    return labels, lookup
                 if lookup.first >= 0:  # so those that wrap round are no class
                     return labels.astype(np.uint64, copy=False).view(np.int64), lookup
             elif lookup and kind == "f" and not len(lookup.table) and abs(lookup.first) < 1 << 52:
@@ -97,12 +97,18 @@ class Scale:
 
     @cached_property
     def _of_integers(self) -> Lookup | None:
-        """For integer labels, if the classes are integers too and lie close enough."""
+        """For integer labels, if the classes are whole numbers too and lie close enough."""
         if self.labels is None or not self.size:
             return Lookup()
-        if self.labels.dtype not in (np.int64, np.int32) or not self.labels.is_unique:
+        if self.labels.dtype not in (np.int64, np.int32, np.float64) or not self.labels.is_unique:
             return None
-        values = self.labels.to_numpy(np.int64)
+        values = self.labels.to_numpy()
+        if (
+            values.dtype.kind == "f"
+            and not ((abs(values) < 2**52) & (values == values.round())).all()
+        ):
+            return None
+        values = values.astype(np.int64)
         first, span = int(values.min()), int(values.max()) - int(values.min()) + 1
         if span == self.size and self.labels.is_monotonic_increasing:
             return Lookup(first)
@@ -143,7 +149,7 @@ def declared(classes: Iterable[object] | Scale, size: int | None = None) -> Scal
 def distinct_in(labels: np.ndarray) -> np.ndarray:
     """Those that are not missing."""
     flat = hashable(labels.reshape(-1))
-    found = small_integers_in(flat) if flat.dtype.kind in "iu" else None
+    found = close_integers_in(flat) if flat.dtype.kind in "iuf" else None
     found = pd.unique(flat) if found is None else found
     return found if found.dtype.kind in "iub" else found[pd.notna(found)]
 

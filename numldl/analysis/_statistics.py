@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from .._kernels.moments import Moments, grouped_moments
 from .._kernels.quantiles import grouped_quantiles
@@ -108,7 +109,7 @@ def sliced(table: Table, by: By | None, weights: Data | None, cluster: By | None
         cells = lookup.positions(computed(cells)).astype(np.int64) * n_clusters + clusters.arranged(
             (*x.dims, None)
         )
-        distinct, positions = np.unique(np.maximum(cells, -1), return_inverse=True)
+        positions, distinct = pd.factorize(np.maximum(cells, -1).ravel(), sort=True)
         lookup, distinct = Lookup(int((distinct < 0).sum())), distinct[distinct >= 0]
         cells, n_cells, slice_of_cell = (
             positions.reshape(cells.shape),

@@ -61,7 +61,7 @@ class Accumulator:
         require_mean(self._requests.entries, settings)
         classes = settings.along.classes
         along = settings.along._replace(
-            classes=None if classes is None else declared(classes), may_scan=False
+            classes=None if classes is None else declared(classes), scan="none"
         )
         self._settings = settings._replace(along=along)
         self._total: _Total | None = None

@@ -1,13 +1,17 @@
-"""Repeating a small call. There, reading the input anew would cost several times the scoring.
+"""Shortcuts for the calls whose reading would cost several times their scoring.
 
-For plain arrays, all that `prepare` decides follows from their layout. So its decisions are kept,
-down to the kernel's arguments. Whatever is unusual, an error above all, goes the long way.
+For small plain arrays, all that `prepare` decides follows from their layout. So its decisions are
+kept, down to the kernel's arguments. For long vectors of labels, the classes are guessed from some
+rows, and the kernel's check of every label confirms them. Whatever is unusual, an error above all,
+goes the long way.
 """
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -20,6 +24,7 @@ from .._labelled.align import only_along
 from .._labelled.arrays import Data
 from .._labelled.containers import read, tensor_values
 from .._labelled.outlines import glance
+from .._labelled.pairs import MOST_GUESSED
 from .._labelled.scale import Scale
 from .options import Settings
 from .plan import Prepared, prepare
@@ -56,7 +61,19 @@ def prepare_and_run(
                     return known[0], known[1](a, b)
                 except (BadRow, Unsettled):
                     pass
+        if classes is None and _is_long_vector(target) and _is_long_vector(pred):
+            guessing = settings._replace(along=settings.along._replace(scan="some"))
+            with suppress(ValueError):
+                call = prepare(names, target, pred, requests, guessing)
+                if call.layout.scale.size > MOST_GUESSED:
+                    return call, None
+                if len(call.rows) == 1 and not call.layout.dims:
+                    return call, call.plans[0].run((0,), *call.arrays[0])
     return prepare(names, target, pred, requests, settings), None
+
+
+def _is_long_vector(x: Data) -> bool:
+    return isinstance(x, np.ndarray | pd.Series) and x.ndim == 1 and len(x) > 1 << 16
 
 
 def _recorded(
@@ -65,7 +82,7 @@ def _recorded(
     if max(a.size, b.size) > _MOST_ENTRIES or not {a.dtype.kind, b.dtype.kind} <= set("fiuV"):
         return None
     try:
-        along = settings.along._replace(may_scan=False)  # found classes follow from the values
+        along = settings.along._replace(scan="none")  # found classes follow from the values
         call = prepare(names, a, b, requests, settings._replace(along=along))
     except ValueError:
         return None
@@ -87,6 +104,8 @@ def _without_labels(
     if holder is getattr(sys.modules.get("torch"), "Tensor", None):
         return tensor_values(target), tensor_values(pred)  # type: ignore[arg-type]
     if holder not in (pd.DataFrame, xr.DataArray) or asked_by(requests.entries).in_order:
+        return None
+    if math.prod(getattr(target, "shape", ())) > _MOST_ENTRIES:
         return None
     a, b, given = read(target, ""), read(pred, ""), settings.given
     kinds = {given.target_kind, given.pred_kind} <= {None, "probabilities", "counts", "logits"}

@@ -131,7 +131,8 @@ def _scan(job: Search, x: np.ndarray, y: np.ndarray, own: np.ndarray) -> tuple[N
             extremity = np.fmax.reduce(b.notes, initial=extremity)
         extremity = np.fmax.reduce(a.notes, initial=extremity)
         losses[rows][np.isnan(a.notes)], positions[rows][np.isnan(a.notes)] = np.inf, EMPTY
-        losses[rows], positions[rows] = Neighbours.best_of(losses[rows], positions[rows], job.k)
+        if job.k > 1:
+            losses[rows], positions[rows] = Neighbours.best_of(losses[rows], positions[rows], job.k)
     return Neighbours(losses, positions), extremity
 
 

@@ -152,13 +152,17 @@ def _loops(
     def numbers(vector: Array, row: Value) -> Value:
         return load_lanes(vector, row, a.n_rows - row, 0)
 
-    def side_loader(side: Side, x: Array, first: Value, table: Array) -> Callable[[Value], Value]:
+    def side_loader(
+        side: Side, storage: str, x: Array, first: Value, table: Array
+    ) -> Callable[[Value], Value]:
         vector = x.at(outer).T.at(0)
         if not isinstance(side, Labels):
             return lambda row: spread(numbers(vector, row))
 
         def load(row: Value) -> Value:
-            found = load_positions(vector, row, a.n_rows - row, first, table, a.width)
+            found = load_positions(
+                vector, row, a.n_rows - row, first, table, a.width, storage not in _DECODERS
+            )
             if vector.element == F64 and program.single:  # rounding must not make a fraction whole
                 found = where(floor(found) < found, -1.0, found)
             return spread(found)
@@ -170,7 +174,7 @@ def _loops(
     given = ((a.target, a.target_first, a.target_table), (a.pred, a.pred_first, a.pred_table))
     for side, (x, *lookup), storage in zip(graph.sides, given, program.storage, strict=True):
         if side.per_row:
-            per_row[side.given] = side_loader(side, x, *lookup)  # type: ignore[arg-type]
+            per_row[side.given] = side_loader(side, storage, x, *lookup)  # type: ignore[arg-type]
         else:
             x.decode = _DECODERS.get(storage)
             matrices[side.given] = x.at(outer)

@@ -11,11 +11,10 @@ from ..jit import SLAB, Kernel, native
 from ..simd.control import Variable, when
 from ..simd.memory import Array
 from ..simd.tiles import gather, load_lanes
-from ..simd.values import F32, F64, I64, Value, cast, reinterpret, where
+from ..simd.values import F32, F64, I64, Value, cast, reinterpret, unsigned, where
 
 UNKNOWN = -1.0
 _SPAN = 1 << 16
-_PART_ROWS = 1 << 17
 
 
 class Lookup(NamedTuple):
@@ -36,14 +35,23 @@ class Lookup(NamedTuple):
 
 
 def load_positions(
-    keys: Array, row: Value, left: Value, first: Value, table: Array, size: Value
+    keys: Array,
+    row: Value,
+    left: Value,
+    first: Value,
+    table: Array,
+    size: Value,
+    signed: bool = True,
 ) -> Value:
     """`Lookup.positions` in float64, for a vector of rows that must lie below `size`."""
     loaded = load_lanes(keys, row, left, 0)
     if keys.element in (F32, F64):
         return cast(loaded, F64) - first
     listed = table.shape[0] > 0
-    offsets, end = cast(loaded, I64) - first, where(listed, table.shape[0] - 1, size)
+    offsets, end = (
+        cast(loaded if signed else unsigned(loaded), I64) - first,
+        where(listed, table.shape[0] - 1, size),
+    )
     offsets = where((offsets < 0) | (offsets > end), end, offsets)
     # Before AVX-512, x86 converts 64-bit integers one by one. Here they are the bits of 2^52 + n.
     positions = Variable(reinterpret(offsets | 0x433 << 52) - 2.0**52)
@@ -52,26 +60,39 @@ def load_positions(
     return Value(positions.llvm)
 
 
-def small_integers_in(labels: np.ndarray) -> np.ndarray | None:
-    """The distinct values of an integer vector, or None unless all fit in 16 bits."""
+def close_integers_in(labels: np.ndarray) -> np.ndarray | None:
+    """A vector's distinct values but NaN, or None unless they are whole and close together."""
     if labels.dtype == np.uint64 or len(labels) < 1 << 13:  # hashing a few is faster
         return None
-    seen = np.zeros((max(1, min(len(labels) // _PART_ROWS, 16)), _SPAN), bool)
+    if (found := _distinct_from(-_SPAN // 2, _SPAN, labels)) is not None:
+        return found.astype(labels.dtype) if labels.dtype.kind == "f" else found
+    if labels.dtype.kind == "f":
+        return None
+    low, high = int(labels.min()), int(labels.max())
+    close = high - low < 2 * len(labels)
+    return _distinct_from(low, 1 << (high - low).bit_length(), labels) if close else None
+
+
+def _distinct_from(first: int, span: int, labels: np.ndarray) -> np.ndarray | None:
+    """None if any is outside the span, which is a power of two."""
+    seen = np.zeros((max(1, min(len(labels) // (2 * span), 16)), span), bool)
     for start in range(0, len(labels), SLAB):
         part = labels[start : start + SLAB]
-        if _mark(part.astype(native(part.dtype, keys=True), copy=False), seen, work=len(part)):
+        part = part.astype(native(part.dtype, keys=True), copy=False)
+        if _mark(part, first, seen, work=len(part)):
             return None
-    return np.flatnonzero(seen.any(axis=0)) - _SPAN // 2
+    return np.flatnonzero(seen.any(axis=0)) + first
 
 
 @Kernel
-def _mark(labels: np.ndarray, seen: np.ndarray) -> int:
-    outside, n, n_parts = 0, len(labels), len(seen)
+def _mark(labels: np.ndarray, first: int, seen: np.ndarray) -> int:
+    outside, n, (n_parts, span) = 0, len(labels), seen.shape
     for part in prange(n_parts):
         marks, high_bits = seen[part], 0
         for label in labels[n * part // n_parts : n * (part + 1) // n_parts]:
-            key = label + _SPAN // 2
-            marks[key & (_SPAN - 1)] = True
-            high_bits |= key & -_SPAN
+            if label == label:
+                whole = np.int64(min(max(label, -(2**62)), 2**62))
+                marks[np.uint64((whole - first) & (span - 1))] = True
+                high_bits |= ((whole - first) & -span) | (whole != label)
         outside += high_bits != 0
     return outside

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import product
 from typing import Literal, NamedTuple
 
@@ -77,9 +77,8 @@ def route(
     single = graph_of(task, dtypes, careful).sides[0].decoding.single
     lanes = lanes_of(F32 if single else F64)
 
-    # The longest axis, unless one that is summed is long enough: that needs no sums for each row.
     axes = summed or ()
-    order = sorted(range(len(shape)), key=lambda i: (shape[i] >= 64 and i in axes, shape[i], i))
+    order = sorted(range(len(shape)), key=partial(_fitness, shape, axes, (target[1], pred[1])))
     order = sorted(order[:-1]) + order[-1:]
     lengths = (*[1] * (2 - len(order)), *(shape[i] for i in order))
     is_summed = (*[summed is not None] * (2 - len(order)), *(i in axes for i in order))
@@ -142,6 +141,19 @@ def route(
     )
 
 
+def _fitness(
+    shape: list[int], summed: tuple[int, ...], strides: tuple[tuple[int, ...], ...], axis: int
+) -> tuple[float, ...]:
+    """Of an axis to go in the lanes.
+
+    One that is summed needs no sums for each row, and close rows are the faster to read. But first
+    it must be long enough.
+    """
+    length, gap = shape[axis], max(abs(own[axis]) for own in strides)
+    is_summed = length >= 64 and axis in summed
+    return is_summed, -gap if is_summed or length >= 256 else -math.inf, length, axis
+
+
 def _loop_order(
     task: Task, dtypes: tuple[np.dtype, np.dtype], lanes: int, matrices: list[Layout]
 ) -> tuple[Literal["along", "across", "resident"], bool]:
@@ -170,11 +182,11 @@ def _loop_order(
 
 
 def read_as(task: Task, target: np.dtype, pred: np.dtype) -> tuple[np.dtype, np.dtype]:
-    """Matrices of any narrow dtype are read in place."""
+    """Matrices of any narrow dtype, and narrow integers as labels, are read in place."""
 
     def read(dtype: np.dtype, kind: str) -> np.dtype:
-        in_place = dtype.isnative and dtype.itemsize <= 4 and not ALL_KINDS[kind].per_row
-        return dtype if in_place else native(dtype, keys=kind == "labels")
+        decoded = dtype.kind in "biu" if kind == "labels" else not ALL_KINDS[kind].per_row
+        return dtype if decoded and dtype.isnative and dtype.itemsize <= 4 else native(dtype)
 
     return read(target, task.kinds[0]), read(pred, task.kinds[1])
 

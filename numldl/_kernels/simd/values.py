@@ -120,7 +120,7 @@ class Arithmetic:
         return _xor(self, True)
 
     def __abs__(self) -> Self:
-        return _absolute(self)
+        return absolute(self)
 
     def __bool__(self) -> bool:
         raise TypeError("this value is known only when the kernel runs: use `when` or `where`")
@@ -287,7 +287,7 @@ _shift_left, _shift_right = _binary("shift_left", "shl"), _binary("shift_right",
 _and, _or, _xor = _binary("and", "and_"), _binary("or", "or_"), _binary("xor", "xor")
 _less, _at_most = _comparison("less", "<"), _comparison("at_most", "<=")
 equal = _comparison("equal", "==")
-sqrt, floor, _absolute = map(_llvm_function, ("sqrt", "floor", "fabs"))
+sqrt, floor, absolute = map(_llvm_function, ("sqrt", "floor", "fabs"))
 fma = _llvm_function("fmuladd")
 
 
