@@ -7,7 +7,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import xarray as xr
-from scipy import optimize, special
+from scipy import optimize, special, stats
+from scipy.spatial import distance
 
 import numldl
 
@@ -47,14 +48,9 @@ def by_hand(rng):
     n, Z, L, M = len(D), np.log(D).astype("f4"), 1 / width < D, 1 / width < P
     y, counts = (Z / 2 + rng.gumbel(size=Z.shape)).argmax(1), rng.multinomial(9, D).astype("u1")
     ages, keep, w = rng.uniform(0, width, n), rng.random(n) < 0.8, rng.random(n)
-    names, (pos, neg), p = [f"c{j}" for j in range(width)], rng.random((2, width)), P.ravel()
-    tables = [pl.DataFrame(x, names) for x in (D, P)]
-    columns = [pa.FixedSizeListArray.from_arrays(x.ravel(), width) for x in (D, P)]
-    scores, groups = xr.DataArray(w, dims="sample"), rng.integers(1000, size=n)
+    (pos, neg), p = rng.random((2, width)), P.ravel()
     tv, positive = numldl.total_variation, L.ravel()
     cases = {
-        "polars tables": (partial(tv, *tables), lambda: _tv(*(x.to_numpy() for x in tables))),
-        "Arrow lists": (partial(tv, *columns), partial(_tv, D, P)),
         "a dict of models": (
             partial(tv, D, dict.fromkeys("abc", P)),
             lambda: [_tv(D, P) for _ in "abc"],
@@ -95,17 +91,105 @@ def by_hand(rng):
             partial(numldl.gaussian_noise, D),
             lambda: numldl.proj(D + rng.normal(0, 0.1, D.shape)),
         ),
-        "summarize by slice": (
-            partial(numldl.summarize, scores, by=groups),
-            lambda: pd.Series(w).groupby(groups).agg(["mean", "sem", "count"]),
+        "random_missing": (
+            partial(numldl.random_missing, D),
+            lambda: np.where(rng.random(D.shape) < 0.9, 0, D),
         ),
-        "summarize with quantiles": (
-            partial(numldl.summarize, scores, quantiles=[0.1, 0.9]),
-            lambda: (w.mean(), w.std(), np.quantile(w, [0.1, 0.9])),
+        "a plain function as the metric": (
+            partial(numldl.score, D, P, lambda u, v: abs(u - v).sum(1)),
+            partial(_tv, D, P),
+        ),
+        "distances from one row": (
+            partial(numldl.pairwise_euclidean, D[:1], P),
+            partial(distance.cdist, D[:1], P),
         ),
     }
+    yield from _raced(cases, f"{n} x {width}")
+
+
+def containers_by_hand(rng):
+    width = draw_width(rng, 4, 40)
+    D, P = pair(rng, width, entries=4_000_000)
+    names, tv = [f"c{j}" for j in range(width)], numldl.total_variation
+    holders = {  # how to make one, and how a user would take it apart
+        "polars tables": (partial(pl.DataFrame, schema=names), pl.DataFrame.to_numpy),
+        "Arrow lists": (
+            lambda x: pa.FixedSizeListArray.from_arrays(x.ravel(), width),
+            lambda x: np.asarray(x.values).reshape(-1, width),
+        ),
+        "nullable columns": (partial(pd.DataFrame, dtype="Float64"), lambda x: x.to_numpy(float)),
+        "a list of batches": (
+            lambda x: np.split(x[: len(x) // 100 * 100], len(x) // 100),
+            np.array,
+        ),
+        "a tenth as dicts": (
+            lambda x: pd.DataFrame(x[::10], columns=names).to_dict("records"),
+            lambda x: pd.DataFrame(x).to_numpy(),
+        ),
+    }
+    for name, (make, values) in holders.items():
+        a, b = make(D), make(P)
+        calls = partial(tv, a, b, dim=...), lambda a=a, b=b, f=values: _tv(f(a), f(b))
+        yield from _raced({name: calls}, f"{len(D)} x {width}")
+
+
+def labels_by_hand(rng):
+    size = draw_width(rng, 3, 30)
+    y, guess = rng.integers(size, size=(2, 4_000_000))
+    items = rng.integers(100_000, size=len(y))
+    cases = {
+        "confusion_matrix": (
+            partial(numldl.confusion_matrix, y, guess),
+            lambda: np.bincount(y * size + guess),
+        ),
+        "count_votes of numbered items": (
+            partial(numldl.count_votes, items, y),
+            lambda: np.bincount(items * size + y),
+        ),
+    }
+    for dtype in ("int64", "uint8", "float64"):
+        a, b = y.astype(dtype), guess.astype(dtype)
+        cases[f"accuracy of {dtype}"] = (
+            partial(numldl.accuracy, a, b),
+            lambda a=a, b=b: (a == b).mean(),
+        )
+    yield from _raced(cases, f"{len(y)} labels of {size}")
+
+
+def analysis_by_hand(rng):
+    x = rng.random((draw_width(rng, 3, 12), 500_000))
+    table, first, groups = (
+        xr.DataArray(x, dims=("model", "sample")),
+        x[0],
+        rng.integers(1000, size=x.shape[1]),
+    )
+    summarize, levels = partial(numldl.summarize, table[0]), [0.1, 0.9]
+    cases = {
+        "summarize": (partial(numldl.summarize, table), lambda: (x.mean(1), x.std(1))),
+        "summarize by slice": (
+            partial(summarize, by=groups),
+            lambda: pd.Series(first).groupby(groups).agg(["mean", "sem", "count"]),
+        ),
+        "summarize with quantiles": (
+            partial(summarize, quantiles=levels),
+            lambda: (first.mean(), first.std(), np.quantile(first, levels)),
+        ),
+        "summarize with weighted quantiles": (
+            partial(summarize, quantiles=levels, weights=x[1]),
+            lambda: np.quantile(first, levels, weights=x[1], method="inverted_cdf"),
+        ),
+        "compare": (partial(numldl.compare, table, 0), lambda: stats.ttest_rel(x[1:], x[:1], 1)),
+        "rank_models": (
+            partial(numldl.rank_models, table, dim="sample", greater_is_better=False),
+            lambda: stats.friedmanchisquare(*x),
+        ),
+    }
+    yield from _raced(cases, f"{len(x)} x {x.shape[1]}", "analysis by hand")
+
+
+def _raced(cases, size, claim="by hand"):
     for name, (ours, line) in cases.items():
-        yield faster("by hand: NumPy", f"{name}, {n} x {width}", race(numldl=ours, line=line))
+        yield faster(f"{claim}: NumPy", f"{name}, {size}", race(numldl=ours, line=line))
 
 
-SECTIONS = [by_hand]
+SECTIONS = [by_hand, containers_by_hand, labels_by_hand, analysis_by_hand]

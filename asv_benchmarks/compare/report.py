@@ -43,6 +43,8 @@ JOBS = [
     ("`pairwise_scores`", "SciPy or NumPy", "pairwise_scores"),
     ("`proj`, `binaryzation`", "python-ldl", ("proj", "binaryzation")),
     ("`svt`, `solvel21`, `soft_thresholding`", "python-ldl", ("svt", "solvel21", "soft_thr")),
+    ("`summarize`, `compare`, `rank_models`", "NumPy, pandas or SciPy", "analysis by hand"),
+    ("other calls and containers", "a line of NumPy", "by hand"),
     ("soft labels for 300 classes", "dlordinal", ("bino", "pois", "expo", "geom", "tria", "gene")),
 ]
 

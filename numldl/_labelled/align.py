@@ -17,7 +17,7 @@ def aligned(x: Labelled, frame: Labelled, dims: Dims) -> Labelled:
     """`x` in the order of `frame` along `dims`."""
     for dim in dims:
         if (positions := _order(x, frame, dim)) is not None:
-            x = x.take(dim, positions)
+            x = x.take(dim, positions, frame.labels.indexes.get(dim))
     return x
 
 
@@ -38,7 +38,7 @@ def joined(members: Sequence[Labelled], skip: Hashable = None) -> tuple[Labelled
         for dim in x.dims:
             if dim != skip and dim in frame.dims and (order := _order(x, frame, dim)) is not None:
                 _require_labels(members[0], frame, x, dim)
-                x = x.take(dim, order)
+                x = x.take(dim, order, frame.labels.indexes.get(dim))
                 unordered.add(dim)
         labels = merged(frame.labels, x.labels, skip)
         if unordered:

@@ -86,10 +86,13 @@ class Labelled(NamedTuple):
             labels=self.labels._replace(indexes=indexes, unordered=self.labels.unordered - {dim}),
         )
 
-    def take(self, dim: Hashable, positions: np.ndarray) -> Labelled:
-        indexes, coords = self.labels.indexes, self.labels.coords
+    def take(self, dim: Hashable, positions: np.ndarray, index: pd.Index | None = None) -> Labelled:
+        """`index` is the result's, if that is at hand."""
+        indexes, coords = dict(self.labels.indexes), self.labels.coords
+        if dim in indexes:
+            indexes[dim] = indexes[dim][positions] if index is None else index
         labels = self.labels._replace(
-            indexes={key: x[positions] if key == dim else x for key, x in indexes.items()},
+            indexes=indexes,
             coords={k: x.isel({dim: positions}, missing_dims="ignore") for k, x in coords.items()},
         )
         return self._replace(data=_taken(self.data, self.dims.index(dim), positions), labels=labels)
