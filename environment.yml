@@ -13,7 +13,7 @@ dependencies:
   - numpy>=2.0
   - pandas>=2.2.2
   - scipy>=1.14
-  - xarray>=2025.1.2
+  - xarray>=2025.12
   # the extras
   - dask-core>=2025.1
   - distributed>=2025.1
@@ -30,6 +30,6 @@ dependencies:
   - pyarrow
   - pytest
   - pytest-xdist
-  - scikit-learn
+  - scikit-learn>=1.7
   - statsmodels
   - zarr>=3.0.8

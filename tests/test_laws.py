@@ -159,6 +159,9 @@ def test_what_else_is_asked_never_changes_the_reading(target):
 INDEXES = {
     "strings": pd.Index(["a", "b", "c"]),
     "a blank id": pd.Index(["a", None, "c"]),
+    "a first id of None": pd.Index([None, "None", "c"], dtype=object),
+    "a first id of NaN": pd.Index([np.nan, "nan", "c"]),
+    "a last id of NA": pd.Index(["a", "b", pd.NA], dtype="string"),
     "mixed": pd.Index(["a", 1, 2.5]),
     "categorical": pd.CategoricalIndex(["c", "b", "a"]),
     "intervals": pd.interval_range(0, 3),

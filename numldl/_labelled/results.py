@@ -82,7 +82,7 @@ def _kept_axis(dim: Hashable, name: Hashable, index: pd.Index, attrs: Attrs, own
         index, dtype = (index, dtype) if own else (plain(index), plain(index).dtype)
     elif isinstance(index, pd.IntervalIndex | pd.PeriodIndex):
         as_text = True
-    elif index.inferred_type == "string" or is_cftime(index):
+    elif _is_text(index) or is_cftime(index):
         index = index.astype(object, copy=False)
     elif (saved := plain(index)).dtype.kind == "O" and (own or not saved.equals(index)):
         as_text = True
@@ -92,6 +92,11 @@ def _kept_axis(dim: Hashable, name: Hashable, index: pd.Index, attrs: Attrs, own
     if attrs or as_text:  # as text only in a file, so that the result still lines up
         variable.attrs, variable.encoding = attrs, {"dtype": "U"} if as_text else {}
     return Axis(dim, {name: (wrapped, variable)}, {})
+
+
+def _is_text(index: pd.Index) -> bool:
+    """Blanks aside, which a file holds as empty text."""
+    return index.inferred_type == "string" or pd.api.types.infer_dtype(index) == "string"
 
 
 def _zone_name(zone: object) -> str:

@@ -42,9 +42,9 @@ def _column(column: nw.Series[IntoSeries], name: str) -> pd.DataFrame | pd.Serie
     ):
         scale = dtype.categories if isinstance(dtype, nw.Enum) else column.cat.get_categories()
         return pd.Series(pd.Categorical(column.to_list(), list(scale), ordered=True))
-    if column.null_count() and (dtype.is_integer() or dtype.is_boolean()):  # floats would round
+    if column.null_count() and (dtype.is_integer() or dtype == nw.Boolean):  # floats would round
         values = pd.array(
-            column.fill_null(False if dtype.is_boolean() else 0).to_numpy(), copy=True
+            column.fill_null(False if dtype == nw.Boolean else 0).to_numpy(), copy=True
         )
         values[column.is_null().to_numpy()] = None
         return pd.Series(values)
