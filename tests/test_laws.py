@@ -192,6 +192,8 @@ def test_a_result_lines_up_saves_and_can_be_passed_back(rng, index, wrap, tmp_pa
         total_variation(given, [0.25] * 4, reduction=None),
         abs(frame.values - 0.25).sum(1) / 2,
     )
+    if index == "nullable" and pd.__version__ < "3":
+        return  # where it does not equal a plain index, and xarray cannot join the two
     if isinstance(given, xr.DataArray):
         close(table + given[:, 0], want + frame.values[:, 0])
     elif index not in ("levels", "zoned times"):  # these become levels, and UTC

@@ -65,8 +65,8 @@ def _rows(column: nw.Series[IntoSeries], name: str) -> np.ndarray:
     if len(lengths) > 1:
         raise ValueError(f"{name} has rows of {lengths[0]} and of {lengths[1]} entries")
     native = present.to_native()
-    if hasattr(native, "explode"):
-        flat = native.explode()
+    if present.implementation.is_polars():
+        flat = (native if column.dtype == nw.Array else native.list.to_array(lengths[0])).to_numpy()  # type: ignore[attr-defined, union-attr]
     else:
         flat = import_module("pyarrow.compute").list_flatten(native)
     values = np.asarray(flat).reshape(len(present), lengths[0])
