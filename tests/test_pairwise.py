@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy import special
 from scipy.spatial.distance import cdist
 
 from numldl import pairwise_cosine, pairwise_euclidean, pairwise_scores
@@ -102,3 +103,33 @@ def test_scores_of_wide_missing_and_bad_rows(rng):
         pairwise_scores(Y, da.from_array(X, (8, -1))).compute()
     with pytest.raises(ValueError, match="one row metric"):
         pairwise_scores(Y, metric="top_k")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "unit"), [("f8", 1), ("f8", 1e-170), ("f8", 1e170), ("f4", 1e25)]
+)
+def test_one_row_of_features_against_many(rng, dtype, unit):
+    X = (rng.normal(size=(5000, 6)) * unit).astype(dtype)
+    X[3], X[4], X[5] = np.nan, 0, X[0]
+    plain, tolerance = X.astype(float) / unit, {"rtol": 1e-9 if dtype == "f8" else 1e-4}
+    cosines = plain @ plain[0] / np.maximum(np.linalg.norm(plain, axis=1), 1e-300)
+    for sides in ((X[:1], X), (X, X[:1])):
+        distances, found = pairwise_euclidean(*sides), pairwise_cosine(*sides)
+        assert distances.dtype == found.dtype == dtype
+        assert distances.shape == tuple(map(len, sides))
+        close(
+            distances.values.ravel() / unit, np.linalg.norm(plain - plain[0], axis=1), **tolerance
+        )
+        close(found.values.ravel(), cosines / np.linalg.norm(plain[0]), atol=1e-6, **tolerance)
+
+
+def test_one_distribution_against_many(rng):
+    D = rng.dirichlet(np.ones(4), 5000)
+    close(pairwise_scores(D[:1], D)[0], special.rel_entr(D[0], D).sum(1))
+    close(pairwise_scores([2], D, target_kind="labels")[0], -np.log(D[:, 2]), atol=1e-12)
+    D[4321] *= 2
+    for sides, message in (((D[:1], D), "Y at sample 4321"), ((D, D[:1]), "X at sample 4321")):
+        with pytest.raises(ValueError, match=message):
+            pairwise_scores(*sides)
+    with pytest.raises(ValueError, match="X at sample 0"):
+        pairwise_scores(D[4321:4322], np.r_[D[:4321], D[4322:]])

@@ -315,3 +315,12 @@ def test_a_table_too_large_fails_at_once():
     endless = np.broadcast_to(D[0], (10**13, 4))
     with pytest.raises(MemoryError, match="Chunk the input"):
         score(endless, endless, reduction=None)
+
+
+def test_rounded_rows_cost_no_second_pass_where_only_their_order_counts(programs):
+    rounded = P * 1.01
+    close(numldl.accuracy(D, rounded), np.mean(D.argmax(1) == P.argmax(1)))
+    assert len(programs) == 1
+    close(score(D, rounded, ["accuracy", "brier"])[1], ((D - P) ** 2).sum(1).mean())
+    with pytest.raises(ValueError, match="sums to"):
+        numldl.accuracy(D, P * 1.06)

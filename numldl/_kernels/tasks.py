@@ -26,6 +26,8 @@ from .simd.memory import Array
 from .simd.values import I64, Value, cast, equal, kernel, where
 from .threads import map_in_threads, own_threads, use_pool
 
+ABANDON = 1 << 32  # a task that returns this spares those that have not begun
+
 _PACKED = types.Array(types.int64, 1, "C")
 _TASK = types.int64(types.int64, types.int64)  # of its number and its arguments' address
 
@@ -62,7 +64,7 @@ class SimdKernel:
         task = self._tasks.get(key) or self._tasks.setdefault(
             key, self._compile(variant, numba_type(arguments))
         )
-        task.pack(arguments, packed := np.empty(task.packed_words, np.int64))
+        task.pack(arguments, packed := np.zeros(task.packed_words, np.int64))
         run, n = _loop(use_pool(work)), own_threads(work)
         if n == 1:
             return run(task.address, packed, 0, n_tasks)
@@ -98,7 +100,7 @@ def _task(task: int, arguments: int) -> int:
 def _packer(arguments: types.BaseTuple) -> tuple[Callable[..., object], int]:
     context = registry.cpu_target.target_context
     size = context.get_abi_sizeof(context.get_value_type(arguments))
-    return compiled(_pack, (arguments, _PACKED), nogil=False, _nrt=False), -(-size // 8)
+    return compiled(_pack, (arguments, _PACKED), nogil=False, _nrt=False), -(-size // 8) + 1
 
 
 def _pack(arguments: tuple[Argument, ...], packed: np.ndarray) -> None:
@@ -124,7 +126,11 @@ def _loop(parallel: bool) -> Callable[[int, np.ndarray, int, int], int]:
 def _run_tasks(function: int, packed: np.ndarray, first: int, stop: int) -> int:
     flagged, arguments = 0, packed.ctypes.data
     for task in prange(first, stop):
-        flagged += _call(function, task, arguments)
+        if not packed[-1]:  # the word after the arguments
+            outcome = _call(function, task, arguments)
+            if outcome >= ABANDON:
+                packed[-1] = 1
+            flagged += outcome
     return flagged
 
 

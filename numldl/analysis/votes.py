@@ -12,6 +12,7 @@ import numpy as np
 import xarray as xr
 
 from .._checks import fits_in_memory
+from .._kernels.rowwise.labels import tally
 from .._labelled import direction, faults
 from .._labelled.arrays import Data, Labelled, computed
 from .._labelled.blocks import Part, map_blocks, reduce_blocks
@@ -66,25 +67,25 @@ def count_votes(
     items, labels = (x._replace(data=computed(x.data)) for x in (items, labels))
     keys, lookup, index = distinct(items._replace(ordered=False))
     rows = lookup.positions(keys).astype(np.int64, copy=False)
-    if (rows < 0).any():
+    if rows.min(initial=0) < 0:
         raise ValueError(
             f"item is missing at vote {rows.argmin()}: drop such votes, or name their item"
         )
-    scale, columns = _columns(labels, classes)
+    scale, own, columns = _columns(labels, classes)
     size = len(index) * scale.size
     fits_in_memory(
         8 * size, f"{len(index):,} items by {scale.size:,} classes", "Are item and label swapped?"
     )
-    cells = rows * scale.size + columns
-    counts = np.bincount(cells[columns >= 0] if (columns < 0).any() else cells, minlength=size)
+    counts = np.zeros((len(index), scale.size), np.int64)
+    tally(rows, np.broadcast_to(own, rows.shape), columns, counts, work=0)
     axes = [axis("sample", index), axis("class", scale.index)]
-    return labelled_result(
-        counts.reshape(len(index), scale.size), ("sample", "class"), None, axes, "votes"
-    )
+    return labelled_result(counts, ("sample", "class"), None, axes, "votes")
 
 
-def _columns(labels: Labelled, classes: Iterable[object] | None) -> tuple[Scale, np.ndarray]:
-    """The classes, and each vote's position among them, or -1."""
+def _columns(
+    labels: Labelled, classes: Iterable[object] | None
+) -> tuple[Scale, np.ndarray, np.ndarray]:
+    """The classes; each vote's number among the distinct labels, or -1; and their positions."""
     keys, lookup, found = distinct(labels)
     scale = of_categories([labels]) if classes is None else declared(classes)
     if scale is None:
@@ -99,7 +100,7 @@ def _columns(labels: Labelled, classes: Iterable[object] | None) -> tuple[Scale,
         vote = int(np.argmax(own == unknown))
         value = label_of(labels.source(), labels.data[vote : vote + 1])
         raise faults.bad_label("label", f" at vote {vote}", value, scale, None)
-    return scale, np.broadcast_to(table[own], labels.data.shape)
+    return scale, own, table
 
 
 @for_each_variable

@@ -47,6 +47,7 @@ class Decoding(NamedTuple):
     stored_bool: bool = False
     exact: bool = False  # `eps` may be too small to keep zeros from divisions and logarithms
     validate: bool = True
+    only_order: bool = False  # the formulas give the same if a row is not divided by its sum
     careful: bool = False  # some row is `unsettled` without this
     even_steps: bool = True  # a class's position is its step on the scale
     selects: bool = False  # top sets are selected along the row, and not counted
@@ -172,15 +173,15 @@ class Probabilities(Side):
         }
         if not self.decoding.validate:
             return
+        settled = SUM_TOLERANCE if self.decoding.careful or self.decoding.only_order else rounding
         if self.decoding.careful:
             self.p = x * where(miss > rounding, 1.0 / total(x), 1.0)
             self.rescaled = where(miss > rounding, 1.0, 0.0)
             rest = total(where(is_nan(x), 0.0, x))
             self.faults["gaps"] = self.missing & (abs(rest - 1.0) <= rounding)
         else:
-            self.unsettled = [(miss > rounding) & (miss <= SUM_TOLERANCE), _has_gaps(x)]
-        self.trouble = [~(miss <= SUM_TOLERANCE if self.decoding.careful else miss <= rounding)]
-        self.trouble.append(self.faults["negative"])
+            self.unsettled = [(miss > settled) & (miss <= SUM_TOLERANCE), _has_gaps(x)]
+        self.trouble = [~(miss <= settled), self.faults["negative"]]
 
 
 class Counts(Side):

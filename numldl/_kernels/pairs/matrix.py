@@ -11,7 +11,7 @@ from ..graph.expressions import Expr, largest, total
 from ..graph.kinds import Side
 from ..rowwise import outside
 from ..rowwise.evaluate import tabulate
-from ..rowwise.launch import Classes, Rows
+from ..rowwise.launch import BadRow, Classes, Rows
 from ..rowwise.planning import Task
 from ..rowwise.program import Formulas, Outputs
 from ..rowwise.tiling import MAX_CHUNK
@@ -22,6 +22,7 @@ from .terms import Packed, Problem, packed_slabs, problem_of, root_of
 
 _SLAB_BYTES = 1 << 25
 _TASK_COLUMNS = 1 << 14
+_WORTH_A_PASS = 1 << 12  # rows beside a single one
 
 
 class Comparison(NamedTuple):
@@ -71,6 +72,9 @@ def all_scores(comparison: Comparison, x: np.ndarray, y: np.ndarray, dtype: np.d
     problem, classes = problem_of(comparison.task, x.dtype, y.dtype), comparison.classes
     if comparison.functions or not problem.separable:
         return _row_by_row(comparison, x, y)
+    thin = min(len(x), len(y)) == 1 and max(len(x), len(y)) >= _WORTH_A_PASS
+    if thin and comparison.task.kinds[0] != "directions":  # those take three passes to decode
+        return _against_one_row(comparison, problem, x, y, dtype)
     out, extreme = np.empty((len(x), len(y)), dtype), False
     same = comparison.symmetric and x is y
     mirror = same and problem.task.width > 32  # with less, computing is faster than transposing
@@ -122,6 +126,21 @@ def _mend(
             out[np.ix_(rows, columns)] = all_scores(
                 in_range(comparison), x[rows], y[columns], out.dtype
             )
+
+
+def _against_one_row(
+    comparison: Comparison, problem: Problem, x: np.ndarray, y: np.ndarray, dtype: np.dtype
+) -> np.ndarray:
+    """By the row engine, since packing the other side would be most of the work."""
+    try:
+        scores = tabulate(comparison.task, Rows(x, y), comparison.classes)
+    except BadRow as bad:
+        single = len(y if bad.culprit == "pred" else x) == 1
+        raise BadRow(bad.culprit, (0,) if single else bad.index) from None
+    out = scores.reshape(len(x), len(y)).astype(dtype, copy=False)
+    if comparison.task.kinds[0] == "features":
+        _mend(comparison, problem, x, y, out)
+    return out
 
 
 def _row_by_row(comparison: Comparison, x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -43,7 +43,7 @@ from ..simd.values import (
     where,
     widen,
 )
-from ..tasks import SimdKernel
+from ..tasks import ABANDON, SimdKernel
 from .across import Across, Resident
 from .along import Along
 from .labels import load_positions
@@ -63,7 +63,6 @@ from .reducers import (
 from .tiling import Tiling
 
 CULPRITS = ("target", "pred", "weights")
-UNSETTLED = 1 << 32  # what a task returns on meeting such a row, where a fault gives 1
 
 _DECODERS = {"float16": from_float16, "bfloat16": from_bfloat16}
 _DECODERS |= dict.fromkeys(["bool", "uint8", "uint16", "uint32"], unsigned)
@@ -141,7 +140,7 @@ def score_rows(program: Program, task: Value, *arguments: Array | Value) -> Valu
     for reducer in reducers:
         reducer.finish()
     a.faults[task] = fault = lane(across_lanes(minimum, checks.fault), 0)
-    return where(stop > 0, cast(fault < math.inf, I64), UNSETTLED)
+    return where(stop > 0, cast(fault < math.inf, I64), ABANDON)  # at an unsettled row
 
 
 def _loops(

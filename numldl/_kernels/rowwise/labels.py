@@ -96,3 +96,11 @@ def _mark(labels: np.ndarray, first: int, seen: np.ndarray) -> int:
                 high_bits |= ((whole - first) & -span) | (whole != label)
         outside += high_bits != 0
     return outside
+
+
+@Kernel
+def tally(rows: np.ndarray, keys: np.ndarray, columns: np.ndarray, counts: np.ndarray) -> None:
+    """Add 1 at each row and its key's column, unless the key is negative. Call it serially."""
+    for i in range(len(rows)):
+        if keys[i] >= 0:
+            counts[np.uint64(rows[i]), np.uint64(columns[keys[i]])] += 1

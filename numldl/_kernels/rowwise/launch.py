@@ -9,7 +9,8 @@ import numpy as np
 
 from ..graph.interpreter import interpret
 from ..jit import native
-from .kernel import CULPRITS, UNSETTLED, Arguments, score_rows
+from ..tasks import ABANDON
+from .kernel import CULPRITS, Arguments, score_rows
 from .labels import Lookup
 from .planning import Route
 from .ranking import sorted_counts
@@ -90,7 +91,7 @@ class Launch(NamedTuple):
             variant=how.program,
             dtypes=dtypes,
         )
-        if outcome >= UNSETTLED:
+        if outcome >= ABANDON:
             raise Unsettled
         if outcome:
             place, culprit = divmod(int(faults.min()), len(CULPRITS))

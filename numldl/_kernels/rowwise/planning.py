@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ..graph.expressions import Kth
-from ..graph.kinds import ALL_KINDS, TINY, Decoding
+from ..graph.kinds import ALL_KINDS, TINY, Decoding, Side
 from ..jit import SLAB, native
 from ..simd.values import F32, F64, lanes_of
 from .program import Formulas, Graph, Program
@@ -212,16 +212,22 @@ def graph_of(
         reused=task.reused,
         selects=selects,
     )
-    u, v = (
-        ALL_KINDS[kind](
-            name,
-            decoding._replace(
-                stored_single=native(dtype) == np.float32, stored_bool=dtype.kind == "b"
-            ),
-        )
-        for name, kind, dtype in zip(("target", "pred"), task.kinds, dtypes, strict=True)
-    )
-    return Graph(task.formulas(u, v), (u, v), task.checked)
+    u, v = _sides(task, dtypes, decoding)
+    outputs = task.formulas(u, v)
+    if not decoding.careful and task.validate and "probabilities" in task.kinds:
+        rescaled = task.formulas(*_sides(task, dtypes, decoding._replace(careful=True)))
+        if rescaled.roots == outputs.roots:
+            u, v = _sides(task, dtypes, decoding._replace(only_order=True))
+    return Graph(outputs, (u, v), task.checked)
+
+
+def _sides(task: Task, dtypes: tuple[np.dtype, np.dtype], decoding: Decoding) -> list[Side]:
+    sides = []
+    for name, kind, dtype in zip(("target", "pred"), task.kinds, dtypes, strict=True):
+        single, boolean = native(dtype) == np.float32, dtype.kind == "b"
+        own = decoding._replace(stored_single=single, stored_bool=boolean)
+        sides.append(ALL_KINDS[kind](name, own))
+    return sides
 
 
 def slabs(shape: tuple[int, ...], limit: int) -> Iterator[Slab]:

@@ -121,7 +121,7 @@ def fused_exactly(a: Value, b: Value, c: Value) -> Value:
 
 
 def normal_quantile(p: Value) -> Value:
-    """Of float64 draws from [0, 1). After Giles (2011), it is 2p - 1 times a smooth function."""
+    """Of float64 draws from [0, 1). As in Giles's erfinv, it is 2p - 1 times a smooth part."""
     from scipy.special import ndtri
 
     def smooth(t: np.ndarray) -> np.ndarray:
