@@ -112,7 +112,7 @@ def score_rows(program: Program, task: Value, *arguments: Array | Value) -> Valu
     n = len(Arguments._fields)
     a: Arguments[Array, Value] = Arguments._make(arguments[:n])
     keyed = [x for x in arguments[n:] if isinstance(x, Array)]
-    use_lanes(F32 if program.single else F64)
+    use_lanes(F32 if program.single else F64, program.lanes)
     # Neighbouring tasks take the same rows of different models, so the target stays in cache.
     n_groups = (a.n_outer + a.span - 1) // a.span
     group, part = task % n_groups, task // n_groups

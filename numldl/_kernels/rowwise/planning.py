@@ -14,7 +14,7 @@ import numpy as np
 from ..graph.expressions import Kth
 from ..graph.kinds import ALL_KINDS, TINY, Decoding, Side
 from ..jit import SLAB, native
-from ..simd.values import F32, F64, lanes_of
+from ..simd.values import F32, F64, HAS_AVX2, lanes_of
 from .program import Formulas, Graph, Program
 from .tiling import MAX_CHUNK, Tiling, choose_tiling
 
@@ -87,6 +87,8 @@ def route(
     matrices = [x for x, kind in zip((target, pred), kinds, strict=True) if not kind.per_row]
     order_of_loops, selects = _loop_order(task, dtypes, lanes, matrices)
     graph = graph_of(task, dtypes, careful, selects)
+    if HAS_AVX2 and order_of_loops == "resident" and not (graph.outputs.written or graph.counts):
+        lanes = max(lanes, 8)  # with four short rows, it would wait for their divisions and roots
     presorted = graph.sortable and width > MAX_CHUNK
     by_column = any(
         size[axis] > 1 and 0 < strides[axis] < strides[-1]
@@ -119,6 +121,7 @@ def route(
         program=Program(
             graph,
             single,
+            lanes,
             presorted,
             order_of_loops,
             (dtypes[0].name, dtypes[1].name),

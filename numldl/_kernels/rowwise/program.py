@@ -107,6 +107,7 @@ class Program:
 
     graph: Graph
     single: bool  # float32 lanes
+    lanes: int
     presorted: bool  # `Count`s come from `ranking`
     order: Literal["along", "across", "resident"]  # of the loops
     storage: tuple[str, str]  # the names of the sides' dtypes
@@ -116,6 +117,7 @@ class Program:
         kinds = [type(side).__name__ for side in self.graph.sides]
         facts = (
             self.single,
+            self.lanes,
             self.presorted,
             self.order,
             self.storage,

@@ -24,6 +24,7 @@ CPU_FEATURES: str = (
 _X86 = platform.machine().lower() in ("x86_64", "amd64")
 HAS_FMA = not _X86 or "+fma" in CPU_FEATURES.split(",")
 _CONVERTS_HALVES = not _X86 or "+f16c" in CPU_FEATURES.split(",")
+HAS_AVX2 = "+avx2" in CPU_FEATURES.split(",")
 VECTOR_BYTES = 64 if "+avx512f" in CPU_FEATURES else 32
 
 # The kernel being compiled: its `builder`, Numba's `context`, its `constants`, the float type
@@ -39,9 +40,9 @@ def lanes_of(real: ir.Type) -> int:
     return VECTOR_BYTES // size_of(real)
 
 
-def use_lanes(real: ir.Type) -> int:
-    """Choose the kernel's float type, and return how many of them fill a vector."""
-    kernel.real, kernel.lanes = real, lanes_of(real)
+def use_lanes(real: ir.Type, lanes: int = 0) -> int:
+    """Choose the kernel's float type, and return its lanes: by default those of one register."""
+    kernel.real, kernel.lanes = real, lanes or lanes_of(real)
     return int(kernel.lanes)
 
 
