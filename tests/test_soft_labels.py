@@ -245,5 +245,6 @@ def test_gaussian_targets(rng):
     # Where the density underflows, the nearest class has everything.
     extreme = numldl.soften_gaussian([1e6, 0.4, 0.6, np.nan], [0, 1], [1, 1e-9, 0, 1])
     close(extreme, [[0, 1], [1, 0], [0, 1], [np.nan] * 2])
+    close(numldl.soften_gaussian([1e30, -1e30], [1, 0, 2], 1), [[0, 0, 1], [0, 1, 0]])
     with pytest.raises(ValueError, match="sigma"):
         numldl.soften_gaussian(y, ages, -1)
