@@ -88,7 +88,8 @@ def write_page():
     results, rows = pd.read_csv(RESULTS), []
     for job, peer, claims in JOBS:
         ratios = results.ratio[results.claim.str.startswith(claims)]
-        spread = f"{times(ratios.min())} to {times(ratios.max())}" * (len(ratios) > 1)
+        low, high = times(ratios.min()), times(ratios.max())
+        spread = f"{low} to {high}" * (low != high)
         rows.append(f"| {job} | {peer} | {times(ratios.median())} | {spread} |")
     cpu = llvmlite.binding.get_host_cpu_name()
     block = [
