@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import prange
+from numba.extending import register_jitable
 
 from ..jit import SLAB, Kernel, native
 from ..simd.control import Variable, when
@@ -86,16 +87,23 @@ def _distinct_from(first: int, span: int, labels: np.ndarray) -> np.ndarray | No
 
 @Kernel
 def _mark(labels: np.ndarray, first: int, seen: np.ndarray) -> int:
-    outside, n, (n_parts, span) = 0, len(labels), seen.shape
+    outside, n, n_parts = 0, len(labels), len(seen)
     for part in prange(n_parts):
-        marks, high_bits = seen[part], 0
-        for label in labels[n * part // n_parts : n * (part + 1) // n_parts]:
-            if label == label:
-                whole = np.int64(min(max(label, -(2**62)), 2**62))
-                marks[np.uint64((whole - first) & (span - 1))] = True
-                high_bits |= ((whole - first) & -span) | (whole != label)
-        outside += high_bits != 0
+        own = labels[n * part // n_parts : n * (part + 1) // n_parts]
+        outside += _mark_part(own, first, seen[part])
     return outside
+
+
+@register_jitable
+def _mark_part(labels: np.ndarray, first: int, marks: np.ndarray) -> bool:
+    """Whether any is outside. On Python 3.13, Numba cannot compile this loop within `prange`."""
+    high_bits, span = 0, len(marks)
+    for label in labels:
+        if label == label:
+            whole = np.int64(min(max(label, -(2**62)), 2**62))
+            marks[np.uint64((whole - first) & (span - 1))] = True
+            high_bits |= ((whole - first) & -span) | (whole != label)
+    return high_bits != 0
 
 
 @Kernel
