@@ -9,11 +9,11 @@ dependencies:
   - llvmlite>=0.44
   - ml_dtypes>=0.5
   - narwhals>=2.0
-  - numba>=0.61
+  - numba>=0.61,<0.69
   - numpy>=2.0
   - pandas>=2.2.2
   - scipy>=1.14
-  - xarray>=2025.12
+  - xarray>=2025.12,<2026.10
   # the extras
   - dask-core>=2025.1
   - distributed>=2025.1
@@ -23,6 +23,8 @@ dependencies:
   - tqdm>=4.66
   # the tests
   - cftime
+  - h5netcdf
+  - h5py
   - hypothesis
   - mpmath
   - netcdf4

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 import numldl
-from numldl.metrics.definition import METRICS
-from numldl.metrics.requests import request
-from numldl.metrics.selection import traits_of
+from numldl._kernels.graph.kinds import EPS
+from numldl.scoring.definition import METRICS
+from numldl.scoring.requests import request
+from numldl.scoring.terms import nodes_of
 
 project, release = "numldl", numldl.__version__
 extensions = ["myst_nb", "numpydoc", "sphinx.ext.autodoc", "sphinx.ext.autosummary"]
@@ -53,7 +54,7 @@ def catalogue():
                 f"range {metric.range}",
                 f"{'higher' if metric.greater_is_better else 'lower'} is better",
             ]
-            facts += ["zeros are raised to ``eps``"] * traits_of(request(metric, {})).floors
+            facts += ["zeros are raised to ``eps``"] * (EPS in nodes_of(request(metric, {})))
             yield heading(metric.name, "~")
             yield metric.description + "\n"
             yield f":func:`~numldl.{metric.name}`: {'; '.join(facts)}. Source: {metric.source}.\n"

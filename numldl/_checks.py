@@ -1,7 +1,5 @@
 """Checks of scalar arguments, of sizes and of optional dependencies."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Iterable
@@ -58,6 +56,18 @@ def optional(module: str, extra: str) -> ModuleType:
             f"this needs {module.partition('.')[0]}, from numldl's {extra!r} extra: "
             f'in a clone of numldl, run pip install ".[{extra}]"'
         ) from error
+
+
+class OptionalPackage:
+    """Stands for a package in annotations, and imports a module only when they are evaluated."""
+
+    def __init__(self, name: str, extra: str) -> None:
+        self._name, self._extra = name, extra
+
+    def __getattr__(self, module: str) -> ModuleType:
+        if module.startswith("_"):
+            raise AttributeError(module)
+        return optional(f"{self._name}.{module}", self._extra)
 
 
 def _scalar(value: object) -> object:

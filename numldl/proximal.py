@@ -1,7 +1,5 @@
 """Proximal operators: each gives the X that minimises ``||X - A||_F^2 / 2 + tau * norm(X)``."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial
@@ -9,18 +7,17 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
+from ._blocks import Origin, map_blocks, reduce_blocks
 from ._checks import number
+from ._input.arrays import Data, Labelled, as_numbers, default_dims
+from ._input.containers import read
 from ._kernels import proximal
 from ._kernels.jit import float_type
-from ._labelled.arrays import Data, Labelled, as_numbers, default_dims
-from ._labelled.blocks import Part, map_blocks, reduce_blocks
-from ._labelled.containers import read
-from ._labelled.faults import Origin
-from ._labelled.results import labelled_result
-from ._labelled.several import for_each
+from ._output.public import public
+from ._output.results import labelled_result
 
 
-@for_each
+@public(each_model=True)
 def soft_thresholding(A: Data, tau: float) -> xr.DataArray:
     r"""Move every entry towards 0 by ``tau``.
 
@@ -48,7 +45,7 @@ def soft_thresholding(A: Data, tau: float) -> xr.DataArray:
     return labelled_result(data, x.dims, x, attrs={"tau": tau})
 
 
-@for_each
+@public(each_model=True)
 def solvel21(A: Data, tau: float) -> xr.DataArray:
     r"""Shorten every column by ``tau``, or set it to 0 (Chen and Yang, 2014).
 
@@ -76,12 +73,12 @@ def solvel21(A: Data, tau: float) -> xr.DataArray:
     x, tau = _arguments(A, tau)
     width, finish = x.data.shape[1], partial(proximal.shrinkage, tau=tau)
     merge: Callable[[np.ndarray, np.ndarray], np.ndarray] = np.hypot
-    factors = reduce_blocks([Part(_column_norms, [x.data])], (0,), merge, finish, (width,))
+    factors = reduce_blocks([(_column_norms, [x.data])], (0,), merge, finish, (width,))
     data = map_blocks(_scale_columns, [x.data], width, float_type(x.data), whole=factors)
     return labelled_result(data, x.dims, x, attrs={"tau": tau})
 
 
-@for_each
+@public(each_model=True)
 def svt(A: Data, tau: float) -> xr.DataArray:
     r"""Singular value thresholding: lower every singular value by ``tau`` (Cai et al., 2010).
 
@@ -111,9 +108,7 @@ def svt(A: Data, tau: float) -> xr.DataArray:
     tall = x.data.T if wide else x.data
     width = tall.shape[1]
     finish, merge = partial(proximal.svt_matrix, tau=tau), partial(_merge_factors, tau)
-    matrix = reduce_blocks(
-        [Part(partial(_factor, tau), [tall])], (0,), merge, finish, (width, width)
-    )
+    matrix = reduce_blocks([(partial(_factor, tau), [tall])], (0,), merge, finish, (width, width))
     data = map_blocks(_times, [tall], width, float_type(tall), whole=matrix)
     return labelled_result(data.T if wide else data, x.dims, x, attrs={"tau": tau})
 

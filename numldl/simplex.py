@@ -1,27 +1,24 @@
 """Onto the simplex, and from distributions to sets of classes."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from functools import partial
 
 import numpy as np
 import xarray as xr
 
+from ._blocks import Origin, map_blocks
 from ._checks import number, one_of, whole_number
+from ._input.arrays import Data, Labelled
+from ._input.single import read_rows
 from ._kernels.jit import float_type
 from ._kernels.simplex import project, top_set
-from ._labelled import faults
-from ._labelled.arrays import Data, Dims, Source
-from ._labelled.blocks import map_blocks
-from ._labelled.faults import Origin
-from ._labelled.reader import distributions
-from ._labelled.results import like
-from ._labelled.several import for_each
-from ._labelled.single import read_rows
+from ._output.public import public
+from ._output.results import like
+from .scoring import faults
+from .scoring.faults import distributions
 
 
-@for_each
+@public(each_model=True)
 def proj(D: Data, *, class_dim: Hashable | None = None) -> xr.DataArray:
     """Project each row onto the probability simplex: the nearest distribution, in Euclidean terms.
 
@@ -45,12 +42,11 @@ def proj(D: Data, *, class_dim: Hashable | None = None) -> xr.DataArray:
     array([0.75, 0.25, 0.  ])
     """
     rows = read_rows(D, "D", class_dim, confirmed=False)
-    return like(
-        rows, map_blocks(_project, [rows.data], rows.data.shape[-1], float_type(rows.data)), D
-    )
+    data = map_blocks(_project, [rows.data], rows.data.shape[-1], float_type(rows.data))
+    return like(rows, data, D)
 
 
-@for_each
+@public(each_model=True)
 def binaryzation(
     D: Data,
     method: str = "threshold",
@@ -94,9 +90,8 @@ def binaryzation(
         need = param * (1 - (1e-12 if double else float(np.finfo(rows.data.dtype).epsneg)))
     else:
         need = param = whole_number(width // 2 if param is None else param, "param", 0, width)
-    data = map_blocks(
-        partial(_mark, float(need), by_mass, rows.source(), rows.dims), [rows.data], width, np.int64
-    )
+    mark = partial(_mark, float(need), by_mass, rows.emptied())
+    data = map_blocks(mark, [rows.data], width, np.int64)
     return like(rows, data, D, {"method": method, "param": param})
 
 
@@ -104,12 +99,10 @@ def _project(origin: Origin, rows: np.ndarray) -> np.ndarray:
     return project(rows, float_type(rows))
 
 
-def _mark(
-    need: float, by_mass: bool, source: Source, dims: Dims, origin: Origin, rows: np.ndarray
-) -> np.ndarray:
+def _mark(need: float, by_mass: bool, D: Labelled, origin: Origin, rows: np.ndarray) -> np.ndarray:
     if by_mass:
-        rows = distributions(source, dims, origin, rows)
+        rows = distributions(D, origin, rows)
     marks, has_nan = top_set(rows, need, by_mass)
     if has_nan:
-        faults.refuse_missing("D", dims, origin, rows)
+        faults.refuse_missing("D", D.dims, origin, rows)
     return marks

@@ -1,12 +1,10 @@
 """Choosing how many cores a call uses."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ._checks import whole_number
-from ._kernels.threads import requested
+from ._threads import requested
 
 
 @contextmanager

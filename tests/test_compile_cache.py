@@ -55,6 +55,22 @@ def test_an_edited_formula_is_never_stale(package):
     assert run_python(code, package.parent).split() == ["0.125", "compiled"]
 
 
+def test_an_edit_in_a_zip_file_changes_the_key(package):
+    code = """
+        import sys; sys.path.insert(0, "numldl.zip")
+        from numldl._kernels import cache
+        assert ".zip" in cache.__file__
+        print(cache.name_for())
+    """
+    names = []
+    for edit in ("", "# an edit"):
+        with (package / "_kernels/simd/values.py").open("a") as file:
+            file.write(edit)
+        shutil.make_archive(package, "zip", package.parent, "numldl")
+        names.append(run_python(code, package.parent))
+    assert names[0] != names[1]
+
+
 def test_nowhere_to_write(package):
     # Files in the folders' places stop even root, which ignores permissions.
     (package / "_kernels/__pycache__").touch()

@@ -17,9 +17,9 @@ from numldl._kernels.graph import expressions as e
 from numldl._kernels.graph.interpreter import interpret
 from numldl._kernels.graph.kinds import Decoding, Probabilities
 from numldl._kernels.rowwise.evaluate import tabulate
-from numldl._kernels.rowwise.launch import NO_CLASSES, Rows
-from numldl._kernels.rowwise.outside import Formula
-from numldl._kernels.rowwise.planning import Task
+from numldl._kernels.rowwise.launch import Constants, Rows
+from numldl._kernels.rowwise.planning import Computation
+from numldl._kernels.rowwise.program import Outputs
 from numldl._kernels.simd.values import maximum, minimum, sqrt, where, widen
 
 from .helpers import TOLERANCE, close, dense, run_python, votes
@@ -67,10 +67,10 @@ def random_graphs(seed, sequential, u, v):
 def test_the_compiler_against_the_interpreter(rng, programs, seed, width, dtype, order):
     formula = partial(random_graphs, seed, order != "along")
     D, P = (votes(rng, 21, width) / 10).astype(dtype), dense(rng, 21, width).astype(dtype)
-    task = Task(Formula(formula), ("probabilities",) * 2, width)
+    task = Computation(lambda u, v: Outputs(formula(u, v)), ("probabilities",) * 2, width)
     if order == "across":
         D = np.asfortranarray(D)
-    compiled = tabulate(task, Rows(D, P), NO_CLASSES)
+    compiled = tabulate(task, Rows(D, P), Constants())
     assert programs[-1].order == order
     inputs = {SIDES[0].given: D, SIDES[1].given: P}
     want = np.broadcast_arrays(*interpret(formula(*SIDES), inputs, width))
@@ -87,15 +87,18 @@ def test_the_compiler_against_the_interpreter(rng, programs, seed, width, dtype,
         (lambda u, v: e.total(where(u.p, 1.0, 0.0)), "needs a condition"),
         (lambda u, v: e.total(e.agreement(u.key, u.key)), "ranks can be taken of"),
         (lambda u, v: e.total(e.place(u.p * 2.0)), "ranks can be taken of"),
+        (lambda u, v: e.total(e.Before(e.largest(u.p))), "before it has finished"),
+        (lambda u, v: e.total(where(u.p > e.Before(e.largest(u.p)), 1.0, 0.0)), "before it has"),
+        (lambda u, v: e.Fold("keep_if", 0.0, u.p > v.p, u.p), "within at_peak"),
         (lambda u, v: e.total(u.p**0.5), "whole powers"),
     ],
 )
 def test_a_wrong_graph_is_refused_before_it_is_compiled(programs, formula, message):
     with pytest.raises(TypeError, match=message):
         tabulate(
-            Task(Formula(formula), ("probabilities",) * 2, 2),
+            Computation(lambda u, v: Outputs((formula(u, v),)), ("probabilities",) * 2, 2),
             Rows(np.eye(2), np.eye(2)),
-            NO_CLASSES,
+            Constants(),
         )
     assert not programs
 
@@ -117,18 +120,24 @@ print("lorentzian" in numldl.list_metrics().metric, doctest.testmod())
 
 
 def test_a_metric_is_an_ordinary_function(tmp_path):
-    assert list(inspect.signature(numldl.top_k).parameters) == [
-        "D",
-        "D_pred",
-        "k",
-        "mode",
-        "sample_weight",
-        "options",
-    ]
+    assert list(inspect.signature(numldl.top_k).parameters)[:4] == ["D", "D_pred", "k", "mode"]
     assert pickle.loads(pickle.dumps(numldl.top_k)) is numldl.top_k
     assert numldl.top_k(D_pred=[0.6, 0.4], D=[0.9, 0.1], k=1) == 1
     with pytest.raises(TypeError, match="D_pred"):
         numldl.chebyshev([1.0])
+
+
+@fused
+def squared_gap(u, v):
+    return ((u - v) ** 2).sum(axis=1)
+
+
+squared_gap.greater_is_better = False
+
+
+def test_a_decorated_function_pickles():
+    again = pickle.loads(pickle.dumps(squared_gap))
+    assert (again.greater_is_better, score([1.0, 0], [0.5, 0.5], again)) == (False, 0.5)
 
 
 FORMULAS = {

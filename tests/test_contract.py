@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import numldl
-from numldl.metrics.definition import METRICS
+from numldl.scoring.definition import METRICS
 
 from . import oracles
 from .helpers import TOLERANCE, close, dense, labelled, votes

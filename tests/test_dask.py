@@ -79,7 +79,7 @@ def test_a_mean_moves_only_partial_sums():
 
     def note(key, result, graph, state, worker):
         if key[0].startswith("merge"):
-            sizes.append((result.scores.size + result.masses.size, len(state["dependencies"][key])))
+            sizes.append((result.arrays["scores"].size, len(state["dependencies"][key])))
 
     with Callback(posttask=note):
         dask.compute(score(x, x).data, optimize_graph=False)

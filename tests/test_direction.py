@@ -1,9 +1,12 @@
-"""Whether greater is better: after arithmetic, in files, and in those of version 0.1.0."""
+"""Whether greater is better: after arithmetic, in files, and in those of earlier versions."""
 
+import json
 import shutil
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from scipy import stats
@@ -63,6 +66,93 @@ def test_a_saved_table_keeps_its_own(make, form, tmp_path):
             winner(touched)
 
 
+def win_rates(table):
+    return compare(table, "bad").sel(statistic="win_rate").values.ravel()
+
+
+def test_joined_metrics_keep_each_ones_direction(tmp_path):
+    tables = [f(D, MODELS, reduction=None) for f in (numldl.brier, numldl.chebyshev, numldl.cosine)]
+    for order in (tables, tables[::-1]):
+        joined = xr.concat(order, "which", coords="different", compat="equals")
+        close(win_rates(joined), [1, 1, 1])
+        close(win_rates(reloaded(joined, tmp_path, "nc")), [1, 1, 1])
+        assert not any(win_rates(joined[i]) < 1 for i in range(3))
+    pooled = xr.concat(tables[1:], "sample", coords="different", compat="equals")
+    assert np.isnan(win_rates(pooled)).all()
+    for both in (xr.Dataset({x.name: x for x in tables}), xr.merge(tables, compat="no_conflicts")):
+        assert [winner(x) for x in both.values()] == ["good"] * 3
+
+
+@each_table
+@pytest.mark.parametrize("lazy", [False, True])
+def test_values_outside_the_range_lose_it(make, lazy):
+    table = make().chunk(sample=7) if lazy else make()
+    table *= -1
+    assert np.isnan(win_rates(table)).all()
+    assert winner(table, greater_is_better=True) == "good"
+    assert "better" not in numldl.plot_scores(table).axes[0].get_title()
+
+
+def test_only_the_changed_metric_loses_it():
+    table = numldl.score(D, MODELS, {"mine": "brier", "other": "cosine"}, reduction=None)
+    table[..., 0] *= -1
+    close(win_rates(table), [np.nan, 1])
+    close(summarize(table).greater_is_better, [np.nan, 1])
+
+
+SIZES = pd.Categorical(["small", "large", "mid"] * 10, ["small", "mid", "large"], ordered=True)
+RESULTS = {
+    "table": TABLES["several"],
+    "one": TABLES["one metric"],
+    "mean": lambda: numldl.top_k(D, D),
+    "own": lambda: numldl.score(D, D, ["brier", lambda u, v: u[:, 0]], by=SIZES),
+    "bins": lambda: numldl.reliability(D, MODELS, mode="classwise"),
+    "counts": lambda: numldl.confusion_matrix(SIZES, SIZES),
+    "votes": lambda: numldl.count_votes(np.arange(30) // 2, SIZES),
+    "summary": lambda: summarize(TABLES["several"](), by=SIZES),
+    "ranks": lambda: rank_models(TABLES["several"](), dim="sample"),
+    "resampled": lambda: numldl.bootstrap(D, MODELS, baseline="bad", n_resamples=99),
+    "skill": lambda: numldl.skill_score(D, MODELS, D.mean(0)),
+    "temperature": lambda: numldl.fit_temperature(D, np.log(D)),
+    "floor": lambda: numldl.noise_floor((D * 9).round()),
+    "nearest": lambda: numldl.nearest(pd.DataFrame(D, [f"id{i}" for i in range(30)])),
+    "cosines": lambda: numldl.pairwise_cosine(D),
+    "noisy": lambda: numldl.gaussian_noise(D, "gcia"),
+    "mask": lambda: numldl.random_missing(D)[1],
+    "sets": lambda: numldl.binaryzation(D),
+    "soft": lambda: numldl.get_general_triangular_soft_labels(3, [0.05] * 6),
+    "metrics": numldl.list_metrics,
+}
+
+
+@pytest.mark.parametrize("make", RESULTS.values(), ids=RESULTS)
+def test_results_save_with_every_engine_and_as_strict_json(make, tmp_path):
+    result = make()
+    result = result if isinstance(result, xr.Dataset) else result.to_dataset(name="result")
+    for engine in ("netcdf4", "h5netcdf", "scipy"):
+        result.to_netcdf(tmp_path / engine, engine=engine)
+        xr.testing.assert_equal(xr.load_dataset(tmp_path / engine, engine=engine), result)
+    result.to_zarr(tmp_path / "store", consolidated=False)
+    for path in tmp_path.glob("store/**/zarr.json"):
+        json.loads(path.read_text(), parse_constant=pytest.fail)
+
+
+@pytest.mark.parametrize("where", ["coordinate", "index", "level"])
+def test_ordered_slices_keep_their_order(where, tmp_path):
+    index = pd.MultiIndex.from_arrays([SIZES, range(30)], names=["size", "id"])
+    target, by = {
+        "coordinate": (labelled(D, size=("sample", SIZES)), "size"),
+        "index": (pd.DataFrame(D, pd.CategoricalIndex(SIZES)), "sample"),
+        "level": (pd.DataFrame(D, index), "size"),
+    }[where]
+    table = numldl.brier(target, D[::-1], reduction=None)
+    want = [((D - D[::-1]) ** 2).sum(1)[size == SIZES].mean() for size in SIZES.categories]
+    for x in (table, reloaded(table, tmp_path, "nc"), reloaded(table, tmp_path, "zarr")):
+        summary = summarize(x, by=by)
+        assert summary[by].values.tolist() == ["small", "mid", "large"]
+        close(summary[:, 0], want)
+
+
 def test_rounding_errors_are_ties():
     exact = 0.1 + RNG.random(500)
     table = xr.DataArray([exact, exact * (1 + 3e-16)], {"model": ["a", "b"]}, ("model", "sample"))
@@ -79,10 +169,10 @@ def test_ranks_over_folds():
     assert ranks.n_datasets == 5
 
 
-@pytest.fixture(params=["results.nc", "results.zarr.tar.gz"])
+@pytest.fixture(params=product(["0.1.0", "0.2.0"], ["results.nc", "results.zarr.tar.gz"]), ids=str)
 def old(request, tmp_path):
-    """Tables of three models, and their analysis, as version 0.1.0 saved them."""
-    path = Path(__file__).parent / "saved_by_0.1.0" / request.param
+    """Tables of three models, and their analysis, as an earlier version saved them."""
+    path = Path(__file__).parent / f"saved_by_{request.param[0]}" / request.param[1]
     options = {}
     if path.suffix == ".gz":
         shutil.unpack_archive(path, tmp_path, filter="data")
@@ -92,18 +182,18 @@ def old(request, tmp_path):
     return {name: group.get("result", group) for name, group in groups.items()}
 
 
-def test_files_of_the_first_release_give_the_same_analysis(old):
+def test_files_of_earlier_releases_give_the_same_analysis(old):
     table, same = old["table"], xr.testing.assert_allclose
     same(summarize(table), old["summary"], rtol=1e-12)
     same(compare(table, "a"), old["comparison"], rtol=1e-12)
     same(compare(old["one"], "a"), old["one_comparison"], rtol=1e-12)
-    same(rank_models(table, dim="sample").drop_vars("n_datasets"), old["ranks"], rtol=1e-12)
+    same(rank_models(table, dim="sample")[list(old["ranks"])], old["ranks"], rtol=1e-12)
     for touched in (1 - table, 1 - old["one"]):
         with pytest.raises(ValueError, match="greater_is_better="):
             winner(touched)
 
 
-def test_files_of_the_first_release_plot(old):
+def test_files_of_earlier_releases_plot(old):
     for name in ("table", "summary"):
         assert numldl.plot_scores(old[name]).axes[1].get_title() == "cosine (higher is better)"
     assert "higher is better" in numldl.plot_scores(old["one"]).axes[0].get_title()

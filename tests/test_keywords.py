@@ -9,8 +9,8 @@ import xarray as xr
 from scipy import special, stats
 
 import numldl
-from numldl.metrics.definition import METRICS
-from numldl.metrics.options import Options
+from numldl._input.keywords import ScoreKeywords
+from numldl.scoring.definition import METRICS
 
 from .helpers import close, dense, labelled, votes
 
@@ -45,7 +45,7 @@ CALLS = {
     "calibration_error": ([Y, P], {"bins": 2, "mode": "classwise"}),
     "compare": ([TABLE, 0], SLICES | FLIP | {"dim": ["sample", "model"], "model_dim": "sample"}),
     "count_votes": ([GROUP, Y], {"classes": range(9)}),
-    "emphasize": ([P, SEED], {"rate": 0.1, "random_state": 1}),
+    "emphasize": ([P, SEED], {"rate": 0.1, "random_state": 1, "method": "topk", "param": 0.9}),
     "gaussian_noise": ([P, SEED], {"mode": "gcia", "std": 0.5, "random_state": 1}),
     "get_beta_soft_labels": ([5], NAMES | {"params_set": {5: [(1, 2, 1)] * 5}}),
     "get_binomial_soft_labels": ([5], NAMES),
@@ -54,7 +54,7 @@ CALLS = {
     "get_geometric_soft_labels": ([5], NAMES | {"alphas": 0.3}),
     "get_poisson_soft_labels": ([5], NAMES),
     "get_triangular_soft_labels": ([5], NAMES | {"alpha2": 0.1}),
-    "make_ldl": ([SEED], {"n_samples": 7, "chunks": 50, "random_state": 1}),
+    "make_ldl": ([SEED], CUBIC | {"n_samples": 7, "chunks": 50, "random_state": 1}),
     "match_m": ([D, P], {"m": 2}),
     "mean_absolute_error": ([D, P], {"mode": "micro"}),
     "mean_squared_error": ([D, P], {"mode": "micro"}),
@@ -87,6 +87,7 @@ CALLS = {
 }
 ELSEWHERE = {  # these have effects that are no result, and tests of their own
     "download_dataset": {"base_url", "timeout"},
+    "emphasize": {"class_dim"},
     "gaussian_noise": {"mean", "p"},
     "get_general_triangular_params": {"verbose"},
     "get_general_triangular_soft_labels": {"verbose"},
@@ -134,7 +135,9 @@ def outcome(function, *arguments, **options):
 def test_each_keyword_of_its_own(name):
     function = getattr(numldl, name)
     parameters = inspect.signature(function).parameters.values()
-    keywords = {p.name for p in parameters if p.default is not p.empty} - {"sample_weight"}
+    keywords = {p.name for p in parameters if p.default is not p.empty}
+    if "ties" in keywords:
+        keywords -= ScoreKeywords.__optional_keys__
     arguments, others = CALLS.get(name, ([], {}))
     assert keywords == others.keys() | ELSEWHERE.get(name, set())
     if arguments and isinstance(arguments[-1], dict):
@@ -181,7 +184,7 @@ NO_EFFECT = {
 
 @pytest.mark.parametrize("name", TAKERS)
 def test_each_shared_keyword(name):
-    assert Options.__optional_keys__ - SHARED.keys() == {
+    assert ScoreKeywords.__optional_keys__ - SHARED.keys() == {
         *("target_kind", "class_dim", "ties", "validate", "skipna")
     }
 

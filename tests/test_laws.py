@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import numldl
 from numldl import score, total_variation
-from numldl.metrics.definition import METRICS
+from numldl.scoring.definition import METRICS
 
 from . import oracles
 from .helpers import close, dense, votes

@@ -7,6 +7,7 @@ import os
 import re
 import runpy
 import sys
+import typing
 from pathlib import Path
 
 import numpy as np
@@ -55,6 +56,24 @@ def test_public_functions_are_documented(name):
     doc = inspect.getdoc(getattr(numldl, name))
     assert "Returns\n-------" in doc or inspect.isclass(getattr(numldl, name))
     assert ">>> " in doc
+
+
+@pytest.mark.parametrize("name", numldl.__all__)
+def test_signatures_are_whole(name):
+    public = getattr(numldl, name)
+    function = public.__init__ if inspect.isclass(public) else public
+    hints, parameters = typing.get_type_hints(function), inspect.signature(public).parameters
+    assert hints.keys() == {*parameters, "return"}
+    assert not any(x.kind is x.VAR_KEYWORD for x in parameters.values())
+    with pytest.raises(TypeError, match="colour"):
+        public(colour="red")
+
+
+def test_help_shows_each_functions_own_keywords():
+    assert "reduction" in inspect.signature(numldl.brier).parameters
+    assert "reduction" not in inspect.signature(numldl.f1_score).parameters
+    assert "weights" not in inspect.signature(numldl.Accumulator).parameters
+    assert inspect.signature(numldl.fit_temperature).parameters["pred_kind"].default == "logits"
 
 
 def test_the_readme_example_prints_what_it_shows(tmp_path):

@@ -17,7 +17,7 @@ from sklearn import metrics
 
 import numldl
 from numldl import accuracy, amae, cross_entropy, score, total_variation, wasserstein
-from numldl._labelled.rules import RULES
+from numldl._input.kinds import RULES
 
 from .helpers import close, dense, labelled, run_python, votes
 from .test_dask import peak_memory
@@ -35,7 +35,7 @@ either = pytest.mark.parametrize(
 
 def test_the_docs_repeat_the_table_of_rules():
     page = (Path(__file__).parents[1] / "docs/rules.md").read_text(encoding="utf-8")
-    rows = [f"| {rule.when} | {rule.kind or 'an error that asks'} |" for rule in RULES]
+    rows = [f"| {when} | {kind or 'an error that asks'} |" for when, (kind, _) in RULES.items()]
     assert "\n".join(rows) in page
 
 

@@ -15,7 +15,7 @@ from xarray.groupers import BinGrouper, SeasonGrouper, UniqueGrouper
 
 import numldl
 from numldl import Accumulator, score
-from numldl.metrics.definition import METRICS
+from numldl.scoring.definition import METRICS
 
 from . import oracles
 from .helpers import assert_saves, close, dense, labelled, votes

@@ -11,7 +11,7 @@ from pyldl import metrics as pyldl
 from scipy import special
 from scipy.spatial import distance
 
-from numldl.metrics.options import EPS
+from numldl._input.keywords import EPS
 
 jax.config.update("jax_enable_x64", True)
 

@@ -5,8 +5,6 @@ disk, and never shrinks. This keeps its choice of folder and its serialisation, 
 files: one for each compilation, named by all that went into it, and with a checksum.
 """
 
-from __future__ import annotations
-
 import hashlib
 import os
 import pickle
@@ -14,6 +12,8 @@ import sys
 import uuid
 from contextlib import suppress
 from functools import cache
+from importlib import resources
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from types import FunctionType
 
@@ -71,11 +71,17 @@ class _File:
                 stale.unlink(missing_ok=True)
 
 
+def _sources(folder: Traversable) -> bytes:
+    """All the Python under a folder, which may lie in a zip file."""
+    entries = sorted(folder.iterdir(), key=lambda entry: entry.name)
+    wanted = [x for x in entries if x.is_dir() or x.name.endswith(".py")]
+    return b"".join(_sources(x) if x.is_dir() else x.read_bytes() for x in wanted)
+
+
 @cache
 def _surroundings() -> tuple[object, ...]:
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
     return (
-        hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest(),
+        hashlib.sha256(_sources(resources.files(__package__))).hexdigest(),
         registry.cpu_target.target_context.codegen().magic_tuple(),  # the system, CPU and features
         (sys.implementation.cache_tag, numba.__version__, llvmlite.__version__),
     )

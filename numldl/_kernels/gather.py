@@ -28,14 +28,14 @@ class Gathered:
             n if p is None else len(p) for n, p in zip(base.shape, self.picks, strict=True)
         )
         self.size = math.prod(self.shape)
-        # Those of a copy: row-major, unless the base has the rows of each column together
+        # The strides are those of a copy, which is row-major unless the base is column-major.
         self.by_column = base.ndim > 1 and 0 < base.strides[-2] < base.strides[-1]
-        row = (
-            (base.itemsize, 2 * base.itemsize)
-            if self.by_column
-            else (base.itemsize * self.shape[-1], base.itemsize)
-        )
+        size = base.itemsize
+        row = (size, 2 * size) if self.by_column else (size * self.shape[-1], size)
         self.strides = (0,) * (base.ndim - 2) + row
+
+    def simplified(self) -> Gathered | np.ndarray:
+        return self.base if all(pick is None for pick in self.picks) else self
 
     def take(self, positions: np.ndarray, axis: int) -> Gathered:
         picks = list(self.picks)
@@ -47,18 +47,18 @@ class Gathered:
         return Gathered(self.base.transpose(order), [self.picks[i] for i in order])
 
     def __getitem__(self, index: Index | tuple[Index, ...]) -> Gathered | np.ndarray:
-        own, basic, picks = iter(self.picks), list[Index](), list[np.ndarray | None]()
+        remaining, basic, picks = iter(self.picks), list[Index](), list[np.ndarray | None]()
         for i in index if isinstance(index, tuple) else (index,):
             if i is None:
                 basic.append(None)
                 picks.append(None)
             elif i is not ...:
-                pick = next(own)
+                pick = next(remaining)
                 basic.append(
                     i if pick is None else slice(None) if isinstance(i, slice) else int(pick[i])
                 )
                 picks += [None if pick is None else pick[i]] * isinstance(i, slice)
-        result = Gathered(self.base[tuple(basic)], [*picks, *own])
+        result = Gathered(self.base[tuple(basic)], [*picks, *remaining])
         return result if result.ndim > 1 else np.asarray(result)
 
     def __len__(self) -> int:
@@ -105,10 +105,8 @@ def _gather(variant: str, task: Value, x: Array, rows: Array, columns: Array, ou
         for skip in loop(0, extent, CACHE_LINE):
             x.prefetch(ahead + skip)
         x.prefetch(ahead + extent - 1)
-        row, whole = (
-            x.at(rows[i]),
-            equal(along, x.itemsize) & (width >= lanes) & (variant == "rows"),
-        )
+        row = x.at(rows[i])
+        whole = equal(along, x.itemsize) & (width >= lanes) & (variant == "rows")
         with when(whole):
             for j in loop(0, width, lanes):
                 out[i, minimum(j, width - lanes)] = row.load(minimum(j, width - lanes), lanes=lanes)

@@ -1,7 +1,5 @@
 """The one way kernels are compiled: on first use, cached on disk, as parallel and serial twins."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -15,13 +13,13 @@ from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing import Signature
 
+from .._threads import start_pool, use_pool
 from . import cache
-from .threads import start_pool, use_pool
 
 # Entries in one call of a kernel. Python sees Ctrl-C only between calls.
 SLAB = 1 << 25
 
-Argument = np.ndarray | float
+KernelArgument = np.ndarray | float
 Facts = tuple[str, *tuple[object, ...]]  # a name, and all else that goes into a compilation
 Intrinsic = tuple[object, Callable[..., ir.Value]]  # a signature, and what emits its body
 
@@ -62,7 +60,7 @@ class Kernel:
         self.function = function
         self._twins: dict[Hashable, Callable[..., int]] = {}
 
-    def __call__(self, *arguments: Argument, work: int) -> int:
+    def __call__(self, *arguments: KernelArgument, work: int) -> int:
         key = use_pool(work), dtypes_of(arguments)
         if key not in self._twins:
             self._twins[key] = compiled(self.function, tuple(numba_type(arguments)), key[0])
@@ -98,7 +96,7 @@ def compiled_callback(
     return callback
 
 
-def dtypes_of(arguments: tuple[Argument, ...]) -> tuple[object, ...]:
+def dtypes_of(arguments: tuple[KernelArgument, ...]) -> tuple[object, ...]:
     return tuple([(a.dtype, a.ndim) if isinstance(a, np.ndarray) else type(a) for a in arguments])
 
 

@@ -67,17 +67,15 @@ class Moments(NamedTuple):
 def grouped_moments(
     n_groups: int, codes: np.ndarray, weights: np.ndarray, *operands: np.ndarray
 ) -> Moments:
-    """Those of each (outer, inner, group), from (outer, inner, row) arrays of one shape.
+    """The moments of each (outer, inner, group), from (outer, inner, row) arrays of one shape.
 
     A negative code is in no group. The operands are scores; with a baseline's too, their gaps are
     averaged instead; and with a direction as well, 1 for a win and -1 for a loss.
     """
     *series, n_rows = codes.shape
     n_series, part_rows = math.prod(series), max(_PART_ROWS, 64 * n_groups)
-    step, arrays = (
-        max(1, SLAB // (part_rows * max(n_series, 1))) * part_rows,
-        (codes, weights, *operands),
-    )
+    step = max(1, SLAB // (part_rows * max(n_series, 1))) * part_rows
+    arrays = (codes, weights, *operands)
     variant = n_groups == 1, tuple([i != 2 and x.strides[2] == 0 for i, x in enumerate(arrays)])
     slabs = []
     for start in range(0, max(n_rows, 1), step):
@@ -92,7 +90,7 @@ def grouped_moments(
 
 
 def _merged(m: Moments) -> Moments:
-    """Along the first axis."""
+    """Merge the moments that lie along the first axis."""
     if len(m.n) == 1:
         return Moments(*(x[0] for x in m))
 
@@ -116,8 +114,8 @@ def _merged(m: Moments) -> Moments:
         )
 
 
-class _Rows(NamedTuple):
-    """A vector of them."""
+class _LoadedRows(NamedTuple):
+    """One vector of rows."""
 
     group: Value
     x: Value
@@ -138,7 +136,7 @@ def _moments(
     last, unweighted = minimum((part + 1) * part_rows, given[0].shape[2]), constant[1]
     rows = partial(_each_vector, vectors, constant, part * part_rows)
 
-    def own(table: Array, group: Value) -> Value:
+    def of_group(table: Array, group: Value) -> Value:
         return spread(table[0]) if one_group else gather(table, group)
 
     # A group's heaviest row gives it a unit of weight, and an origin that keeps the others' digits.
@@ -146,7 +144,7 @@ def _moments(
         for g in loop(0, n_groups):
             units[g] = origins[g] = 0.0
         for group, x, weight, used, _ in rows(stop := Variable(last)):
-            for i in each_bit(lane_bits(used & (weight > own(units, group)))):
+            for i in each_bit(lane_bits(used & (weight > of_group(units, group)))):
                 with when(lane(weight, i) > units[g := lane(group, i)]):
                     units[g] = lane(weight, i)
                     origins[g] = lane(where(abs(x) < math.inf, x, 0.0), i)
@@ -155,8 +153,8 @@ def _moments(
 
         running = [Variable(spread(0.0)) for _ in Moments._fields]
         for group, x, weight, used, missing in rows(last):
-            w = where(used, 1.0 if unweighted else weight / own(units, group), 0.0)
-            d = where(used, x - own(origins, group), 0.0)
+            w = where(used, 1.0 if unweighted else weight / of_group(units, group), 0.0)
+            d = where(used, x - of_group(origins, group), 0.0)
             wd, counts = w * d, [where(flag, 1.0, 0.0) for flag in (used, missing)]
             sums = [w, d, w, d, d * d] if unweighted else [w, wd, w * w, w * wd, wd * wd]
             terms = [*counts, spread(0.0), *sums]
@@ -177,10 +175,10 @@ def _moments(
 
 def _each_vector(
     vectors: list[Array], constant: tuple[bool, ...], first: Value, stop: Value
-) -> Iterator[_Rows]:
+) -> Iterator[_LoadedRows]:
     lanes, firsts = kernel.lanes, [cast(x[0], x.element, kernel.lanes) for x in vectors]
 
-    def at(row: Value, left: Value) -> _Rows:
+    def at(row: Value, left: Value) -> _LoadedRows:
         group, weight, *operands = (
             known if is_constant else load_lanes(x, row, left, 0)
             for x, known, is_constant in zip(vectors, firsts, constant, strict=True)
@@ -188,7 +186,7 @@ def _each_vector(
         x = _averaged(*map(spread, operands))
         counts = (group >= 0) & (lane_numbers() < left) & ~(weight <= 0.0)
         used = counts & (weight > 0.0) & ~is_nan(x)
-        return _Rows(maximum(group, 0), x, weight, used, counts ^ used)
+        return _LoadedRows(maximum(group, 0), x, weight, used, counts ^ used)
 
     whole = Variable(first)
     with repeat_while(more := Variable(whole + lanes <= stop)):

@@ -1,7 +1,5 @@
 """The normal distribution over many rows: its density at the classes, and its noise."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -21,8 +19,8 @@ def normal_rows(means: np.ndarray, sigmas: np.ndarray, centres: np.ndarray) -> n
     """The density around each mean, taken at the centres and normalised."""
     out, ends = np.empty((len(means), len(centres))), (float(centres.min()), float(centres.max()))
     for rows, slab in row_slabs(out):
-        own = (x[rows].astype(np.float64, copy=False) for x in (means, sigmas))
-        _densities(-(-len(slab) // _TASK_ROWS), slab, *own, centres, *ends, work=4 * slab.size)
+        shapes = (x[rows].astype(np.float64, copy=False) for x in (means, sigmas))
+        _densities(-(-len(slab) // _TASK_ROWS), slab, *shapes, centres, *ends, work=4 * slab.size)
     return out
 
 
@@ -71,6 +69,6 @@ def _noise(
 ) -> None:
     lanes, (n,) = use_lanes(F64), draws.shape
     for i in loop(task * _TASK_ENTRIES, minimum((task + 1) * _TASK_ENTRIES, n), lanes):
-        draw, x = (spread(load_lanes(own, i, n - i, 0.5)) for own in (draws, values))
+        draw, x = (spread(load_lanes(given, i, n - i, 0.5)) for given in (draws, values))
         scale = std + sqrt(maximum(x, 0.0) * variance_of_one)
         store_lanes(draws, i, n - i, x + scale * normal_quantile(draw))

@@ -1,21 +1,21 @@
 """Euclidean norms that neither overflow nor underflow."""
 
-from __future__ import annotations
-
 import numpy as np
 
-from .graph.expressions import Expr, total
+from .graph.expressions import total
 from .graph.kinds import Directions, Side
 from .jit import row_slabs
 from .rowwise.evaluate import tabulate
-from .rowwise.launch import NO_CLASSES, Rows
-from .rowwise.outside import Formula
-from .rowwise.planning import Task
+from .rowwise.launch import Constants, Rows
+from .rowwise.planning import Computation
+from .rowwise.program import Outputs
 from .simd.values import sqrt, widen
 
 
-def _norm(u: Side, v: Side) -> Expr:
-    return u.scaled_norm / u.unit if isinstance(u, Directions) else sqrt(total(widen(u.p) ** 2))
+def _norm(u: Side, v: Side) -> Outputs:
+    if isinstance(u, Directions):
+        return Outputs((u.scaled_norm / u.unit,))
+    return Outputs((sqrt(total(widen(u.p) ** 2)),))
 
 
 def row_norms(x: np.ndarray) -> np.ndarray:
@@ -30,5 +30,5 @@ def row_norms(x: np.ndarray) -> np.ndarray:
 def _norms(x: np.ndarray, kind: str) -> np.ndarray:
     if not x.size:
         return np.zeros(len(x))
-    task = Task(Formula(_norm), (kind, kind), x.shape[1], checked=(False, False))
-    return tabulate(task, Rows(x, x), NO_CLASSES)[:, 0]
+    computation = Computation(_norm, (kind, kind), x.shape[1], checked=(False, False))
+    return tabulate(computation, Rows(x, x), Constants())[:, 0]

@@ -1,7 +1,5 @@
 """The arithmetic of the proximal operators."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .jit import SLAB, float_type, row_slabs

@@ -1,7 +1,5 @@
 """Exact quantiles by group. `np.quantile` selects several ranks at once, without SIMD."""
 
-from __future__ import annotations
-
 import numpy as np
 
 _SHORT = 1 << 12  # rows that are as soon sorted
@@ -21,18 +19,16 @@ def grouped_quantiles(
         order = np.argsort(codes.astype(np.min_scalar_type(n_groups)), kind="stable")  # by radix
         x, sizes = x[order], np.bincount(codes, minlength=n_groups)
         weights = None if weights is None else weights[order]
-    result, starts, filled = (
-        np.full((n_groups, len(levels)), np.nan),
-        sizes.cumsum() - sizes,
-        sizes > 0,
-    )
+    result = np.full((n_groups, len(levels)), np.nan)
+    starts = sizes.cumsum() - sizes
+    filled = sizes > 0
     if weights is None:
         result[filled] = _interpolated(x, starts[filled], sizes[filled], levels)
         return result
     for group in np.flatnonzero(filled):
-        own = slice(starts[group], starts[group] + sizes[group])
-        relative = weights[own] / weights[own].max()
-        result[group] = np.quantile(x[own], levels, method="inverted_cdf", weights=relative)
+        rows = slice(starts[group], starts[group] + sizes[group])
+        relative = weights[rows] / weights[rows].max()
+        result[group] = np.quantile(x[rows], levels, method="inverted_cdf", weights=relative)
     return result
 
 
@@ -42,8 +38,8 @@ def _interpolated(
     """NumPy's default quantiles of each run of `x`, which this reorders."""
     share, below = np.modf((sizes[:, None] - 1) * levels)
     ranks = np.stack([below, below + (share > 0)], axis=1).astype(np.intp)
-    for start, size, own in zip(starts.tolist(), sizes.tolist(), ranks, strict=True):
-        _select(x[start : start + size], own)
+    for start, size, wanted in zip(starts.tolist(), sizes.tolist(), ranks, strict=True):
+        _select(x[start : start + size], wanted)
     low, high = x[starts[:, None] + ranks.swapaxes(0, 1)]
     with np.errstate(invalid="ignore", over="ignore"):
         step = high - low

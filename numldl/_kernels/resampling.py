@@ -1,7 +1,5 @@
 """Random numbers that are functions of a seed and a position, so that no order of work matters."""
 
-from __future__ import annotations
-
 import numpy as np
 from numba import prange
 from numba.extending import register_jitable

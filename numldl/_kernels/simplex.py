@@ -1,7 +1,5 @@
 """Finding a threshold in each row without sorting: the simplex projection, and top sets."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 
@@ -11,7 +9,7 @@ from .graph.expressions import Before, Expr, Input, Scope, Write, largest, small
 from .jit import row_slabs
 from .rowwise.across import Resident
 from .rowwise.along import Along
-from .rowwise.loops import Held, Inputs
+from .rowwise.loops import Held, Leaves
 from .rowwise.tiling import Tiling
 from .simd.control import Variable, repeat_while, when
 from .simd.memory import Array
@@ -90,9 +88,9 @@ def _task_rows(along: bool, task: Value, x: Array, out: Array, task_rows: Value)
             value = cast(value, out.element)
             out[row, j] = value if new is None else where(new, value, out.load(row, j))
 
-    inputs = Inputs({_ROW: x}, {}, {}, {}, width, write)
+    leaves = Leaves({_ROW: x}, {}, {}, {}, width, write)
     tiling = Tiling(task_rows, cast(4 * lanes, I64), width)
-    loops = Along([], inputs) if along else Resident([], inputs, tiling, n_rows, in_cache=False)
+    loops = Along([], leaves) if along else Resident([], leaves, tiling, n_rows, in_cache=False)
     return loops.held(first, minimum(first + task_rows, n_rows))
 
 

@@ -1,7 +1,5 @@
 """Triangular and geometric soft labels. Lengths are in classes: a bin is 1 wide."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -5,8 +5,6 @@ dtypes; and the loop, once. Numba's wrappers for the last two take most of a com
 and so a new variant is spared them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
 from functools import cache
 from itertools import pairwise
@@ -21,10 +19,10 @@ from numba.core.ccallback import CFunc
 from numba.core.typing import Signature
 from numba.extending import intrinsic
 
-from .jit import Argument, Intrinsic, compiled, compiled_callback, dtypes_of, numba_type
+from .._threads import PARALLEL_WORK, map_in_threads, own_threads, use_pool
+from .jit import Intrinsic, KernelArgument, compiled, compiled_callback, dtypes_of, numba_type
 from .simd.memory import Array
 from .simd.values import I64, Value, cast, equal, kernel, where
-from .threads import map_in_threads, own_threads, use_pool
 
 ABANDON = 1 << 32  # a task that returns this spares those that have not begun
 
@@ -32,9 +30,9 @@ _PACKED = types.Array(types.int64, 1, "C")
 _TASK = types.int64(types.int64, types.int64)  # of its number and its arguments' address
 
 
-class _Task(NamedTuple):
+class _CompiledTask(NamedTuple):
     address: int
-    pack: Callable[[tuple[Argument, ...], np.ndarray], object]
+    pack: Callable[[tuple[KernelArgument, ...], np.ndarray], object]
     packed_words: int
     code: CFunc  # which must outlive its address
 
@@ -49,12 +47,12 @@ class SimdKernel:
 
     def __init__(self, function: Callable[..., object]) -> None:
         self.function = function
-        self._tasks: dict[Hashable, _Task] = {}
+        self._tasks: dict[Hashable, _CompiledTask] = {}
 
     def __call__(
         self,
         n_tasks: int,
-        *arguments: Argument,
+        *arguments: KernelArgument,
         work: int,
         variant: Hashable = None,
         dtypes: Hashable = None,
@@ -65,13 +63,15 @@ class SimdKernel:
             key, self._compile(variant, numba_type(arguments))
         )
         task.pack(arguments, packed := np.zeros(task.packed_words, np.int64))
+        if work < PARALLEL_WORK:
+            return _loop(False)(task.address, packed, 0, n_tasks)
         run, n = _loop(use_pool(work)), own_threads(work)
         if n == 1:
             return run(task.address, packed, 0, n_tasks)
         shares = pairwise(n_tasks * i // n for i in range(n + 1))
         return sum(map_in_threads(lambda share: run(task.address, packed, *share), shares))
 
-    def _compile(self, variant: Hashable, arguments: types.BaseTuple) -> _Task:
+    def _compile(self, variant: Hashable, arguments: types.BaseTuple) -> _CompiledTask:
         def emit(
             context: BaseContext, builder: ir.IRBuilder, _: Signature, values: list[ir.Value]
         ) -> ir.Value:
@@ -86,7 +86,7 @@ class SimdKernel:
 
         facts = self.function.__name__, variant, arguments
         code = compiled_callback(_task, _TASK, facts, _body=intrinsic(body))
-        return _Task(code.address, *_packer(arguments), code)
+        return _CompiledTask(code.address, *_packer(arguments), code)
 
 
 _body: Callable[[int, int], int]  # each compilation binds its own
@@ -103,7 +103,7 @@ def _packer(arguments: types.BaseTuple) -> tuple[Callable[..., object], int]:
     return compiled(_pack, (arguments, _PACKED), nogil=False, _nrt=False), -(-size // 8) + 1
 
 
-def _pack(arguments: tuple[Argument, ...], packed: np.ndarray) -> None:
+def _pack(arguments: tuple[KernelArgument, ...], packed: np.ndarray) -> None:
     _store(arguments, packed.ctypes.data)
 
 

@@ -1,16 +1,14 @@
 """Comparing scores, where those that only rounding tells apart are tied."""
 
-from __future__ import annotations
-
 import numpy as np
 
+from .._threads import PARALLEL_WORK, in_parts
 from .graph.expressions import Input, Scope
 from .graph.interpreter import interpret
 from .simd.control import Variable, loop, when
 from .simd.memory import Array
 from .simd.values import F64, Value, X, absolute, cast, equal, minimum, where
 from .tasks import SimdKernel
-from .threads import PARALLEL_WORK, in_parts
 
 _RELATIVE, _ABSOLUTE = 1e-12, 1e-14  # the promised accuracy of a float64 score
 _A, _B = (Input(name, Scope.ROW) for name in "ab")

@@ -1,7 +1,5 @@
 """Reducing a table of scores to estimates, or to quantiles, by slice."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -11,18 +9,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from .._blocks import DuckArray, Origin, computed, reduce_blocks
+from .._input.arrays import Data, Dims, Labelled, as_numbers
+from .._input.keywords import By
+from .._input.single import read_along
 from .._kernels.moments import Moments, grouped_moments
 from .._kernels.quantiles import grouped_quantiles
-from .._kernels.rowwise.labels import Lookup
-from .._kernels.threads import PARALLEL_WORK, map_in_threads
-from .._labelled import faults
-from .._labelled.arrays import Array, Data, Dims, Labelled, as_numbers, computed
-from .._labelled.blocks import Part, reduce_blocks
-from .._labelled.faults import Origin
-from .._labelled.groups import By, read_clusters, read_groups
-from .._labelled.results import Axis
-from .._labelled.single import read_along
-from ._tables import Table
+from .._lookup import Lookup
+from .._output.results import Axis, axis
+from .._threads import PARALLEL_WORK, map_in_threads
+from ..scoring import faults
+from ..scoring.groups import read_clusters, read_slices
+from ._tables import ScoreTable
 
 
 class Estimate(NamedTuple):
@@ -52,7 +50,7 @@ class Design(NamedTuple):
         shape = np.broadcast_shapes(*(x.shape for x in values))
         kept = [i for i in range(len(shape)) if i not in self.axes]
         # With two kept axes, what is broadcast over the models or the metrics needs no copy.
-        flat = [math.prod(shape[i] for i in own) for own in (kept[:-1], kept[-1:], self.axes)]
+        flat = [math.prod(shape[i] for i in part) for part in (kept[:-1], kept[-1:], self.axes)]
         arrays = (cells, weights.astype(np.float64, copy=False), *values)
         moved = [np.broadcast_to(x, shape).transpose(*kept, *self.axes) for x in arrays]
         return [shape[i] for i in kept], [x.reshape(flat) for x in moved]
@@ -62,45 +60,37 @@ class Sliced(NamedTuple):
     """A table, with all that goes along its rows."""
 
     design: Design
-    arrays: list[Array]  # keys, weights and values
+    arrays: list[DuckArray]  # keys, weights and values
     dims: Dims  # of a result, before its statistics
     axes: list[Axis]
 
     def estimates(
         self,
-        against: Sequence[Array],
+        against: Sequence[DuckArray],
         statistics: Callable[..., Sequence[np.ndarray]],
         n_statistics: int,
-    ) -> Array:
+    ) -> DuckArray:
         """`statistics` gets the scores' `Estimate`.
 
         `against` a baseline's scores and a direction, it gets that of the gaps and of the wins.
         """
         design, arrays = self.design, [*self.arrays, *(x[..., None] for x in against)]
-        parts, tail = (
-            [Part(partial(_moments, design), arrays)],
-            (*design.slices, n_statistics),
-        )
+        parts, tail = [(partial(_moments, design), arrays)], (*design.slices, n_statistics)
         return reduce_blocks(parts, design.axes, _merge, partial(_finish, design, statistics), tail)
 
-    def quantiles(self, levels: Sequence[float], weighted: bool) -> Array:
-        design = self.design
-        parts, finish = (
-            [Part(partial(_rows, design), self.arrays)],
-            partial(_quantiles, design, levels, weighted),
-        )
-        return reduce_blocks(
-            parts, design.axes, operator.add, finish, (*design.slices, len(levels))
-        )
+    def quantiles(self, levels: Sequence[float], weighted: bool) -> DuckArray:
+        design, parts = self.design, [(partial(_rows, self.design), self.arrays)]
+        finish, tail = partial(_quantiles, design, levels, weighted), (*design.slices, len(levels))
+        return reduce_blocks(parts, design.axes, operator.add, finish, tail)
 
 
-def sliced(table: Table, by: By | None, weights: Data | None, cluster: By | None) -> Sliced:
+def sliced(table: ScoreTable, by: By | None, weights: Data | None, cluster: By | None) -> Sliced:
     x, reduced = table.values, table.reduced
     keys, given = Labelled("by", np.zeros((), np.int64), ()), Labelled("weights", np.ones(()), ())
     lookup, new_axes, shape, n_cells, slice_of_cell = Lookup(), [], [], 1, None
     if by is not None:
-        keys, lookup, new_axis, n_cells = read_groups(by, x, reduced, x.dims)
-        new_axes, shape = [new_axis], [n_cells]
+        ((dim, labels, keys, lookup),) = read_slices(by, x, reduced, x.dims)  # type: ignore[assignment]
+        new_axes, shape, n_cells = [axis(dim, labels)], [len(labels)], len(labels)
     if weights is not None:
         given = as_numbers(read_along(weights, "weights", x, reduced, x.dims))
     cells = keys.arranged((*x.dims, None))
@@ -111,11 +101,9 @@ def sliced(table: Table, by: By | None, weights: Data | None, cluster: By | None
         )
         positions, distinct = pd.factorize(np.maximum(cells, -1).ravel(), sort=True)
         lookup, distinct = Lookup(int((distinct < 0).sum())), distinct[distinct >= 0]
-        cells, n_cells, slice_of_cell = (
-            positions.reshape(cells.shape),
-            len(distinct),
-            distinct // max(n_clusters, 1),
-        )
+        cells = positions.reshape(cells.shape)
+        n_cells = len(distinct)
+        slice_of_cell = distinct // max(n_clusters, 1)
     axes = tuple(sorted(map(x.dims.index, reduced)))
     design = Design(x.dims, axes, lookup, n_cells, tuple(shape), slice_of_cell)
     dims = (*(dim for dim in x.dims if dim not in reduced), *(new.dim for new in new_axes))
@@ -127,8 +115,10 @@ def sliced(table: Table, by: By | None, weights: Data | None, cluster: By | None
 def _moments(design: Design, origin: Origin, *blocks: np.ndarray) -> tuple[Moments, ...]:
     shape, arrays = design.flat(origin, *(block[..., 0] for block in blocks))
     series = [arrays] if len(arrays) == 3 else [arrays[:-1], arrays]
-    found = [grouped_moments(design.n_cells, *own) for own in series]
-    return tuple(Moments(*(x.reshape(*shape, design.n_cells) for x in own)) for own in found)
+    found = [grouped_moments(design.n_cells, *operands) for operands in series]
+    return tuple(
+        Moments(*(x.reshape(*shape, design.n_cells) for x in moments)) for moments in found
+    )
 
 
 def _merge(first: tuple[Moments, ...], second: tuple[Moments, ...]) -> tuple[Moments, ...]:
@@ -174,15 +164,15 @@ def _rows(design: Design, origin: Origin, *blocks: np.ndarray) -> Rows:
 
 
 def _quantiles(design: Design, levels: Sequence[float], weighted: bool, rows: Rows) -> np.ndarray:
-    n_slices, columns = math.prod(design.slices), zip(*(own for _, own in rows), strict=True)
+    n_slices, columns = math.prod(design.slices), zip(*(arrays for _, arrays in rows), strict=True)
     cells, weights, values = (x[0] if len(x) == 1 else np.concatenate(x, axis=2) for x in columns)
 
     def of_series(index: tuple[int, ...]) -> np.ndarray:
         slices = cells[index]
         if design.slice_of_cell is not None:
             slices = np.append(design.slice_of_cell, -1)[np.maximum(slices, -1)]
-        own = weights[index] if weighted else None
-        return grouped_quantiles(values[index], slices, n_slices, own, np.array(levels))
+        given = weights[index] if weighted else None
+        return grouped_quantiles(values[index], slices, n_slices, given, np.array(levels))
 
     series = np.ndindex(values.shape[:2])
     result = list(

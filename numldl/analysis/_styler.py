@@ -1,7 +1,5 @@
 """A Styler whose text is safe in HTML and in LaTeX alike. pandas escapes for one at a time."""
 
-from __future__ import annotations
-
 import copy
 import html
 

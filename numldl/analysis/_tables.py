@@ -1,7 +1,5 @@
 """Reading a table of scores."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -9,13 +7,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .._labelled import direction
-from .._labelled.arrays import Array, Dims, Labelled, as_dims, as_numbers, require_dims
-from .._labelled.containers import read
-from .._labelled.direction import Direction
-from .._labelled.matching import as_index, few, positions_in
-from .._labelled.results import Axis, labelled_result
-from .._labelled.several import stack_models
+from .._blocks import DuckArray
+from .._input.arrays import Dims, Labelled, as_dims, as_numbers, require_dims
+from .._input.containers import read
+from .._input.indexes import as_index, few, positions_in
+from .._output.direction import RANGE, UNTOUCHED, Direction, TableDirection, directed, direction_of
+from .._output.public import stack_models
+from .._output.results import Axis, labelled_result
 
 Scores: TypeAlias = xr.DataArray | Mapping[Hashable, xr.DataArray]
 DimNames: TypeAlias = Hashable | Sequence[Hashable]
@@ -23,18 +21,34 @@ DimNames: TypeAlias = Hashable | Sequence[Hashable]
 _OUR_DIMS = ("metric", "k", "m", "statistic")  # these are never samples
 
 
-class Table(NamedTuple):
+class ScoreTable(NamedTuple):
     values: Labelled
     name: Hashable
-    attrs: dict[str, object]
-    sign: Labelled  # of its direction
+    attrs: Mapping[str, object]
+    direction: TableDirection
     reduced: Dims
 
+    def confirmed(self, values: Labelled | None = None) -> "ScoreTable":
+        """The table with the direction that its values, or these means of them, bear out."""
+        return self._replace(direction=self.direction.confirmed(values or self.values))
+
+    @property
+    def sign(self) -> Labelled:
+        return self.direction.sign(self.values)
+
     def result(
-        self, data: Array, dims: Dims, axes: Sequence[Axis], **attrs: object
+        self, data: DuckArray, dims: Dims, axes: Sequence[Axis], **attrs: object
     ) -> xr.DataArray:
-        name, attrs = self.name, self.attrs | attrs
-        return labelled_result(data, dims, self.values, axes, name, attrs, direction.UNTOUCHED)
+        attrs = self.direction.on_attrs(self.attrs) | attrs
+        if self.direction.ranges is None or "baseline" in attrs:
+            attrs.pop(RANGE, None)  # it stays only with lazy means, which have yet to confirm it
+        return labelled_result(data, dims, self.frame, axes, self.name, attrs, UNTOUCHED)
+
+    @property
+    def frame(self) -> Labelled:
+        """The labels that results take."""
+        coords = self.direction.on_coords(self.values.labels.coords)
+        return self.values._replace(labels=self.values.labels._replace(coords=coords))
 
 
 def read_table(
@@ -42,9 +56,9 @@ def read_table(
     dim: DimNames,
     model_dim: Hashable | None = None,
     greater_is_better: Direction | None = None,
-) -> Table:
+) -> ScoreTable:
     if isinstance(scores, Mapping) and all(isinstance(x, xr.DataArray) for x in scores.values()):
-        members = {key: direction.directed(x, greater_is_better) for key, x in scores.items()}
+        members = {key: directed(x, greater_is_better) for key, x in scores.items()}
         scores = stack_models(members)
     if not isinstance(scores, xr.DataArray):
         raise TypeError(
@@ -61,13 +75,13 @@ def read_table(
         raise ValueError(f"{error} of scores. A table needs score(..., reduction=None).") from None
     if model_dim in reduced:
         raise ValueError(f"dim must name the samples, not the models' dim {model_dim!r}")
-    known, values = (
-        direction.known_of(scores, greater_is_better),
-        as_numbers(read(scores, "scores")),
-    )
-    labels = values.labels._replace(coords=known.on_coords(values.labels.coords))
-    attrs = known.on_attrs(scores.attrs)
-    return Table(values._replace(labels=labels), scores.name, attrs, known.sign, reduced)
+    values, direction = as_numbers(read(scores, "scores")), direction_of(scores, greater_is_better)
+    if direction.better is not None and {*reduced, model_dim} & set(direction.better.dims):
+        # Scores are pooled or compared along these dims, where all must have one direction.
+        dims = [dim for dim in direction.better.dims if dim in (*reduced, model_dim)]
+        share = direction.better.mean(dims, skipna=False)
+        direction = direction._replace(better=share.where(share % 1 == 0))
+    return ScoreTable(values, scores.name, scores.attrs, direction, reduced)
 
 
 def baseline_among(models: pd.Index, baseline: object, model_dim: Hashable) -> int:

@@ -1,21 +1,18 @@
 """Means with confidence intervals: of one model's scores, or of two models' paired differences."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from functools import partial
 
 import numpy as np
 import xarray as xr
 
+from .._blocks import Origin, concatenate, map_blocks, unsplit
 from .._checks import number
-from .._labelled.arrays import Data, is_lazy
-from .._labelled.blocks import concatenate, map_blocks
-from .._labelled.direction import Direction
-from .._labelled.faults import Origin
-from .._labelled.groups import By
-from .._labelled.results import axis
-from .._labelled.several import for_each_variable
+from .._input.arrays import Data, Labelled
+from .._input.keywords import By
+from .._output.direction import Direction
+from .._output.public import public
+from .._output.results import axis
 from ._statistics import Estimate, sliced
 from ._tables import DimNames, Scores, apart_from_baseline, read_table
 
@@ -26,7 +23,7 @@ _COMPARISON = axis(
 )
 
 
-@for_each_variable
+@public()
 def summarize(
     scores: Scores,
     *,
@@ -85,13 +82,14 @@ def summarize(
     levels = list(dict.fromkeys(number(q, "quantiles", 0, 1) for q in np.ravel(quantiles)))
     rows, names = sliced(table, by, weights, cluster), _SUMMARY
     data = rows.estimates([], partial(_summary, confidence), len(_STATISTICS))
+    table = table.confirmed(Labelled("means", data[..., 0], rows.dims))
     if levels:
         data = concatenate([data, rows.quantiles(levels, weights is not None)], -1)
         names = axis("statistic", _STATISTICS + [f"q{q:.12g}" for q in levels])
     return table.result(data, (*rows.dims, "statistic"), [*rows.axes, names], confidence=confidence)
 
 
-@for_each_variable
+@public()
 def compare(
     scores: Scores,
     baseline: Hashable,
@@ -138,24 +136,20 @@ def compare(
     >>> result.sel(statistic=["difference", "win_rate"]).values.round(3)
     array([[-0.333,  0.833]])
     """
-    table = read_table(scores, dim, model_dim, greater_is_better)
+    table = read_table(scores, dim, model_dim, greater_is_better).confirmed()
     confidence, whole = number(confidence, "confidence", 0, 1, "()"), table.values
     others, at, label = apart_from_baseline(whole, baseline, model_dim)
     table, sign = table._replace(values=others), table.sign
     reference = whole.data[(slice(None),) * whole.dims.index(model_dim) + (slice(at, at + 1),)]
-    if model_dim in sign.dims:
-        sign = apart_from_baseline(sign, at, model_dim)[0]
     rows, tests = sliced(table, by, weights, cluster), partial(_paired_test, confidence)
-    data = rows.estimates([reference, sign.arranged(whole.dims)], tests, 7)
+    data = rows.estimates([reference, np.ones((1,) * reference.ndim)], tests, 7)
     dims, axes = rows.dims, rows.axes
     # Holm's correction needs all the models at once.
     position = dims.index(model_dim)
     order = [i for i in range(data.ndim) if i != position] + [position]
-    data = data.transpose(order)
-    data = data.rechunk({data.ndim - 2: -1}) if is_lazy(data) else data  # type: ignore[attr-defined]
-    data = map_blocks(_with_holm, [data], others.size(model_dim)).transpose(
-        np.argsort(order).tolist()
-    )
+    arrays = [unsplit(data, data.ndim - 1), sign.arranged((*dims, None))]
+    data = map_blocks(_completed, [x.transpose(order) for x in arrays], others.size(model_dim))
+    data = data.transpose(np.argsort(order).tolist())
     attrs = {"confidence": confidence, "baseline": label}
     return table.result(data, (*dims, "statistic"), [*axes, _COMPARISON], **attrs)
 
@@ -179,13 +173,14 @@ def _paired_test(confidence: float, estimate: Estimate, wins: Estimate) -> list[
     with np.errstate(invalid="ignore", divide="ignore"):
         t = np.where((mean == 0) & (sem == 0), 0.0, mean / sem)
     p_value = 2 * stdtr(estimate.freedom, -abs(t))
-    return [mean, sem, low, high, p_value, p_value, (1 + wins.mean) / 2]
+    return [mean, sem, low, high, p_value, p_value, wins.mean]
 
 
-def _with_holm(origin: Origin, tests: np.ndarray) -> np.ndarray:
-    """(..., statistic, model), with the second copy of the p-values corrected."""
+def _completed(origin: Origin, tests: np.ndarray, sign: np.ndarray) -> np.ndarray:
+    """In (..., statistic, model) tests, correct the second p-values, and direct the wins."""
     result = tests.copy()
     result[..., 5, :] = _holm(tests[..., 4, :])
+    result[..., 6, :] = (1 + tests[..., 6, :] * sign[..., 0, :]) / 2
     return result
 
 

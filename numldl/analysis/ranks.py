@@ -10,18 +10,17 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from .._blocks import Origin, is_lazy, reduce_blocks
 from .._checks import number
+from .._input.arrays import as_dims, require_dims
 from .._kernels.ties import centred_ranks
-from .._labelled.arrays import as_dims, is_lazy, require_dims
-from .._labelled.blocks import Part, reduce_blocks
-from .._labelled.direction import Direction
-from .._labelled.faults import Origin
-from .._labelled.results import labelled_result
-from .._labelled.several import for_each_variable
-from ._tables import DimNames, Scores, Table, read_table
+from .._output.direction import Direction
+from .._output.public import public
+from .._output.results import labelled_result
+from ._tables import DimNames, Scores, ScoreTable, read_table
 
 
-@for_each_variable
+@public()
 def rank_models(
     scores: Scores,
     *,
@@ -64,12 +63,11 @@ def rank_models(
     >>> rank_models(errors, greater_is_better=False).mean_rank.values.round(2)
     array([1.33, 1.67])
     """
-    table = read_table(scores, dim, model_dim, greater_is_better)
-    values, reduced, sign = table.values, table.reduced, table.sign
+    table = read_table(scores, dim, model_dim, greater_is_better).confirmed()
+    values, reduced, sign = table.frame, table.reduced, table.sign
     if over is not None:
-        require_dims(
-            as_dims(over), tuple(d for d in values.dims if d not in (*reduced, model_dim)), "over"
-        )
+        free = tuple(d for d in values.dims if d not in (*reduced, model_dim, *sign.dims))
+        require_dims(as_dims(over), free, "over")
         rest = tuple(d for d in values.dims if d not in as_dims(over))
         means = values.data.mean(tuple(map(values.dims.index, as_dims(over))), np.float64)
         values = values._replace(data=means, dims=rest)
@@ -78,13 +76,14 @@ def rank_models(
         raise ValueError(f"scores needs at least two models along {model_dim!r}, but has {k}")
     require_direction(table)
     leading = tuple(d for d in values.dims if d != model_dim)
-    arrays = [x.arranged((*leading, model_dim)) for x in (values, sign)]
+    arrays = [values.arranged((*leading, model_dim))]
     axes = tuple(sorted(map(leading.index, reduced)))
-    parts, finish = [Part(partial(_rank_sums, axes), arrays)], partial(_tests, confidence)
+    parts, finish = [(partial(_rank_sums, axes), arrays)], partial(_tests, confidence)
     data = reduce_blocks(parts, axes, _RankSums.merge, finish, (4, k))
     kept = tuple(d for d in leading if d not in reduced)
+    mean_rank = (k + 1) / 2 - data[..., 0, :] * sign.arranged((*kept, model_dim))
     variables = {
-        "mean_rank": labelled_result(data[..., 0, :], (*kept, model_dim), values),
+        "mean_rank": labelled_result(mean_rank, (*kept, model_dim), values),
         "p_value": labelled_result(data[..., 1, 0], kept, values),
         "critical_difference": labelled_result(data[..., 2, 0], kept, values),
         "n_datasets": labelled_result(data[..., 3, 0].astype(np.int64), kept, values),
@@ -92,7 +91,7 @@ def rank_models(
     return xr.Dataset(variables, attrs={"confidence": confidence})
 
 
-def require_direction(table: Table) -> None:
+def require_direction(table: ScoreTable) -> None:
     if not is_lazy(table.sign.data) and np.isnan(table.sign.data).any():
         raise ValueError(
             "scores does not say for every metric whether greater is better, as after arithmetic "
@@ -110,13 +109,12 @@ class _RankSums(NamedTuple):
         return _RankSums(*map(np.add, self, other))
 
 
-def _rank_sums(
-    axes: tuple[int, ...], origin: Origin, scores: np.ndarray, sign: np.ndarray
-) -> _RankSums:
-    losses = np.multiply(scores, -sign, dtype=np.float64, order="C")
-    complete = np.ones((*losses.shape[:-1], 1), bool)
+def _rank_sums(axes: tuple[int, ...], origin: Origin, scores: np.ndarray) -> _RankSums:
+    """The ranks rise with the scores, whichever way is better."""
+    losses = np.asarray(scores, np.float64, order="C")
+    complete: np.ndarray = np.ones((*losses.shape[:-1], 1), bool)
     if np.isnan(losses.max(initial=0)):
-        complete = ~np.isnan(losses).any(axis=-1, keepdims=True)
+        complete = np.asarray(~np.isnan(losses).any(axis=-1, keepdims=True))
         losses = np.where(complete, losses, 0)
     ranks, every = centred_ranks(losses), range(losses.ndim)
     kept = [axis for axis in every if axis not in axes]
@@ -126,7 +124,7 @@ def _rank_sums(
 
 
 def _tests(confidence: float, sums: _RankSums) -> np.ndarray:
-    """(..., each of the four results, model)."""
+    """The four results, as (..., result, model). The mean ranks are still centred."""
     from scipy.special import chdtrc
 
     centred, squares, n = sums
@@ -136,7 +134,7 @@ def _tests(confidence: float, sums: _RankSums) -> np.ndarray:
         (k - 1) * (centred**2).sum(axis=-1, keepdims=True) / np.where(squares > 0, squares, n)
     )
     critical = _studentized_range(confidence, k) * np.sqrt(k * (k + 1) / (12 * n))
-    results = centred / n + (k + 1) / 2, chdtrc(k - 1, statistic), critical, sums.trials
+    results = centred / n, chdtrc(k - 1, statistic), critical, sums.trials
     return np.stack(np.broadcast_arrays(*results), axis=-2)
 
 

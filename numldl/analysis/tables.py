@@ -9,15 +9,18 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .._checks import optional, whole_number
+from .._blocks import computed
+from .._checks import OptionalPackage, optional, whole_number
 from .._kernels.ties import centred_ranks
-from .._labelled.direction import Direction
+from .._output.direction import Direction
 from ._tables import Scores, apart_from_baseline, read_table
 from .intervals import compare
 from .ranks import require_direction
 
 if TYPE_CHECKING:
-    from pandas.io.formats.style import Styler
+    from pandas.io import formats
+else:
+    formats = OptionalPackage("pandas.io.formats", "table")
 
 _BETTER, _WORSE = "•", "◦"
 
@@ -30,7 +33,7 @@ def results_table(
     digits: int = 4,
     model_dim: Hashable = "model",
     greater_is_better: Direction | None = None,
-) -> Styler:
+) -> formats.style.Styler:
     """Data sets by models for each metric, as "mean ± std (rank)" with the best in bold.
 
     This needs the ``table`` extra.
@@ -65,10 +68,11 @@ def results_table(
     optional("jinja2", "table")
     from ._styler import TextStyler
 
-    table, digits = (
-        read_table(scores, dim, model_dim, greater_is_better),
-        whole_number(digits, "digits", 0, 17),
-    )
+    table = read_table(scores, dim, model_dim, greater_is_better)
+    table = table._replace(
+        values=table.values._replace(data=computed(table.values.data))
+    ).confirmed()
+    digits = whole_number(digits, "digits", 0, 17)
     require_direction(table)
     others = [d for d in table.values.dims if d not in (*table.reduced, model_dim, "metric")]
     if len(others) > 1 or len(table.reduced) != 1:
@@ -80,24 +84,19 @@ def results_table(
     signs = xr.DataArray(table.sign.data, dims=table.sign.dims).compute()
     blocks = {}
     for i in range(whole.sizes.get("metric", 1)):
-        own, sign = (x.isel(metric=i, missing_dims="ignore") for x in (whole, signs))
-        name = (
-            own["metric"].item()
-            if "metric" in own.coords
-            else i
-            if "metric" in whole.dims
-            else own.name
-        )
-        own = own.transpose(*others, model_dim, dim)
-        rows = own.get_index(others[0]) if others else pd.Index([name or "score"])
-        values = own.values.astype(np.float64).reshape(len(rows), *own.shape[-2:])
+        part, sign = (x.isel(metric=i, missing_dims="ignore") for x in (whole, signs))
+        name = i if "metric" in whole.dims else part.name
+        name = part["metric"].item() if "metric" in part.coords else name
+        part = part.transpose(*others, model_dim, dim)
+        rows = part.get_index(others[0]) if others else pd.Index([name or "score"])
+        values = part.values.astype(np.float64).reshape(len(rows), *part.shape[-2:])
         at = None if baseline is None else apart_from_baseline(table.values, baseline, model_dim)[1]
-        blocks[name] = _block(values, float(sign), at, digits, rows, own.get_index(model_dim))
+        blocks[name] = _block(values, float(sign), at, digits, rows, part.get_index(model_dim))
     by_metric = bool(others) and "metric" in whole.coords
     cells, bold = (
-        pd.concat({name: own[i] for name, own in blocks.items()})
+        pd.concat({name: part[i] for name, part in blocks.items()})
         if by_metric
-        else pd.concat([own[i] for own in blocks.values()])
+        else pd.concat([part[i] for part in blocks.values()])
         for i in range(2)
     )
     return TextStyler(cells, bold.to_numpy())
@@ -148,10 +147,8 @@ def _block(
             if len(complete)
             else np.full((1, len(models)), np.nan)
         )
-        cells, index = (
-            [*cells, [f"{x:.2f}" if x > 0 else "-" for x in order[-1][0]]],
-            [*index, "mean rank"],
-        )
+        cells = [*cells, [f"{x:.2f}" if x > 0 else "-" for x in order[-1][0]]]
+        index = [*index, "mean rank"]
         if baseline is not None:
             wins, losses = ((marks == f" {mark}").sum(axis=0) for mark in (_BETTER, _WORSE))
             ties = (~np.isnan(gain)).sum(axis=0) - wins - losses
@@ -163,8 +160,6 @@ def _block(
             )
             index, order = [*index, "win/tie/loss"], [*order, np.full((1, len(models)), np.nan)]
     places = np.vstack(order)
-    bold, columns = (
-        places == np.fmin.reduce(places, axis=1, keepdims=True),
-        [str(model) for model in models],
-    )
+    bold = places == np.fmin.reduce(places, axis=1, keepdims=True)
+    columns = [str(model) for model in models]
     return pd.DataFrame(cells, index, columns), pd.DataFrame(bold, index, columns)

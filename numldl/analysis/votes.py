@@ -1,7 +1,5 @@
 """From single votes to counts, and how well any model can match so few of them."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterable
@@ -11,24 +9,23 @@ from typing import Unpack
 import numpy as np
 import xarray as xr
 
+from .._blocks import Origin, computed, map_blocks, reduce_blocks
 from .._checks import fits_in_memory
+from .._input.arrays import Data, Labelled
+from .._input.classes import of_categories
+from .._input.containers import read
+from .._input.keywords import RowKeywords
+from .._input.scale import Scale, declared, numbers_in
+from .._input.single import read_along, read_rows
 from .._kernels.rowwise.labels import tally
-from .._labelled import direction, faults
-from .._labelled.arrays import Data, Labelled, computed
-from .._labelled.blocks import Part, map_blocks, reduce_blocks
-from .._labelled.classes import of_categories
-from .._labelled.containers import read
-from .._labelled.faults import Origin
-from .._labelled.groups import distinct
-from .._labelled.reader import label_of
-from .._labelled.results import axis, labelled_result
-from .._labelled.scale import Scale, declared, numbers_in
-from .._labelled.several import for_each_variable
-from .._labelled.single import read_along, read_rows
+from .._output.direction import UNTOUCHED
+from .._output.public import public
+from .._output.results import axis, labelled_result
 from ..datasets._random import RandomState
-from ..metrics.options import TotalOptions
-from ..metrics.requests import Metrics
-from ..metrics.scoring import score
+from ..scoring import faults
+from ..scoring.groups import distinct
+from ..scoring.requests import Metrics
+from ..scoring.score import score
 
 _ENOUGH_ROWS = 100_000  # drawn in all, so that chance moves a floor by a few tenths of a percent
 
@@ -71,13 +68,13 @@ def count_votes(
         raise ValueError(
             f"item is missing at vote {rows.argmin()}: drop such votes, or name their item"
         )
-    scale, own, columns = _columns(labels, classes)
+    scale, votes, columns = _columns(labels, classes)
     size = len(index) * scale.size
     fits_in_memory(
         8 * size, f"{len(index):,} items by {scale.size:,} classes", "Are item and label swapped?"
     )
     counts = np.zeros((len(index), scale.size), np.int64)
-    tally(rows, np.broadcast_to(own, rows.shape), columns, counts, work=0)
+    tally(rows, np.broadcast_to(votes, rows.shape), columns, counts, work=0)
     axes = [axis("sample", index), axis("class", scale.index)]
     return labelled_result(counts, ("sample", "class"), None, axes, "votes")
 
@@ -86,30 +83,26 @@ def _columns(
     labels: Labelled, classes: Iterable[object] | None
 ) -> tuple[Scale, np.ndarray, np.ndarray]:
     """The classes; each vote's number among the distinct labels, or -1; and their positions."""
-    keys, lookup, found = distinct(labels)
+    keys, lookup, found = distinct(labels._replace(ordered=False))
     scale = of_categories([labels]) if classes is None else declared(classes)
     if scale is None:
         numbers = numbers_in(found)
         scale = Scale(len(found), found if numbers is None else found[np.argsort(numbers)])
     _, among = scale.lookup(keys, found)
-    table, own = (
-        among.table[1:].astype(np.int64),
-        lookup.positions(keys).astype(np.int64, copy=False),
-    )
+    table, votes = among.table[1:].astype(np.int64), lookup.positions(keys).astype(int, copy=False)
     for unknown in np.flatnonzero(table[:-1] < 0)[:1]:
-        vote = int(np.argmax(own == unknown))
-        value = label_of(labels.source(), labels.data[vote : vote + 1])
-        raise faults.bad_label("label", f" at vote {vote}", value, scale, None)
-    return scale, own, table
+        vote = int(np.argmax(votes == unknown))
+        raise faults.bad_label(labels, f" at vote {vote}", labels.data[vote : vote + 1], scale)
+    return scale, votes, table
 
 
-@for_each_variable
+@public(without=("target_kind", "pred_kind", "skipna"))
 def noise_floor(
     counts: Data,
     metrics: Metrics = None,
     *,
     random_state: RandomState = None,
-    **options: Unpack[TotalOptions],
+    **options: Unpack[RowKeywords],
 ) -> xr.DataArray:
     """The score to expect of a model that knew each item's true distribution, given so few votes.
 
@@ -129,7 +122,8 @@ def noise_floor(
     random_state : int or numpy.random.Generator, optional
         For a repeatable draw from equal chunks.
     **options
-        The keywords of :func:`score`, but ``reduction`` and the kinds. All rows go into the fit.
+        The keywords of :func:`score`, but ``reduction``, ``skipna`` and the kinds. All rows
+        go into the fit.
 
     Returns
     -------
@@ -146,7 +140,7 @@ def noise_floor(
     rows = read_rows(counts, "counts", options.get("class_dim"), confirmed=False)
     *leading, width = rows.data.shape
     axes = tuple(range(len(leading)))
-    parts = [Part(partial(_histograms, rows._replace(data=np.empty(0))), [rows.data])]
+    parts = [(_histograms, [rows.data])]
     alpha = reduce_blocks(parts, axes, _merge, partial(_fit, width), (width,))
     n_draws = min(
         200, -(-_ENOUGH_ROWS // max(1, math.prod(leading))), max(1, 10**7 // max(1, rows.data.size))
@@ -156,7 +150,7 @@ def noise_floor(
     draws = map_blocks(partial(_posterior, seed), [rows.data[None], each], width, whole=alpha)
     target = labelled_result(rows.data, rows.dims, rows)
     pred = labelled_result(draws, ("draw", *rows.dims), rows)
-    fixed: TotalOptions = {
+    fixed: RowKeywords = {
         "class_dim": rows.dims[-1],
         "target_kind": "counts",
         "pred_kind": "counts",
@@ -164,14 +158,14 @@ def noise_floor(
     }
     scores = score(target, pred, metrics, **(options | fixed))
     result = scores.isel(draw=0).copy(data=scores.data.mean(0)).rename("noise_floor")
-    result.encoding = dict(direction.UNTOUCHED)
+    result.encoding = dict(UNTOUCHED)
     return result
 
 
 Histograms = tuple[Counter[tuple[int, int]], Counter[int]]  # of (class, count), and of the totals
 
 
-def _histograms(counts: Labelled, origin: Origin, rows: np.ndarray) -> Histograms:
+def _histograms(origin: Origin, rows: np.ndarray) -> Histograms:
     flat = rows.reshape(-1, rows.shape[-1])
     flat = flat[~np.isnan(flat).any(axis=1)]
     if not ((flat >= 0) & (flat < 2**31) & (flat == np.floor(flat))).all():
@@ -183,8 +177,8 @@ def _histograms(counts: Labelled, origin: Origin, rows: np.ndarray) -> Histogram
     row, j = np.nonzero(flat)
     cells, n = np.unique(flat[row, j] * flat.shape[1] + j, return_counts=True)
     by_class = {
-        divmod(cell, flat.shape[1])[::-1]: own
-        for cell, own in zip(cells.tolist(), n.tolist(), strict=True)
+        divmod(cell, flat.shape[1])[::-1]: size
+        for cell, size in zip(cells.tolist(), n.tolist(), strict=True)
     }
     totals = dict(
         zip(*(x.tolist() for x in np.unique(flat.sum(axis=1), return_counts=True)), strict=True)
@@ -205,19 +199,19 @@ def _fit(width: int, histograms: Histograms) -> np.ndarray:
         raise ValueError(
             "counts needs items with at least two votes: one says nothing of the noise"
         )
-    (classes, counts), n_cells = (
-        np.array(list(histograms[0])).T,
-        np.array(list(histograms[0].values())),
-    )
+    (classes, counts) = np.array(list(histograms[0])).T
+    n_cells = np.array(list(histograms[0].values()))
     totals, n_items = (np.array(list(x)) for x in (histograms[1], histograms[1].values()))
 
     def loss(log_alpha: np.ndarray) -> tuple[float, np.ndarray]:
         alpha = np.exp(log_alpha)
-        own, whole = alpha[classes], alpha.sum()
+        of_cell, whole = alpha[classes], alpha.sum()
         value = n_items @ (gammaln(whole + totals) - gammaln(whole)) - n_cells @ (
-            gammaln(own + counts) - gammaln(own)
+            gammaln(of_cell + counts) - gammaln(of_cell)
         )
-        slopes = np.bincount(classes, n_cells * (digamma(own + counts) - digamma(own)), width)
+        slopes = np.bincount(
+            classes, n_cells * (digamma(of_cell + counts) - digamma(of_cell)), width
+        )
         slope = n_items @ (digamma(whole + totals) - digamma(whole)) - slopes
         return value / n_items.sum(), alpha * slope / n_items.sum()
 

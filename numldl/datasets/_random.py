@@ -1,13 +1,9 @@
 """Random numbers that are the same however the data is chunked."""
 
-from __future__ import annotations
-
 import numpy as np
 
-from .._kernels.threads import PARALLEL_WORK, in_parts
-from .._labelled.arrays import Array, is_lazy
-from .._labelled.blocks import map_blocks, map_slabs
-from .._labelled.faults import Origin
+from .._blocks import DuckArray, Origin, is_lazy, map_blocks, map_slabs
+from .._threads import PARALLEL_WORK, in_parts
 
 RandomState = int | np.random.Generator | None
 
@@ -29,18 +25,18 @@ class Draws:
         in_parts(fill, out.size, PARALLEL_WORK)
         return out
 
-    def beside(self, rows: Array) -> Array:
+    def beside(self, rows: DuckArray) -> DuckArray:
         """All of them, chunked as the rows are."""
         return map_blocks(self, [_placeholder(rows)], self.width)
 
-    def below(self, chance: float, rows: Array) -> Array:
+    def below(self, chance: float, rows: DuckArray) -> DuckArray:
         """Likewise, whether each is."""
         return map_slabs(
             lambda *block: self(*block) < chance, [_placeholder(rows)], self.width, bool
         )
 
 
-def _placeholder(rows: Array) -> Array:
+def _placeholder(rows: DuckArray) -> DuckArray:
     """Made from the chunk sizes alone, so that lazy rows are not read for it."""
     if not is_lazy(rows):
         return rows
@@ -49,7 +45,7 @@ def _placeholder(rows: Array) -> Array:
     return da.empty((len(rows), 1), dtype=bool, chunks=(da.asarray(rows).chunks[0], 1))
 
 
-def lowest(keys: Array, count: int) -> Array:
+def lowest(keys: DuckArray, count: int) -> DuckArray:
     """Marks the `count` lowest of distinct keys. Lazily, that holds `count` of them in memory."""
     if count == 0:
         return keys < -np.inf

@@ -1,7 +1,5 @@
 """Degrading distributions at random, to test how a method copes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable
 from functools import partial
@@ -10,19 +8,18 @@ from typing import TypedDict, Unpack
 import numpy as np
 import xarray as xr
 
+from .._blocks import DuckArray, Origin, map_blocks, map_slabs
 from .._checks import number, one_of
+from .._input.arrays import Data, Labelled
+from .._input.single import read_rows
 from .._kernels.jit import float_type
 from .._kernels.normal import add_normal_noise
 from .._kernels.rowwise.outside import probabilities
 from .._kernels.simplex import project
-from .._labelled import faults
-from .._labelled.arrays import Array, Data, Dims, Labelled, Source
-from .._labelled.blocks import map_blocks, map_slabs
-from .._labelled.faults import Origin
-from .._labelled.reader import distributions
-from .._labelled.results import like
-from .._labelled.several import for_each
-from .._labelled.single import read_rows
+from .._output.public import public
+from .._output.results import like
+from ..scoring import faults
+from ..scoring.faults import distributions
 from ..simplex import binaryzation
 from ._random import Draws, RandomState, lowest
 
@@ -33,7 +30,7 @@ class _TopSet(TypedDict, total=False):
     class_dim: Hashable | None
 
 
-@for_each
+@public(each_model=True)
 def random_missing(
     D: Data, missing_rate: float = 0.9, weighted: bool = False, *, random_state: RandomState = None
 ) -> tuple[xr.DataArray, xr.DataArray]:
@@ -70,7 +67,7 @@ def random_missing(
     return like(rows, incomplete, D, attrs), like(rows, mask, D, attrs)
 
 
-@for_each
+@public(each_model=True, method="threshold")
 def emphasize(
     D: Data, rate: float = 0.5, *, random_state: RandomState = None, **kwargs: Unpack[_TopSet]
 ) -> xr.DataArray:
@@ -109,7 +106,7 @@ def emphasize(
     return like(rows, data, D, {"rate": rate} | top.attrs)
 
 
-@for_each
+@public(each_model=True)
 def gaussian_noise(
     D: Data,
     mode: str | None = None,
@@ -145,18 +142,16 @@ def gaussian_noise(
     1.0
     """
     rows, gcia = _matrix(D), mode is not None and one_of(mode, "mode", ["gcia"]) == "gcia"
-    mean, std = (
-        number(mean, "mean", -math.inf, math.inf, "()"),
-        number(std, "std", 0, math.inf, "[)"),
-    )
+    mean = number(mean, "mean", -math.inf, math.inf, "()")
+    std = number(std, "std", 0, math.inf, "[)")
     p, width = number(p, "p", 0, math.inf, "()"), rows.data.shape[1]
     draws = Draws(width, np.random.default_rng(random_state))
-    noisy = partial(_noisy, rows.source(), rows.dims, None if gcia else std, p, draws)
+    noisy = partial(_noisy, rows.emptied(), None if gcia else std, p, draws)
     data = map_blocks(noisy, [rows.data], width, float_type(rows.data))
     return like(rows, data, D, {"mode": "gcia", "p": p} if gcia else {"mean": mean, "std": std})
 
 
-@for_each
+@public(each_model=True)
 def random_exchange(
     D: Data, rate: float = 0.2, weighted: bool = False, *, random_state: RandomState = None
 ) -> tuple[xr.DataArray, xr.DataArray]:
@@ -184,11 +179,8 @@ def random_exchange(
     >>> random_exchange([[0.8, 0.2]], rate=1)[0].values
     array([[0.2, 0.8]])
     """
-    rows, rate, generator = (
-        _matrix(D),
-        number(rate, "rate", 0, 1),
-        np.random.default_rng(random_state),
-    )
+    rows, rate = _matrix(D), number(rate, "rate", 0, 1)
+    generator = np.random.default_rng(random_state)
     mask, width = _random_mask(rows, rate, weighted, generator), rows.data.shape[1]
     exchange = partial(_exchanged, Draws(width, generator))
     exchanged = map_slabs(exchange, [rows.data, mask], width, rows.data.dtype)
@@ -198,24 +190,18 @@ def random_exchange(
 
 def _random_mask(
     rows: Labelled, rate: float, weighted: bool, generator: np.random.Generator
-) -> Array:
+) -> DuckArray:
     draws = Draws(rows.data.shape[1], generator)
     if not weighted:
         return draws.below(rate, rows.data)
-    waiting = partial(_waiting_times, rows.source(), rows.dims, draws)
+    waiting = partial(_waiting_times, rows.emptied(), draws)
     return lowest(map_slabs(waiting, [rows.data], draws.width), int(rows.data.size * rate))
 
 
 def _noisy(
-    source: Source,
-    dims: Dims,
-    std: float | None,
-    p: float,
-    draw: Draws,
-    origin: Origin,
-    rows: np.ndarray,
+    D: Labelled, std: float | None, p: float, draw: Draws, origin: Origin, rows: np.ndarray
 ) -> np.ndarray:
-    values, noisy = distributions(source, dims, origin, rows), draw(origin, rows)
+    values, noisy = distributions(D, origin, rows), draw(origin, rows)
     add_normal_noise(noisy, values, std or 0.0, p / rows.shape[1] if std is None else 0.0)
     return project(noisy, float_type(rows))
 
@@ -246,16 +232,13 @@ def _matrix(D: Data, class_dim: Hashable | None = None) -> Labelled:
     return rows
 
 
-def _waiting_times(
-    source: Source, dims: Dims, draw: Draws, origin: Origin, rows: np.ndarray
-) -> np.ndarray:
+def _waiting_times(D: Labelled, draw: Draws, origin: Origin, rows: np.ndarray) -> np.ndarray:
     """Exponential clocks at the rates 1 - D: their order is a weighted draw without replacement."""
-    rows = distributions(source, dims, origin, rows)
-    waits = -np.log1p(-draw(origin, rows)) / np.maximum(
-        1.0 - rows, np.float64(1e-200)
-    )  # certain entries go last
+    rows = distributions(D, origin, rows)
+    rates = np.maximum(1.0 - rows, np.float64(1e-200))  # entries that are certain go last
+    waits = -np.log1p(-draw(origin, rows)) / rates
     if np.isnan(waits.sum()):
-        faults.refuse_missing("D", dims, origin, rows)
+        faults.refuse_missing("D", D.dims, origin, rows)
     return waits
 
 

@@ -1,7 +1,5 @@
 """Published data sets, as MATLAB files with `features`, and `labels` or `raw_data`."""
 
-from __future__ import annotations
-
 import os
 import re
 from contextlib import suppress
@@ -12,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from .._checks import optional
-from .._labelled.results import axis, labelled_result
+from .._output.results import axis, labelled_result
 from ..simplex import proj
 from ._catalogue import BASE_URL, CLASSES, HASHES
 

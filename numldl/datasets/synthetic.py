@@ -1,7 +1,6 @@
 """The artificial data set of Geng (2016), "Label distribution learning"."""
 
-from __future__ import annotations
-
+import inspect
 import math
 from functools import partial
 from typing import TypedDict, Unpack
@@ -10,14 +9,13 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from .._blocks import Origin, map_blocks
 from .._checks import fits_in_memory, number, optional, whole_number
-from .._labelled.align import only_along
-from .._labelled.arrays import Data
-from .._labelled.blocks import map_blocks
-from .._labelled.faults import Origin
-from .._labelled.results import labelled_result
-from .._labelled.several import for_each
-from .._labelled.single import read_rows
+from .._input.align import only_along
+from .._input.arrays import Data
+from .._input.single import read_rows
+from .._output.public import public
+from .._output.results import labelled_result
 from ._random import Draws, RandomState
 
 
@@ -33,7 +31,7 @@ class Coefficients(TypedDict, total=False):
     lambda2: float
 
 
-@for_each
+@public(each_model=True)
 def artificial(
     X: Data,
     a: float = 1.0,
@@ -95,6 +93,10 @@ def artificial(
     return labelled_result(data, (*dims, "class"), only_along(features, dims), attrs=attrs)
 
 
+COEFFICIENTS = {name: x.default for name, x in inspect.signature(artificial).parameters.items()}
+
+
+@public(**COEFFICIENTS)
 def make_ldl(
     n_samples: int = 200,
     *,
@@ -140,10 +142,7 @@ def make_ldl(
 
 
 def _distributions(
-    weights: list[np.ndarray],
-    scalars: tuple[float, ...],
-    origin: Origin,
-    features: np.ndarray,
+    weights: list[np.ndarray], scalars: tuple[float, ...], origin: Origin, features: np.ndarray
 ) -> np.ndarray:
     a, b, c, d, lambda1, lambda2 = scalars
     rows = features.reshape(-1, features.shape[-1])

@@ -1,11 +1,9 @@
 """Distances and similarities between two distributions."""
 
-from __future__ import annotations
-
 from .._kernels.graph.expressions import CLASS_VALUE, Expr, largest, total
 from .._kernels.graph.kinds import Logits, Side
 from .._kernels.simd.values import equal, maximum, minimum, narrow, sqrt, where
-from .public import metric, of_rows
+from ..scoring.decorator import metric, of_rows
 
 
 @metric(of_rows, "distance", "low", "[0, 1]", "Geng (2016)")
@@ -14,8 +12,6 @@ def chebyshev(u: Side, v: Side) -> Expr:
 
     .. math:: \max_j |u_j - v_j|
 
-    Examples
-    --------
     >>> chebyshev([0.5, 0.5], [0.25, 0.75]).item()
     0.25
     """
@@ -30,8 +26,6 @@ def clark(u: Side, v: Side) -> Expr:
 
     A class that is 0 on one side counts fully, however small the other side is.
 
-    Examples
-    --------
     >>> clark([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.3887
     """
@@ -46,8 +40,6 @@ def canberra(u: Side, v: Side) -> Expr:
 
     A class that is 0 on one side counts fully, however small the other side is.
 
-    Examples
-    --------
     >>> canberra([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.5333
     """
@@ -75,8 +67,6 @@ def euclidean(u: Side, v: Side) -> Expr:
 
     .. math:: \sqrt{\sum_j (u_j - v_j)^2}
 
-    Examples
-    --------
     >>> euclidean([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.3536
     """
@@ -89,8 +79,6 @@ def sorensen(u: Side, v: Side) -> Expr:
 
     .. math:: \frac{\sum_j |u_j - v_j|}{\sum_j (u_j + v_j)}
 
-    Examples
-    --------
     >>> sorensen([0.5, 0.5], [0.25, 0.75]).item()
     0.25
     """
@@ -103,8 +91,6 @@ def squared_chi2(u: Side, v: Side) -> Expr:
 
     .. math:: \sum_j \frac{(u_j - v_j)^2}{u_j + v_j}
 
-    Examples
-    --------
     >>> squared_chi2([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.1333
     """
@@ -117,8 +103,6 @@ def total_variation(u: Side, v: Side) -> Expr:
 
     .. math:: \frac{1}{2} \sum_j |u_j - v_j|
 
-    Examples
-    --------
     >>> total_variation([0.5, 0.5], [0.25, 0.75]).item()
     0.25
     """
@@ -133,8 +117,6 @@ def brier(u: Side, v: Side) -> Expr:
 
     It is summed over all the classes, also when there are two.
 
-    Examples
-    --------
     >>> brier([0.5, 0.5], [0.25, 0.75]).item()
     0.125
     """
@@ -147,15 +129,13 @@ def hellinger(u: Side, v: Side) -> Expr:
 
     .. math:: \sqrt{\frac{1}{2} \sum_j (\sqrt{u_j} - \sqrt{v_j})^2}
 
-    Examples
-    --------
     >>> hellinger([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.1846
     """
     a, b = u.positive, v.positive
     if u.decoding.reused:
         return sqrt(total((sqrt(a) - sqrt(b)) ** 2) * 0.5)
-    # The same with one root, and no cancellation
+    # This form takes one root instead of two, and nothing in it cancels.
     return sqrt(total(_share((a - b) ** 2, a + b + 2.0 * sqrt(a * b), may_be_zero=True)) * 0.5)
 
 
@@ -165,8 +145,6 @@ def wave_hedges(u: Side, v: Side) -> Expr:
 
     .. math:: \sum_j \frac{|u_j - v_j|}{\max(u_j, v_j)}
 
-    Examples
-    --------
     >>> wave_hedges([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.8333
     """
@@ -180,8 +158,6 @@ def cosine(u: Side, v: Side) -> Expr:
 
     .. math:: \frac{\sum_j u_j v_j}{\sqrt{\sum_j u_j^2} \sqrt{\sum_j v_j^2}}
 
-    Examples
-    --------
     >>> cosine([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.8944
     """
@@ -195,8 +171,6 @@ def intersection(u: Side, v: Side) -> Expr:
 
     .. math:: \sum_j \min(u_j, v_j)
 
-    Examples
-    --------
     >>> intersection([0.5, 0.5], [0.25, 0.75]).item()
     0.75
     """
@@ -209,8 +183,6 @@ def fidelity(u: Side, v: Side) -> Expr:
 
     .. math:: \sum_j \sqrt{u_j v_j}
 
-    Examples
-    --------
     >>> fidelity([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.9659
     """

@@ -1,20 +1,18 @@
 """Metrics of one class a sample: a value for each row, or a finish of sums by class."""
 
-from __future__ import annotations
-
 from typing import Literal, Unpack
 
 import numpy as np
 import xarray as xr
 from numpy import ndarray as Floats
 
+from .._input.arrays import Data
+from .._input.keywords import RowKeywords, ScoreKeywords
 from .._kernels.graph.expressions import WIDTH, Expr
 from .._kernels.graph.kinds import Side
 from .._kernels.simd.values import equal, where, widen
-from .._labelled.arrays import Data
-from .definition import HARD_LABEL, STEPS, Key, Sum
-from .options import LabelOptions, Options
-from .public import Sizes, metric, of_label_rows, of_labels
+from ..scoring.decorator import Sizes, metric
+from ..scoring.definition import CLASS_DIMS, HARD_LABEL, Key, Sum
 
 
 def _hit(u: Side, v: Side) -> Expr:
@@ -29,19 +27,28 @@ def _within(u: Side, v: Side, steps: Expr | float) -> Expr:
     return where(_distance(u, v) <= steps, 1.0, 0.0)
 
 
-_BY_TRUE = Key(lambda u, v: u.top, lambda width: width)
-_BY_PREDICTED = Key(lambda u, v: v.top, lambda width: width)
-_BY_BOTH = Key(lambda u, v: widen(u.top) * WIDTH + v.top, lambda width: width**2)
+_BY_TRUE = Key("true class", ("class",), lambda u, v: u.top)
+_BY_PREDICTED = Key("predicted class", ("class",), lambda u, v: v.top)
+_BY_BOTH = Key("both classes", CLASS_DIMS, lambda u, v: widen(u.top) * WIDTH + v.top)
 
 TRUE = Sum("true", lambda u, v: 1.0, _BY_TRUE)
 PREDICTED = Sum("predicted", lambda u, v: 1.0, _BY_PREDICTED)
 HITS = Sum("hits", _hit, _BY_TRUE)
 DISTANCE = Sum("distance", _distance, _BY_TRUE)
-SQUARED_DISTANCE = Sum("squared distance", lambda u, v: _distance(u, v) ** 2)
+SQUARED_DISTANCE = Sum("squared_distance", lambda u, v: _distance(u, v) ** 2)
 CELLS = Sum("cells", lambda u, v: 1.0, _BY_BOTH)
 
 _COUNTS = (TRUE, PREDICTED, HITS)
+_SPREADS = (TRUE, PREDICTED, SQUARED_DISTANCE)
 _AVERAGES = {"average": ("macro", "weighted", None)}
+
+
+def of_label_rows(y: Data, y_pred: Data, **options: Unpack[ScoreKeywords]) -> xr.DataArray:
+    raise NotImplementedError
+
+
+def of_labels(y: Data, y_pred: Data, **options: Unpack[RowKeywords]) -> xr.DataArray:
+    raise NotImplementedError
 
 
 def _averaged(
@@ -49,7 +56,7 @@ def _averaged(
     y_pred: Data,
     *,
     average: Literal["macro", "weighted"] | None = "macro",
-    **options: Unpack[LabelOptions],
+    **options: Unpack[RowKeywords],
 ) -> xr.DataArray:
     """
     average : {"macro", "weighted"} or None, default "macro"
@@ -59,7 +66,7 @@ def _averaged(
     raise NotImplementedError
 
 
-def _with_k(y: Data, y_pred: Data, k: Sizes = 1, **options: Unpack[Options]) -> xr.DataArray:
+def _with_k(y: Data, y_pred: Data, k: Sizes = 1, **options: Unpack[ScoreKeywords]) -> xr.DataArray:
     """
     k : int or sequence of int, default 1
         The most steps off. Several give a dim ``k``.
@@ -73,8 +80,6 @@ def accuracy(u: Side, v: Side) -> Expr:
 
     .. math:: \mathrm{mean}_i \, [y_i = \hat y_i]
 
-    Examples
-    --------
     >>> accuracy([0, 0, 1, 2], [0, 1, 1, 0]).item()
     0.5
     """
@@ -90,8 +95,6 @@ def accuracy_off1(u: Side, v: Side) -> Expr:
     Integer labels are their own positions, unless a class coordinate or ``classes`` gives the
     scale.
 
-    Examples
-    --------
     >>> accuracy_off1([0, 0, 1, 2], [0, 1, 1, 0]).item()
     0.75
     """
@@ -107,8 +110,6 @@ def accuracy_off(u: Side, v: Side, k: Expr) -> Expr:
     Integer labels are their own positions, unless a class coordinate or ``classes`` gives the
     scale.
 
-    Examples
-    --------
     >>> accuracy_off([20, 31, 45, 60], [22, 38, 45, 55], 5).item()
     0.75
     """
@@ -124,8 +125,6 @@ def label_mae(u: Side, v: Side) -> Expr:
     Integer labels are their own positions, unless a class coordinate or ``classes`` gives the
     scale.
 
-    Examples
-    --------
     >>> label_mae([0, 0, 1, 2], [0, 1, 1, 0]).item()
     0.75
     """
@@ -141,8 +140,6 @@ def precision(true: Floats, predicted: Floats, hits: Floats, average: str | None
     An average is over the classes present on either side. In it an undefined ratio counts 0,
     unless all are undefined.
 
-    Examples
-    --------
     >>> precision([0, 0, 1, 2], [0, 1, 1, 0]).round(4).item()
     0.3333
     """
@@ -158,8 +155,6 @@ def sensitivity(true: Floats, predicted: Floats, hits: Floats, average: str | No
     An average is over the classes present on either side. In it an undefined ratio counts 0,
     unless all are undefined.
 
-    Examples
-    --------
     >>> sensitivity([0, 0, 1, 2], [0, 1, 1, 0]).item()
     0.5
     """
@@ -175,8 +170,6 @@ def specificity(true: Floats, predicted: Floats, hits: Floats, average: str | No
     An average is over the classes present on either side. In it an undefined ratio counts 0,
     unless all are undefined.
 
-    Examples
-    --------
     >>> specificity([0, 0, 1, 2], [0, 1, 1, 0]).round(4).item()
     0.7222
     """
@@ -191,8 +184,6 @@ def f1_score(true: Floats, predicted: Floats, hits: Floats, average: str | None)
 
     An average is over the classes present on either side.
 
-    Examples
-    --------
     >>> f1_score([0, 0, 1, 2], [0, 1, 1, 0]).round(4).item()
     0.3889
     """
@@ -205,8 +196,6 @@ def youden_index(true: Floats, predicted: Floats, hits: Floats) -> Floats:
 
     .. math:: \mathrm{sensitivity} + \mathrm{specificity} - 1
 
-    Examples
-    --------
     >>> youden_index([0, 0, 1, 2], [0, 1, 1, 0]).round(4).item()
     0.2222
     """
@@ -222,8 +211,6 @@ def minimum_sensitivity(true: Floats, hits: Floats) -> Floats:
 
     The minimum is over the true classes present.
 
-    Examples
-    --------
     >>> minimum_sensitivity([0, 0, 1, 2], [0, 1, 1, 0]).item()
     0.0
     """
@@ -239,8 +226,6 @@ def amae(true: Floats, distance: Floats) -> Floats:
     Integer labels are their own positions, unless a class coordinate or ``classes`` gives the
     scale.
 
-    Examples
-    --------
     >>> amae([0, 0, 1, 2], [0, 1, 1, 0]).round(4).item()
     0.8333
     """
@@ -256,22 +241,13 @@ def mmae(true: Floats, distance: Floats) -> Floats:
     Integer labels are their own positions, unless a class coordinate or ``classes`` gives the
     scale.
 
-    Examples
-    --------
     >>> mmae([0, 0, 1, 2], [0, 1, 1, 0]).item()
     2.0
     """
     return np.max(distance / true, -1, where=true > 0, initial=0)
 
 
-@metric(
-    of_labels,
-    HARD_LABEL,
-    "high",
-    "[-1, 1]",
-    "scikit-learn",
-    sums=(TRUE, PREDICTED, SQUARED_DISTANCE, STEPS),
-)
+@metric(of_labels, HARD_LABEL, "high", "[-1, 1]", "scikit-learn", sums=_SPREADS)
 def quadratic_weighted_kappa(
     true: Floats, predicted: Floats, squared_distance: Floats, steps: Floats
 ) -> Floats:
@@ -285,8 +261,6 @@ def quadratic_weighted_kappa(
     Integer labels are their own positions, unless a class coordinate or ``classes`` gives the
     scale. One class alone gives NaN.
 
-    Examples
-    --------
     >>> quadratic_weighted_kappa([0, 0, 1, 2], [0, 1, 1, 0]).round(4).item()
     -0.25
     """
@@ -299,22 +273,12 @@ def quadratic_weighted_kappa(
     return np.where(one_class, np.nan, 1 - squared_distance / mass / chance)
 
 
-@metric(
-    of_labels,
-    HARD_LABEL,
-    "high",
-    "[0, inf)",
-    "scikit-learn",
-    sums=(CELLS,),
-    dims=("true_class", "class"),
-)
+@metric(of_labels, HARD_LABEL, "high", "[0, inf)", "scikit-learn", sums=(CELLS,), dims=CLASS_DIMS)
 def confusion_matrix(cells: Floats) -> Floats:
     r"""Count the samples, or sum their weights, by true and predicted class.
 
     All counts are NaN if a sample is missing, unless ``skipna``.
 
-    Examples
-    --------
     >>> confusion_matrix(["cat", "cat", "dog"], ["cat", "dog", "dog"]).values
     array([[1., 1.],
            [0., 1.]])
@@ -322,7 +286,7 @@ def confusion_matrix(cells: Floats) -> Floats:
     return cells
 
 
-@metric(of_labels, HARD_LABEL, "high", "[0, 1]", "dlordinal", sums=(*_COUNTS, STEPS))
+@metric(of_labels, HARD_LABEL, "high", "[0, 1]", "dlordinal", sums=_COUNTS)
 def mes(true: Floats, predicted: Floats, hits: Floats, steps: Floats) -> Floats:
     r"""The mean sensitivity of the two extreme classes.
 
@@ -331,15 +295,13 @@ def mes(true: Floats, predicted: Floats, hits: Floats, steps: Floats) -> Floats:
     Those are the first and the last on the scale that are present on either side. One that is only
     predicted counts 0.
 
-    Examples
-    --------
     >>> mes([0, 0, 1, 2], [0, 1, 1, 2]).item()
     0.75
     """
     return _of_extremes(true, predicted, hits, steps).mean(0)
 
 
-@metric(of_labels, HARD_LABEL, "high", "[0, 1]", "dlordinal", sums=(*_COUNTS, STEPS))
+@metric(of_labels, HARD_LABEL, "high", "[0, 1]", "dlordinal", sums=_COUNTS)
 def gmes(true: Floats, predicted: Floats, hits: Floats, steps: Floats) -> Floats:
     r"""The geometric mean of the sensitivities of the two extreme classes.
 
@@ -347,8 +309,6 @@ def gmes(true: Floats, predicted: Floats, hits: Floats, steps: Floats) -> Floats
 
     The classes are those of :func:`mes`.
 
-    Examples
-    --------
     >>> gmes([0, 0, 1, 2], [0, 1, 1, 2]).round(4).item()
     0.7071
     """
@@ -365,9 +325,8 @@ def _of_extremes(true: Floats, predicted: Floats, hits: Floats, steps: Floats) -
 
 def _specificity(true: Floats, predicted: Floats, hits: Floats, average: str | None) -> Floats:
     negatives = true.sum(-1, keepdims=True) - true
-    return _average(
-        np.maximum(negatives - (predicted - hits), 0), negatives, true, predicted, average
-    )
+    rejected = np.maximum(negatives - (predicted - hits), 0)
+    return _average(rejected, negatives, true, predicted, average)
 
 
 def _average(

@@ -1,7 +1,5 @@
 """Metrics from information theory, all in nats."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -10,8 +8,8 @@ from .._kernels.graph.expressions import Expr, total
 from .._kernels.graph.kinds import Labels, Logits, Side
 from .._kernels.simd.elementary import UNDERFLOW, any_log1p, bounded_exp, bounded_expm1, log_ratio
 from .._kernels.simd.values import F32, F64, maximum, sqrt, where, widen
-from .definition import MASS, Sum
-from .public import metric, of_rows, of_totals
+from ..scoring.decorator import metric, of_rows, of_totals
+from ..scoring.definition import MASS, Sum
 
 
 def _kl_bound(u: Side, v: Side, slack: Expr) -> Expr:
@@ -26,12 +24,11 @@ def _kl_bound(u: Side, v: Side, slack: Expr) -> Expr:
 def _js_bound(u: Side, v: Side, slack: Expr) -> Expr:
     """The mixture's entropy, which takes one logarithm, less the mean of their own."""
     a, b = (maximum(x.floored, x.tiny * 2) * 0.5 for x in (u, v))
-    mixture, *own = (
+    mixture, of_a, of_b = (
         total(x * log_ratio(1.0, y)) for x, y in ((a + b, a + b), (a, a + a), (b, b + b))
     )
-    return maximum(
-        mixture * (1.0 - slack) - (own[0] + slack * (own[0] + 1.0)) - own[1] * (1.0 + slack), 0.0
-    )
+    least = mixture * (1.0 - slack) - (of_a + slack * (of_a + 1.0)) - of_b * (1.0 + slack)
+    return maximum(least, 0.0)
 
 
 @metric(of_rows, "information", "low", "[0, inf]", "Geng (2016)", bound=_kl_bound)
@@ -43,8 +40,6 @@ def kl_divergence(u: Side, v: Side) -> Expr:
     Where the prediction is 0 and the target is not, ``eps`` decides the value. Logits are not
     floored: their log-softmax is used as it is.
 
-    Examples
-    --------
     >>> kl_divergence([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.1438
     """
@@ -63,8 +58,6 @@ def cross_entropy(u: Side, v: Side) -> Expr:
 
     Logits are not floored: their log-softmax is used as it is.
 
-    Examples
-    --------
     >>> cross_entropy([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.837
     """
@@ -80,8 +73,6 @@ def js_divergence(u: Side, v: Side) -> Expr:
         \frac{1}{2} \sum_j \left( u_j \ln \frac{2 u_j}{u_j + v_j}
         + v_j \ln \frac{2 v_j}{u_j + v_j} \right)
 
-    Examples
-    --------
     >>> js_divergence([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.0338
     """
@@ -96,8 +87,6 @@ def js_distance(u: Side, v: Side) -> Expr:
 
     .. math:: \sqrt{\mathrm{JS}(u, v)}
 
-    Examples
-    --------
     >>> js_distance([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.1839
     """
@@ -112,8 +101,6 @@ def entropy_error(u: Side, v: Side) -> Expr:
 
     0 ln 0 is 0.
 
-    Examples
-    --------
     >>> entropy_error([0.5, 0.5], [0.25, 0.75]).round(4).item()
     0.1308
     """
@@ -121,21 +108,15 @@ def entropy_error(u: Side, v: Side) -> Expr:
     return abs(total(left - right))
 
 
-@metric(
-    of_totals,
-    "information",
-    "low",
-    "[1, inf]",
-    "common usage",
-    sums=(Sum("cross-entropy", lambda u, v: _cross_entropy(u, v)), MASS),
-)
+_CROSS_ENTROPY = Sum("cross_entropy", lambda u, v: _cross_entropy(u, v))
+
+
+@metric(of_totals, "information", "low", "[1, inf]", "common usage", sums=(_CROSS_ENTROPY, MASS))
 def perplexity(cross_entropy: np.ndarray, mass: np.ndarray) -> np.ndarray:
     r"""The exponential of the mean cross-entropy.
 
     .. math:: \exp \left( -\mathrm{mean}_i \sum_j u_{ij} \ln v_{ij} \right)
 
-    Examples
-    --------
     >>> perplexity([0, 3], [[0.0] * 4] * 2, pred_kind="logits").round(6).item()
     4.0
     """
@@ -152,16 +133,16 @@ def _cross_entropy(u: Side, v: Side) -> Expr:
 
 
 def _kl_of_logits(u: Logits, v: Logits) -> Expr:
-    """With no logarithm for each class: the mean gap of the logits, and the ratio of the two sums.
+    """KL from the mean gap of the logits and the ratio of the two sums, with no log for each class.
 
     Those nearly cancel if the rows are nearly equal. So the prediction's exponentials are found
     from the target's and the gaps, which gives their excess with all its digits.
     """
     least = UNDERFLOW[F32 if u.decoding.single else F64]
     a, b = (maximum(least, x.shifted) for x in (u, v))
-    own = maximum(math.exp(least), u.exponential)  # that of a
-    mass, other_mass = total(own), total(own * bounded_exp(b - a))
-    growth = total(own * bounded_expm1(b - a)) / mass
+    exp_a = maximum(math.exp(least), u.exponential)
+    mass, other_mass = total(exp_a), total(exp_a * bounded_exp(b - a))
+    growth = total(exp_a * bounded_expm1(b - a)) / mass
     log_growth = where(abs(growth) < 0.5, any_log1p(growth), log_ratio(other_mass, mass))
     return maximum(0.0, u.total_times(u.exponential, u.shifted - v.shifted) / mass + log_growth)
 

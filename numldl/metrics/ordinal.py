@@ -1,11 +1,11 @@
 """Metrics for classes that lie on a scale. `widen` marks what cancels too much for float32."""
 
-from __future__ import annotations
-
 from typing import Unpack
 
 import xarray as xr
 
+from .._input.arrays import Data
+from .._input.keywords import ScoreKeywords
 from .._kernels.graph.expressions import (
     CLASS_GAP,
     CLASS_VALUE,
@@ -18,16 +18,14 @@ from .._kernels.graph.expressions import (
 from .._kernels.graph.kinds import Labels, Side
 from .._kernels.simd.elementary import fused_exactly
 from .._kernels.simd.values import fma, widen
-from .._labelled.arrays import Data
+from ..scoring.decorator import metric, of_rows
 from .distances import absolute_distance, squared_distance
-from .options import Options
-from .public import metric, of_rows
 
 _MODES = {"mode": ("macro", "micro")}
 
 
 def _with_mode(
-    D: Data, D_pred: Data, mode: str = "macro", **options: Unpack[Options]
+    D: Data, D_pred: Data, mode: str = "macro", **options: Unpack[ScoreKeywords]
 ) -> xr.DataArray:
     """
     mode : {"macro", "micro"}
@@ -45,8 +43,6 @@ def mean_absolute_error(u: Side, v: Side, mode: str) -> Expr:
     The class values :math:`c_j` are the class labels if they all read as numbers, else 0, 1, 2
     and so on.
 
-    Examples
-    --------
     >>> mean_absolute_error([1.0, 0.0, 0.0], [0.0, 0.5, 0.5]).item()
     1.5
     """
@@ -62,8 +58,6 @@ def mean_squared_error(u: Side, v: Side, mode: str) -> Expr:
     The class values :math:`c_j` are the class labels if they all read as numbers, else 0, 1, 2
     and so on.
 
-    Examples
-    --------
     >>> mean_squared_error([1.0, 0.0, 0.0], [0.0, 0.5, 0.5]).item()
     2.25
     """
@@ -79,8 +73,6 @@ def ranked_probability_score(u: Side, v: Side) -> Expr:
     It is not divided by :math:`l - 1`. Classes whose labels all read as numbers are taken in
     numeric order.
 
-    Examples
-    --------
     >>> ranked_probability_score([1.0, 0.0, 0.0], [0.0, 0.5, 0.5]).item()
     1.25
     """
@@ -96,8 +88,6 @@ def wasserstein(u: Side, v: Side) -> Expr:
     The class values :math:`c_j` are the class labels if they all read as numbers, else 0, 1, 2
     and so on.
 
-    Examples
-    --------
     >>> wasserstein([1.0, 0.0, 0.0], [0.0, 0.5, 0.5]).item()
     1.5
     """

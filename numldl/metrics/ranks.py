@@ -1,11 +1,11 @@
 """Metrics of the order in which two distributions put the classes."""
 
-from __future__ import annotations
-
 from typing import Unpack
 
 import xarray as xr
 
+from .._input.arrays import Data
+from .._input.keywords import ScoreKeywords
 from .._kernels.graph.expressions import (
     INDEX,
     WIDTH,
@@ -21,12 +21,12 @@ from .._kernels.graph.expressions import (
 from .._kernels.graph.kinds import Labels, Side
 from .._kernels.simd.elementary import log_ratio
 from .._kernels.simd.values import equal, minimum, sqrt, where, widen
-from .._labelled.arrays import Data
-from .options import Options
-from .public import Sizes, metric, of_rows
+from ..scoring.decorator import Sizes, metric, of_rows
 
 
-def _with_m(D: Data, D_pred: Data, m: Sizes = None, **options: Unpack[Options]) -> xr.DataArray:
+def _with_m(
+    D: Data, D_pred: Data, m: Sizes = None, **options: Unpack[ScoreKeywords]
+) -> xr.DataArray:
     """
     m : int or sequence of int, optional
         The size of the top set. Several give a dim ``m``. By default 1 to 4, those up to :math:`l`.
@@ -35,7 +35,7 @@ def _with_m(D: Data, D_pred: Data, m: Sizes = None, **options: Unpack[Options]) 
 
 
 def _with_k(
-    D: Data, D_pred: Data, k: Sizes = None, mode: str = "f1_score", **options: Unpack[Options]
+    D: Data, D_pred: Data, k: Sizes = None, mode: str = "f1_score", **options: Unpack[ScoreKeywords]
 ) -> xr.DataArray:
     """
     k : int or sequence of int, optional
@@ -55,8 +55,6 @@ def kendall(u: Side, v: Side) -> Expr:
     A tied pair counts 0, so a row with ties scores below 1 even against itself: see
     :func:`kendall_b`. One class gives NaN.
 
-    Examples
-    --------
     >>> kendall([0.5, 0.3, 0.2], [0.3, 0.6, 0.1]).round(4).item()
     0.3333
     """
@@ -71,8 +69,6 @@ def kendall_b(u: Side, v: Side) -> Expr:
 
     :math:`n_u` and :math:`n_v` count each side's untied pairs. A constant row gives NaN.
 
-    Examples
-    --------
     >>> kendall_b([0.5, 0.5, 0.0], [0.4, 0.4, 0.2]).item()
     1.0
     """
@@ -87,8 +83,6 @@ def spearman(u: Side, v: Side) -> Expr:
 
     Ties share their average rank. A constant row gives NaN.
 
-    Examples
-    --------
     >>> spearman([0.5, 0.3, 0.2], [0.3, 0.6, 0.1]).item()
     0.5
     """
@@ -104,8 +98,6 @@ def dpa(u: Side, v: Side) -> Expr:
 
     The smallest has rank 1, and ties share their average rank.
 
-    Examples
-    --------
     >>> dpa([0.5, 0.3, 0.2], [0.3, 0.6, 0.1]).round(4).item()
     0.7
     """
@@ -120,8 +112,6 @@ def zero_one_loss(u: Side, v: Side) -> Expr:
 
     Argmax takes the first of ties, unless ``ties="any"``.
 
-    Examples
-    --------
     >>> zero_one_loss([0.5, 0.3, 0.2], [0.3, 0.6, 0.1]).item()
     1.0
     """
@@ -136,8 +126,6 @@ def error_probability(u: Side, v: Side) -> Expr:
 
     Argmax takes the first of ties.
 
-    Examples
-    --------
     >>> error_probability([0.5, 0.3, 0.2], [0.3, 0.6, 0.1]).item()
     0.7
     """
@@ -155,8 +143,6 @@ def max_roc_auc(u: Side, v: Side) -> Expr:
 
     Argmax takes the first of ties.
 
-    Examples
-    --------
     >>> max_roc_auc([0.5, 0.3, 0.2], [0.3, 0.6, 0.1]).item()
     0.25
     """
@@ -173,8 +159,6 @@ def match_m(u: Side, v: Side, m: Expr) -> Expr:
     Every class that ties with the target's m-th largest, :math:`u_{(m)}`, is a match. In the
     prediction's top set, ties go to the lower index. For labels, use :func:`top_k`.
 
-    Examples
-    --------
     >>> match_m([0.5, 0.3, 0.2], [0.3, 0.6, 0.1]).values
     array([0., 1., 1.])
     """
@@ -201,14 +185,12 @@ def top_k(u: Side, v: Side, k: Expr, mode: str) -> Expr:
     Classes of probability 0 are never in the target's set, so for a label this is top-k accuracy.
     Ties go to the lower index.
 
-    Examples
-    --------
     >>> top_k([0.5, 0.3, 0.2], [0.3, 0.6, 0.1], k=2).item()
     1.0
     """
     if isinstance(u, Labels):
-        own = v.key_at(u.top)
-        ahead = (v.key > own) | (equal(v.key, own) & (u.top > INDEX))
+        of_label = v.key_at(u.top)
+        ahead = (v.key > of_label) | (equal(v.key, of_label) & (u.top > INDEX))
         # A predicted label ranks no other class.
         hit = equal(u.top, v.top) if isinstance(v, Labels) else total(where(ahead, 1.0, 0.0)) < k
         return where(hit, 1.0, 0.0)
@@ -225,10 +207,8 @@ def sort_loss(u: Side, v: Side) -> Expr:
         {\sum_{j < l} 1 / \log_2(j + 1)}
 
     :math:`v_{(j)}` is the prediction for the target's j-th class, with ties going to the lower
-    index. The time is quadratic in :math:`l`. One class gives NaN.
+    index. One class gives NaN.
 
-    Examples
-    --------
     >>> sort_loss([0.5, 0.3, 0.2], [0.3, 0.6, 0.1]).round(4).item()
     0.1839
     """

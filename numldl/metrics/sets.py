@@ -1,21 +1,19 @@
 """Metrics of multi-label rows, which hold 1 for each class that a sample has and 0 for the rest."""
 
-from __future__ import annotations
-
 from typing import Unpack
 
 import xarray as xr
 
+from .._input.arrays import Data
+from .._input.keywords import ScoreKeywords
 from .._kernels.graph.expressions import WIDTH, Expr, total
 from .._kernels.graph.kinds import Side
 from .._kernels.simd.values import maximum, where, widen
-from .._labelled.arrays import Data
-from .definition import SETS
-from .options import Options
-from .public import metric
+from ..scoring.decorator import metric
+from ..scoring.definition import SETS
 
 
-def _of_sets(L: Data, L_pred: Data, **options: Unpack[Options]) -> xr.DataArray:
+def _of_sets(L: Data, L_pred: Data, **options: Unpack[ScoreKeywords]) -> xr.DataArray:
     raise NotImplementedError
 
 
@@ -25,8 +23,6 @@ def hamming(u: Side, v: Side) -> Expr:
 
     .. math:: \frac{1}{l} \sum_j [u_j \ne v_j]
 
-    Examples
-    --------
     >>> hamming([1, 1, 0, 0], [1, 0, 0, 0]).item()
     0.25
     """
@@ -41,8 +37,6 @@ def jaccard(u: Side, v: Side) -> Expr:
 
     Two empty sets give 0, as in scikit-learn.
 
-    Examples
-    --------
     >>> jaccard([1, 1, 0, 0], [1, 0, 0, 0]).item()
     0.5
     """
@@ -55,8 +49,6 @@ def subset_accuracy(u: Side, v: Side) -> Expr:
 
     .. math:: [u = v]
 
-    Examples
-    --------
     >>> subset_accuracy([[1, 1], [1, 0]], [[1, 1], [0, 1]]).item()
     0.5
     """

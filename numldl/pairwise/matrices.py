@@ -1,35 +1,30 @@
 """Distances and scores between all pairs of rows."""
 
-from __future__ import annotations
-
-from collections.abc import Hashable
 from functools import partial
 from typing import Unpack
 
 import numpy as np
 import xarray as xr
 
+from .._blocks import Origin, is_lazy, outer_blocks
 from .._checks import fits_in_memory, one_of
+from .._input.arrays import Data
+from .._input.keywords import SideKeywords, checked
 from .._kernels.graph.expressions import Expr
 from .._kernels.graph.kinds import Side
 from .._kernels.jit import float_type
 from .._kernels.pairs.matrix import all_scores
-from .._kernels.rowwise.outside import Formula
-from .._labelled.align import level_names
-from .._labelled.arrays import NO_LABELS, Data, Labelled, Labels
-from .._labelled.blocks import outer_blocks
-from .._labelled.faults import Origin
-from .._labelled.results import labelled_result
-from .._labelled.several import for_each
-from ..metrics.definition import METRICS
-from ..metrics.options import PairOptions
-from ..metrics.requests import Entry
-from ._reading import Pairs, Setup, any_lazy, read_distributions, read_features
+from .._output.public import public
+from .._output.results import labelled_result
+from ..scoring.block import BlockScorer
+from ..scoring.definition import METRICS, Metric
+from ..scoring.requests import Entry, Request, Requests, parse
+from ._pairs import OF_FEATURES, PairPlan, kernel_operands, plan_pairs
 
 _CHUNK_ROWS = 4096  # a lazy result's blocks are at most 134 MB
 
 
-@for_each
+@public(each_model=True)
 def pairwise_euclidean(X: Data, Y: Data | None = None) -> xr.DataArray:
     """The Euclidean distance between each row of ``X`` and each row of ``Y``.
 
@@ -55,11 +50,11 @@ def pairwise_euclidean(X: Data, Y: Data | None = None) -> xr.DataArray:
     array([[0., 5.],
            [5., 0.]])
     """
-    pairs = read_features(X, Y, "euclidean")
-    return _matrix(pairs, float_type(*pairs.arrays))
+    plan = plan_pairs(X, Y, parse("euclidean"), OF_FEATURES["euclidean"])
+    return _matrix(plan, float_type(plan.x, plan.y))
 
 
-@for_each
+@public(each_model=True)
 def pairwise_cosine(X: Data, Y: Data | None = None, mode: str = "similarity") -> xr.DataArray:
     """The cosine between each row of ``X`` and each row of ``Y``. A zero row has similarity 0.
 
@@ -81,17 +76,20 @@ def pairwise_cosine(X: Data, Y: Data | None = None, mode: str = "similarity") ->
     array([[ 1.,  0., -1.]])
     """
     distance = one_of(mode, "mode", ("similarity", "distance")) == "distance"
-    pairs = read_features(X, Y, "cosine", Formula(_cosine_distance) if distance else None)
-    return _matrix(pairs._replace(attrs=pairs.attrs | {"mode": mode}), float_type(*pairs.arrays))
+    plan = plan_pairs(X, Y, _DISTANCE if distance else parse("cosine"), OF_FEATURES["cosine"])
+    return _matrix(plan, float_type(plan.x, plan.y), mode=mode)
 
 
 def _cosine_distance(u: Side, v: Side) -> Expr:
     return 1.0 - METRICS["cosine"].body(u, v)
 
 
-@for_each
+_DISTANCE = Requests((Request("cosine", Metric("cosine distance", _cosine_distance)),))
+
+
+@public(each_model=True)
 def pairwise_scores(
-    X: Data, Y: Data | None = None, metric: Entry = "kl_divergence", **options: Unpack[PairOptions]
+    X: Data, Y: Data | None = None, metric: Entry = "kl_divergence", **options: Unpack[SideKeywords]
 ) -> xr.DataArray:
     """A row metric between each row of ``X``, as the target, and each row of ``Y``.
 
@@ -116,29 +114,27 @@ def pairwise_scores(
     array([[0.  , 0.25],
            [0.25, 0.  ]])
     """
-    return _matrix(read_distributions(X, Y, metric, options), np.dtype(np.float64))
+    return _matrix(plan_pairs(X, Y, parse(metric), checked(options)), np.dtype(np.float64))
 
 
-def _matrix(pairs: Pairs, dtype: np.dtype) -> xr.DataArray:
-    x, y = pairs.arrays
-    if not any_lazy(pairs):
+def _matrix(plan: PairPlan, dtype: np.dtype, **attrs: object) -> xr.DataArray:
+    x, y, inputs = plan.x, plan.y, plan.inputs
+    if not (is_lazy(x) or is_lazy(y)):
         mend = "Use nearest; or chunk X with dask, then reduce or write the result."
-        fits_in_memory(
-            len(x) * len(y) * dtype.itemsize, f"the {len(x):,} x {len(y):,} result", mend
-        )
-    data = outer_blocks(partial(_block, pairs.setup, dtype), x, y, dtype, _CHUNK_ROWS)
-    rows, columns = pairs.setup.row_dims
-    dims = rows, f"other_{columns}" if columns == rows else columns
-    both = Labelled("", data, dims, _both_labels(pairs.x, pairs.y, dims[1]))
-    return labelled_result(data, dims, both, (), pairs.request.label, pairs.attrs)
+        what = f"the {len(x):,} x {len(y):,} result"
+        fits_in_memory(len(x) * len(y) * dtype.itemsize, what, mend)
+    data = outer_blocks(partial(_block, plan.scorer, dtype), x, y, dtype, _CHUNK_ROWS)
+    return labelled_result(
+        data, inputs.dims, inputs.frame, (), plan.request.label, plan.attrs | attrs
+    )
 
 
 def _block(
-    setup: Setup, dtype: np.dtype, origin: Origin, x: np.ndarray, y: np.ndarray
+    scorer: BlockScorer, dtype: np.dtype, origin: Origin, x: np.ndarray, y: np.ndarray
 ) -> np.ndarray:
-    with setup.blocks(origin, x, y) as (comparison, a, b):
+    with kernel_operands(scorer, origin, x, y) as (comparison, a, b):
         scores = all_scores(comparison, a, b, dtype)
-    if comparison.task.kinds[0] == "directions" and _are_same(x, y):
+    if scorer.target.kind == "directions" and _are_same(x, y):
         # Precomputed-distance APIs insist on an exact diagonal. A zero row's is exact already.
         np.fill_diagonal(scores, scores.diagonal().round())
     return scores
@@ -148,28 +144,3 @@ def _are_same(x: np.ndarray, y: np.ndarray) -> bool:
     return x is y or (
         x.shape == y.shape and np.array_equal(x[:1], y[:1], True) and np.array_equal(x, y, True)
     )
-
-
-def _both_labels(x: Labelled, y: Labelled, dim: Hashable) -> Labels:
-    """The labels of each side's rows. Those of y move to `dim`, and are renamed if they clash."""
-    if x.labels is NO_LABELS and y.labels is NO_LABELS:
-        return NO_LABELS
-    indexes, coords, attrs = dict(NO_LABELS.indexes), dict(NO_LABELS.coords), dict(NO_LABELS.attrs)
-    keys = []
-    for side, new in ((x, x.dims[0]), (y, dim)):
-        old, own, taken = side.dims[0], side.labels, set(coords)
-        taken |= {name for d, index in indexes.items() for name in level_names(index, d)}
-
-        def renamed(
-            name: Hashable, moved: bool = new != old, taken: set[Hashable] = taken
-        ) -> Hashable:
-            return f"other_{name}" if name and (moved or name in taken) else name
-
-        if old in own.indexes:
-            indexes[new] = own.indexes[old].set_names([renamed(n) for n in own.indexes[old].names])
-            attrs |= {new: own.attrs[old]} if old in own.attrs else {}
-        for name, coord in own.coords.items():
-            if coord.dims == (old,):
-                coords[renamed(name)] = xr.Variable((new,), coord.data, coord.attrs)
-                keys += [renamed(name)] * (name in own.keys)
-    return Labels(indexes, coords, tuple(keys), attrs)

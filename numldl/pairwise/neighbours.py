@@ -1,38 +1,35 @@
 """Each row's nearest neighbours."""
 
-from __future__ import annotations
-
-import math
 from functools import partial
 from typing import Unpack
 
 import numpy as np
 import xarray as xr
 
+from .._blocks import Origin, is_lazy, map_blocks, reduce_blocks
 from .._checks import fits_in_memory, whole_number
+from .._input.align import identifying_index
+from .._input.arrays import Data
+from .._input.indexes import plain
+from .._input.keywords import SideKeywords, checked
 from .._kernels.jit import float_type
-from .._kernels.pairs.best import Neighbours, Search, search
+from .._kernels.pairs.best import Bound, Neighbours, Search, search
 from .._kernels.simd.heap import EMPTY
-from .._labelled import direction
-from .._labelled.align import identifying_index
-from .._labelled.arrays import Data
-from .._labelled.blocks import Part, map_blocks, reduce_blocks
-from .._labelled.faults import Origin
-from .._labelled.matching import plain
-from .._labelled.results import axis, labelled_result
-from .._labelled.several import for_each
-from ..metrics.options import PairOptions
-from ..metrics.requests import Entry
-from ._reading import Setup, any_lazy, read_distributions, read_features
+from .._output.direction import UNTOUCHED
+from .._output.public import public
+from .._output.results import DIRECTION, axis, labelled_result
+from ..scoring.block import BlockScorer
+from ..scoring.requests import Entry, parse
+from ._pairs import OF_FEATURES, kernel_operands, plan_pairs
 
 
-@for_each
+@public(each_model=True)
 def nearest(
     X: Data,
     Y: Data | None = None,
     k: int = 5,
     metric: Entry = "euclidean",
-    **options: Unpack[PairOptions],
+    **options: Unpack[SideKeywords],
 ) -> xr.Dataset:
     """The ``k`` rows of ``Y`` that score best against each row of ``X``, found exactly.
 
@@ -66,40 +63,36 @@ def nearest(
     >>> found.position.values.ravel(), found.score.values.ravel().round(2)
     (array([2, 2, 0]), array([1.  , 4.24, 1.  ]))
     """
-    name = (
-        metric if isinstance(metric, str) else getattr(getattr(metric, "metric", None), "name", "")
-    )
-    features = name in ("euclidean", "cosine") and not options
-    pairs = read_features(X, Y, name) if features else read_distributions(X, Y, metric, options)
-    (x, y), request = pairs.arrays, pairs.request
-    if math.isnan(request.greater_is_better):
+    name = metric if isinstance(metric, str) else getattr(getattr(metric, "metric", 0), "name", "")
+    features = name in OF_FEATURES and not options
+    plan = plan_pairs(X, Y, parse(metric), OF_FEATURES[name] if features else checked(options))
+    x, y, request, ((rows, others),) = plan.x, plan.y, plan.request, plan.inputs.pairs
+    if (better := request.metric.greater_is_better) is None:
         raise ValueError(
             f"the metric {request.label!r} has no direction: set its attribute greater_is_better"
         )
     available = len(y) - (Y is None)
     if (k := whole_number(k, "k", 1)) > available:
         raise ValueError(f"k is {k}, but there are only {max(available, 0)} rows to choose from")
-    if not any_lazy(pairs):
+    if not (is_lazy(x) or is_lazy(y)):
         fits_in_memory(48 * len(x) * k, f"k={k:,} for {len(x):,} rows", "Chunk X with dask.")
-    sign = -1 if request.greater_is_better else 1
-    bound = request.metric.bound if request.metric and request.eps is None else None
-    run = partial(_search, pairs.setup, Search(pairs.setup.comparison, k, sign, bound), Y is None)
-    parts = [Part(run, [x[:, None], y[None]])]
+    sign, bound = -1 if better else 1, request.metric.bound if request.eps is None else None
+    parts = [(partial(_search, plan.scorer, k, sign, bound, Y is None), [x[:, None], y[None]])]
     found = reduce_blocks(parts, (1,), Neighbours.merge, partial(_finish, sign), (2, k))
 
-    dims, axes = (pairs.x.dims[0], "neighbor"), [axis("neighbor", range(k))]
+    dims, axes = (rows.dims[0], "neighbor"), [axis("neighbor", range(k))]
     scores = found[:, 0].astype(float_type(x, y) if features else np.float64)
     positions = found[:, 1].astype(np.int64)
-    attrs = pairs.attrs | {"metric": request.label, direction.NAME: int(request.greater_is_better)}
+    attrs = plan.attrs | {"metric": request.label, DIRECTION: int(better)}
     variables = {
-        "score": labelled_result(scores, dims, pairs.x, axes, None, attrs, direction.UNTOUCHED),
-        "position": labelled_result(positions, dims, pairs.x, axes),
+        "score": labelled_result(scores, dims, rows, axes, None, attrs, UNTOUCHED),
+        "position": labelled_result(positions, dims, rows, axes),
     }
-    if (index := identifying_index(pairs.y, pairs.y.dims[0])) is not None:
+    if (index := identifying_index(others, others.dims[0])) is not None:
         values = plain(index.to_flat_index()).to_numpy()
         values = np.append(values, np.array(_NO_LABEL[values.dtype.kind]).astype(values.dtype))
         labels = map_blocks(partial(_labels, values), [positions], k, values.dtype)
-        variables["label"] = labelled_result(labels, dims, pairs.x, axes)
+        variables["label"] = labelled_result(labels, dims, rows, axes)
     return xr.Dataset(variables)
 
 
@@ -108,11 +101,17 @@ _NO_LABEL = {"O": "", "f": np.nan, "i": -1, "u": -1, "b": False, "M": "NaT", "m"
 
 
 def _search(
-    setup: Setup, job: Search, exclude_own: bool, origin: Origin, x: np.ndarray, y: np.ndarray
+    scorer: BlockScorer,
+    k: int,
+    sign: int,
+    bound: Bound | None,
+    exclude_self: bool,
+    origin: Origin,
+    *blocks: np.ndarray,
 ) -> Neighbours:
-    with setup.blocks(origin, x[:, 0], y[0]) as (comparison, x, y):
-        own_first = origin[0] - origin[1] if exclude_own else None
-        losses, positions = search(job._replace(comparison=comparison), x, y, own_first)
+    with kernel_operands(scorer, origin, blocks[0][:, 0], blocks[1][0]) as (comparison, x, y):
+        first_self = origin[0] - origin[1] if exclude_self else None
+        losses, positions = search(Search(comparison, k, sign, bound), x, y, first_self)
     np.add(positions, origin[1], out=positions, where=positions != EMPTY)
     return Neighbours(losses, positions)
 

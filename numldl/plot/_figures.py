@@ -5,19 +5,23 @@ from __future__ import annotations
 import math
 import textwrap
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, ForwardRef, TypeAlias, TypeVar
 
 import numpy as np
 import xarray as xr
 
-from .._checks import optional
+from .._checks import OptionalPackage, optional
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+    from matplotlib.axes import Axes as Axes
+    from matplotlib.figure import Figure as Figure
+else:  # matplotlib is imported only if someone evaluates the annotations
+    matplotlib = OptionalPackage("matplotlib", "plot")
+    Axes = ForwardRef("matplotlib.axes.Axes", module=__name__)
+    Figure = ForwardRef("matplotlib.figure.Figure", module=__name__)
 
 Size: TypeAlias = tuple[float, float]
-Where: TypeAlias = "Axes | Sequence[Axes] | None"
+Where: TypeAlias = Axes | Sequence[Axes] | None
 T = TypeVar("T", xr.DataArray, xr.Dataset)
 
 LETTER, LINE = 0.075, 0.17  # inches, at the default size of text
@@ -69,7 +73,7 @@ def names_along(data: xr.DataArray | xr.Dataset, dim: Hashable) -> list[str]:
 def extent(names: Sequence[str]) -> Size:
     """The inches that the largest of some names takes."""
     lines = [name.split("\n") for name in names] or [[""]]
-    return LETTER * max(len(x) for own in lines for x in own), LINE * max(map(len, lines))
+    return LETTER * max(len(x) for name in lines for x in name), LINE * max(map(len, lines))
 
 
 def style(i: int) -> dict[str, str]:
@@ -84,10 +88,10 @@ def legend_height(names: Sequence[str], width: float) -> tuple[int, float]:
     return columns, 0.2 + math.ceil(len(names) / columns) * (down + 0.06)
 
 
-def add_legend(figure: Figure, axes: Sequence[Axes], names: Sequence[str], own: bool) -> None:
-    """Under a figure of our `own`, or else in the first of the caller's axes."""
+def add_legend(figure: Figure, axes: Sequence[Axes], names: Sequence[str], ours: bool) -> None:
+    """Under a figure that is `ours`, or else in the first of the caller's axes."""
     handles = [line for line in axes[0].lines if line.get_gid() == "series"]
-    if own:
+    if ours:
         columns, _ = legend_height(names, figure.get_figwidth())
         figure.legend(handles, names, loc="outside lower center", ncols=columns, frameon=False)
     else:

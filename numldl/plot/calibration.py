@@ -1,16 +1,19 @@
 """The reliability diagram."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import xarray as xr
 
-from ._figures import Size, Where, add_legend, legend_height, names_along, panels, require, style
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from ._figures import (
+    Figure,
+    Size,
+    Where,
+    add_legend,
+    legend_height,
+    names_along,
+    panels,
+    require,
+    style,
+)
 
 
 def plot_reliability(bins: xr.Dataset, *, ax: Where = None, figsize: Size | None = None) -> Figure:
@@ -54,7 +57,7 @@ def plot_reliability(bins: xr.Dataset, *, ax: Where = None, figsize: Size | None
         panel.axline((0, 0), slope=1, color="0.6", linewidth=1, linestyle="--", zorder=0)
         for j in range(len(series)):
             used = count[i, j] > 0
-            x, y, n = (own[i, j, used] for own in (confidence, outcome, count))
+            x, y, n = (values[i, j, used] for values in (confidence, outcome, count))
             dashes = ("-", "--", ":", "-.")[j // 10 % 4]  # the markers are too small to tell
             panel.plot(x, y, **style(j), ls=dashes, markersize=3, linewidth=1, gid="series")
             panel.scatter(x, y, 400 * n / np.sum(n), **style(j), alpha=0.35, linewidths=0)

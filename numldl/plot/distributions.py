@@ -1,23 +1,20 @@
 """Pictures of label distributions."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, Unpack
+from typing import Protocol, Unpack
 
 import numpy as np
 
+from .._blocks import computed
 from .._checks import whole_number
-from .._labelled.arrays import Data, computed
-from .._labelled.results import labelled_result
-from .._labelled.single import read_rows
+from .._input.arrays import Data
+from .._input.single import read_rows
+from .._output.public import public
+from .._output.results import labelled_result
 from ..datasets._random import RandomState
-from ..datasets.synthetic import Coefficients, artificial, make_ldl
-from ._figures import Size, Where, extent, names_along, panels
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from ..datasets.synthetic import COEFFICIENTS, Coefficients, artificial, make_ldl
+from ._figures import Figure, Size, Where, extent, names_along, panels
 
 
 class Model(Protocol):
@@ -72,6 +69,7 @@ def plot_soft_labels(table: Data, *, ax: Where = None, figsize: Size | None = No
     return figure
 
 
+@public(**COEFFICIENTS)
 def plot_artificial(
     n_samples: int = 50,
     model: Model | None = None,

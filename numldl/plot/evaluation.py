@@ -1,15 +1,14 @@
 """Pictures of an evaluation's results."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import xarray as xr
 
-from .._labelled.direction import NAME, Direction, directed
+from .._output.direction import Direction, directed
+from .._output.results import DIRECTION
 from ..analysis.intervals import summarize
 from ._figures import (
+    Axes,
+    Figure,
     Size,
     Where,
     add_legend,
@@ -22,10 +21,6 @@ from ._figures import (
     require,
     style,
 )
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 
 def plot_scores(
@@ -64,7 +59,7 @@ def plot_scores(
     require(scores, "scores", xr.DataArray)
     scores = directed(scores, greater_is_better)
     if "sample" in scores.dims:
-        scores = summarize(scores)
+        scores = directed(summarize(scores).compute())
     if "statistic" not in scores.dims:
         scores = scores.expand_dims(statistic=["mean", "ci_low", "ci_high"])
     return _intervals(scores, "scores", ("mean", "estimate"), "summarize", ax, figsize)[0]
@@ -96,9 +91,9 @@ def plot_comparison(
     require(comparison, "comparison", xr.DataArray)
     centres = ("difference", "estimate" if "baseline" in comparison.attrs else "difference")
     figure, axes = _intervals(directed(comparison), "comparison", centres, "compare", ax, figsize)
-    for own in axes:
-        own.axvline(0, color="0.4", linewidth=1, zorder=0)
-        own.set_xlabel(
+    for panel in axes:
+        panel.axvline(0, color="0.4", linewidth=1, zorder=0)
+        panel.set_xlabel(
             plain_text(f"difference from {comparison.attrs.get('baseline', 'the baseline')}")
         )
     return figure
@@ -126,16 +121,16 @@ def _intervals(
     rows = names_along(data, dims[-1]) if dims else [""]
     series = names_along(data, dims[0]) if len(dims) == 2 else [""]
     parts, (across, down) = each_metric(data), extent(rows)
-    panel = 2.9 + across, 0.9 + len(rows) * max(down + 0.08, 0.12 + 0.085 * len(series))
-    columns = 3 if panel[0] < 4.2 else 2
-    room = legend_height(series, panel[0] * min(columns, len(parts)))[1] if len(dims) == 2 else 0
-    figure, axes = panels(len(parts), panel, columns, ax, figsize, room)
-    for own, part in zip(axes, parts, strict=True):
+    size = 2.9 + across, 0.9 + len(rows) * max(down + 0.08, 0.12 + 0.085 * len(series))
+    columns = 3 if size[0] < 4.2 else 2
+    room = legend_height(series, size[0] * min(columns, len(parts)))[1] if len(dims) == 2 else 0
+    figure, axes = panels(len(parts), size, columns, ax, figsize, room)
+    for panel, part in zip(axes, parts, strict=True):
         values = part.sel(statistic=[found[0], "ci_low", "ci_high"]).values
-        _draw(own, values.reshape(len(rows), len(series), 3), rows)
-        own.set_title(_title(part), fontsize="medium")
+        _draw(panel, values.reshape(len(rows), len(series), 3), rows)
+        panel.set_title(_title(part), fontsize="medium")
         if len(dims) == 2:
-            own.set_ylabel(plain_text(dims[1]))
+            panel.set_ylabel(plain_text(dims[1]))
     if len(dims) == 2:
         add_legend(figure, axes, series, ax is None)
     return figure, axes
@@ -145,18 +140,14 @@ def _draw(ax: Axes, values: np.ndarray, rows: list[str]) -> None:
     n_series = values.shape[1]
     for i in range(n_series):
         centre, low, high = values[:, i].T
-        y, colour = (
-            np.arange(len(rows)) + 0.8 * (i - (n_series - 1) / 2) / n_series,
-            style(i)["color"],
-        )
+        y = np.arange(len(rows)) + 0.8 * (i - (n_series - 1) / 2) / n_series
+        colour = style(i)["color"]
         ax.hlines(y, low, high, color=colour)
         ax.plot(centre, y, **style(i), linestyle="", markersize=4, gid="series")
         for value, height in zip(centre, y, strict=True):
             if not np.isfinite(value):
-                text, at = (
-                    "no value (NaN)" if np.isnan(value) else str(value),
-                    ax.get_yaxis_transform(),
-                )
+                text = "no value (NaN)" if np.isnan(value) else str(value)
+                at = ax.get_yaxis_transform()
                 ax.text(
                     0.5,
                     height,
@@ -177,6 +168,8 @@ def _draw(ax: Axes, values: np.ndarray, rows: list[str]) -> None:
 
 def _title(part: xr.DataArray) -> str:
     name = part["metric"].item() if "metric" in part.coords else part.name or ""
-    better = part[NAME].values.tolist() if NAME in part.coords else part.attrs.get(NAME)
+    better = (
+        part[DIRECTION].values.tolist() if DIRECTION in part.coords else part.attrs.get(DIRECTION)
+    )
     hint = " (higher is better)" if better == 1 else " (lower is better)" if better == 0 else ""
     return plain_text(f"{name}{hint}".strip(), 36)

@@ -1,17 +1,20 @@
 """The critical-difference diagram."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import xarray as xr
 
-from ._figures import Size, Where, each_metric, extent, names_along, panels, plain_text, require
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+from ._figures import (
+    Axes,
+    Figure,
+    Size,
+    Where,
+    each_metric,
+    extent,
+    names_along,
+    panels,
+    plain_text,
+    require,
+)
 
 
 def plot_ranks(ranks: xr.Dataset, *, ax: Where = None, figsize: Size | None = None) -> Figure:
@@ -75,10 +78,8 @@ def _draw(
 ) -> None:
     """Heights are in inches below the axis. All text lies within the limits of its panel."""
     k, means, critical = len(names), ranks.mean_rank.values, ranks.critical_difference.item()
-    top, title = (
-        -0.11 * n_bars - 0.1,
-        plain_text(ranks["metric"].item(), 50) if "metric" in ranks.coords else "mean rank",
-    )
+    top = -0.11 * n_bars - 0.1
+    title = plain_text(ranks["metric"].item(), 50) if "metric" in ranks.coords else "mean rank"
     ax.set(xlim=(1 - margin, k + margin), ylim=(top - (k + 1) // 2 * step, 0.62))
     ax.set_axis_off()
     if np.isnan(means).any():

@@ -1,7 +1,5 @@
 """The standard (p, q, a) of the beta soft labels."""
 
-from __future__ import annotations
-
 import numpy as np
 
 # (p, q) of the lower half of the classes, as dlordinal publishes them for Vargas et al. (2022).

@@ -1,7 +1,5 @@
 """What the generators share: checking J and parameters, and labelling a table."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable
 from functools import lru_cache
@@ -10,8 +8,8 @@ import numpy as np
 import xarray as xr
 
 from .._checks import fits_in_memory, whole_number
-from .._labelled.results import Axis, axis, labelled_result
-from .._labelled.scale import Scale, declared, numbered
+from .._input.scale import Scale, declared, numbered
+from .._output.results import Axis, axis, labelled_result
 
 DIMS = ("true_class", "class")
 

@@ -1,7 +1,5 @@
 """Soft labels from the beta, binomial, Poisson, exponential and geometric distributions."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Mapping
 

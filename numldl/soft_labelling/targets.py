@@ -1,32 +1,28 @@
 """From hard labels to soft targets."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
 import xarray as xr
 
+from .._blocks import Origin, computed, map_blocks
 from .._checks import number
+from .._input.align import reordering
+from .._input.arrays import Data, Dims, Labelled, as_numbers, default_dims
+from .._input.classes import of_positions
+from .._input.containers import read
+from .._input.indexes import few, same
+from .._input.inputs import shaped
+from .._input.scale import Scale, declared, numbers_in
+from .._input.single import read_along, read_rows
 from .._kernels.normal import normal_rows
-from .._labelled import faults
-from .._labelled.align import reordering
-from .._labelled.arrays import Data, Dims, Labelled, Source, as_numbers, computed, default_dims
-from .._labelled.blocks import map_blocks
-from .._labelled.classes import of_positions
-from .._labelled.containers import read
-from .._labelled.faults import Origin
-from .._labelled.matching import few, same
-from .._labelled.pairs import shaped
-from .._labelled.reader import distributions, label_of
-from .._labelled.results import axis, labelled_result
-from .._labelled.scale import Scale, declared, numbers_in
-from .._labelled.several import for_each
-from .._labelled.single import read_along, read_rows
+from .._output.public import public
+from .._output.results import axis, labelled_result
+from ..scoring import faults
 
 
-@for_each
+@public(each_model=True)
 def soften(y: Data, table: Data, *, eta: float = 1.0) -> xr.DataArray:
     """Turn hard labels into soft targets: ``(1 - eta) * one_hot + eta * table[y]``.
 
@@ -64,12 +60,14 @@ def soften(y: Data, table: Data, *, eta: float = 1.0) -> xr.DataArray:
         rows = rows.take(rows.dims[0], reordering(across, classes, down, true_classes, "class"))
     index = true_classes if classes is None else classes
     scale = of_positions(size, [labels], None) if index is None else Scale(size, index)
-    values = distributions(rows.source(), ("true_class", "class"), (0,), computed(rows.data))
+    values = faults.distributions(
+        rows.with_dims(("true_class", "class")), (0,), computed(rows.data)
+    )
     targets = np.full((size + 1, size), np.nan)  # the last row is for missing labels
     targets[:size] = eta * values.astype(np.float64)
     targets.reshape(-1)[: size * size : size + 1] += 1 - eta
 
-    look_up = partial(_look_up, targets, scale, labels.source("labels"), labels.dims)
+    look_up = partial(_look_up, targets, scale, labels.emptied())
     data = map_blocks(look_up, [labels.data[..., None]], size)
     attrs = getattr(table, "attrs", {}) | {"eta": eta}
     return labelled_result(
@@ -78,7 +76,7 @@ def soften(y: Data, table: Data, *, eta: float = 1.0) -> xr.DataArray:
 
 
 def _look_up(
-    targets: np.ndarray, scale: Scale, y: Source, dims: Dims, origin: Origin, labels: np.ndarray
+    targets: np.ndarray, scale: Scale, y: Labelled, origin: Origin, labels: np.ndarray
 ) -> np.ndarray:
     keys, lookup = scale.lookup(labels, y.vocabulary)
     positions = lookup.positions(keys)[..., 0]
@@ -89,12 +87,12 @@ def _look_up(
         positions = np.where(missing, scale.size, positions)
     if not known.all():
         index = tuple(np.argwhere(~known)[0].tolist())
-        where = faults.place(dims, origin, index)
-        raise faults.bad_label("y", where, label_of(y, labels[index]), scale, None)
+        where = faults.place(y.dims, origin, index)
+        raise faults.bad_label(y, where, labels[index], scale)
     return targets.take(positions.astype(np.intp, copy=False), axis=0)
 
 
-@for_each
+@public(each_model=True)
 def soften_gaussian(y: Data, classes: Iterable[object], sigma: Data) -> xr.DataArray:
     """Soft targets from a normal density around each value, taken at the classes and normalised.
 

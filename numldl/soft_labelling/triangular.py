@@ -1,7 +1,5 @@
 """Soft labels from triangular distributions on [0, 1], cut into J equal bins."""
 
-from __future__ import annotations
-
 import logging
 import math
 from collections.abc import Iterable

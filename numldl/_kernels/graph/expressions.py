@@ -276,12 +276,17 @@ def reachable(roots: Iterable[Expr], stop: Callable[[Expr], bool] = lambda _: Fa
     return list(found)
 
 
-def substituted(root: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
+def substituted(
+    root: Expr,
+    replacements: Mapping[Expr, Expr],
+    number: Callable[[float], Expr | float] = lambda x: x,
+) -> Expr:
+    """`number` gives what replaces each plain number."""
     new = dict(replacements)
 
     def rebuilt(node: Expr) -> Expr:
         if node not in new:
-            operands = [rebuilt(x) if isinstance(x, Expr) else x for x in node.operands]
+            operands = [rebuilt(x) if isinstance(x, Expr) else number(x) for x in node.operands]
             if isinstance(node, Before):
                 new[node] = Before(rebuilt(node.fold))
             elif isinstance(node, Pick):

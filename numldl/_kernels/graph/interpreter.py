@@ -4,8 +4,6 @@ It serves whatever needs a side's rows outside a kernel, and it is what the comp
 against. Every value has a last axis: the classes, or length 1 for a value of the whole row.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
@@ -96,10 +94,10 @@ def interpret(
         if isinstance(node, Fold):
             return _FOLDS[node.op](*np.broadcast_arrays(*operands(node)[1:]))[..., None]
         if isinstance(node, Count):
-            own, others = zip(
+            these, others = zip(
                 *((x[..., None], x[..., None, :]) for x in operands(node)), strict=True
             )
-            return _COUNTS[node.op](*own, *others).sum(-1, dtype=np.float64)
+            return _COUNTS[node.op](*these, *others).sum(-1, dtype=np.float64)
         if isinstance(node, Pick):
             (position,) = operands(node)
             inside = np.where((position >= 0) & (position < width), position, 0)

@@ -1,7 +1,5 @@
 """What a side may hold: how each kind is decoded to a distribution, checked and explained."""
 
-from __future__ import annotations
-
 import copy
 import math
 from functools import lru_cache

@@ -1,46 +1,41 @@
 """The all-pairs loop. It is blocked like a matrix product, but takes any formula."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from itertools import product
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from ..graph.expressions import INDEX, Before, Expr, Fold, Scope, Total, reachable, schedule
-from ..rowwise.launch import Classes
-from ..rowwise.loops import Evaluator, Inputs, Known, initial, updates
+from ..rowwise.launch import Constants
+from ..rowwise.loops import Evaluator, Known, Leaves, initial, updates
 from ..simd.control import loop, when
 from ..simd.memory import Array, scratch
 from ..simd.values import F64, VECTOR_BYTES, Value, cast, kernel, minimum, spread, use_lanes, widen
 from ..tasks import SimdKernel
 from .sinks import Sink
-from .terms import Packed, Problem, Split
+from .terms import Packed, PairComputation, Split
 
 PATCH_ROWS = 4  # of x, at most
 BLOCK = 192  # rows: a whole number of patches, down and across
 DEPTH = 192  # totals move to float64 after so many terms
 _CACHED_BYTES = 1 << 18  # of y, to stay in the second-level cache
 
-A = TypeVar("A", np.ndarray, Array)
-N = TypeVar("N", int, Value)
+
+class PairArguments(NamedTuple):
+    tasks: Array  # (task, top bottom left right and whatever the sink needs)
+    x: Array  # as in `Packed`
+    x_by_row: Array
+    y: Array
+    y_by_row: Array
+    class_vectors: Array
+    parameters: Array
+    y_block: Value
 
 
-class Arguments(NamedTuple, Generic[A, N]):
-    tasks: A  # (task, top bottom left right and whatever the sink needs)
-    x: A  # as in `Packed`
-    x_by_row: A
-    y: A
-    y_by_row: A
-    class_vectors: A
-    parameters: A
-    y_block: N
-
-
-class Variant(NamedTuple):
+class _Variant(NamedTuple):
     split: Split
     sink: type[Sink]
     sign: int  # -1 if the sink is to prefer high scores
@@ -53,44 +48,29 @@ class Variant(NamedTuple):
 
 
 def run_tasks(
-    problem: Problem,
+    problem: PairComputation,
     sink: type[Sink],
     tasks: np.ndarray,
     x: Packed,
     y: Packed,
-    classes: Classes,
+    constants: Constants,
     *outputs: np.ndarray | int,
     sign: int = 1,
 ) -> None:
     """Each task is a rectangle of pairs, whose corners are multiples of a patch."""
     span = problem.lanes * _patch_shape(problem.split.root)[1]
-    arguments = Arguments(
-        tasks,
-        x.panels,
-        x.by_row,
-        y.panels,
-        y.by_row,
-        np.empty((0, 0)) if classes.vectors is None else classes.vectors,
-        np.array(problem.task.formulas.parameters),
-        max(1, _CACHED_BYTES // (problem.row_bytes(1) * span)) * span,
-    )
+    y_block = max(1, _CACHED_BYTES // (problem.row_bytes(1) * span)) * span
+    sides = x.panels, x.by_row, y.panels, y.by_row
+    arguments = *sides, constants.class_vectors, constants.parameters, y_block, *outputs
     top, bottom, left, right = tasks[0, :4].tolist()
-    work = (bottom - top) * (right - left) * (1 + problem.task.width // 8)
+    work = (bottom - top) * (right - left) * (1 + problem.computation.width // 8)
     # Python sees Ctrl-C only between calls.
     step = max(32, (1 << 34) // (work * 256 // math.prod(_patch_shape(problem.split.root))))
-    variant = Variant(problem.split, sink, sign)
+    variant = _Variant(problem.split, sink, sign)
     dtypes = problem.real, problem.row_real, np.result_type(outputs[0])
     for start in range(0, len(tasks), step):
         some = tasks[start : start + step]
-        _pairs(
-            len(some),
-            some,
-            *arguments[1:],
-            *outputs,
-            work=work * len(some),
-            variant=variant,
-            dtypes=dtypes,
-        )
+        _pairs(len(some), some, *arguments, work=work * len(some), variant=variant, dtypes=dtypes)
 
 
 @lru_cache(maxsize=256)
@@ -110,9 +90,9 @@ def _patch_shape(root: Expr) -> tuple[int, int]:
 
 
 @SimdKernel
-def _pairs(variant: Variant, task: Value, *arguments: Array | Value) -> None:
-    n = len(Arguments._fields)
-    a: Arguments[Array, Value] = Arguments._make(arguments[:n])
+def _pairs(variant: _Variant, task: Value, *arguments: Array | Value) -> None:
+    n = len(PairArguments._fields)
+    a: PairArguments = PairArguments._make(arguments[:n])
     lanes, (rows, vectors) = use_lanes(a.x.element), _patch_shape(variant.split.root)
     top, bottom, left, right = (a.tasks[task, i] for i in range(4))
     sink = variant.sink(variant.split.root, variant.sign, a.tasks.at(task), *arguments[n:])
@@ -131,10 +111,10 @@ def _pairs(variant: Variant, task: Value, *arguments: Array | Value) -> None:
 class _Patch:
     """A few rows of x against a few vectors of rows of y, with every state in a register."""
 
-    def __init__(self, split: Split, root: Expr, a: Arguments[Array, Value], memory: Array) -> None:
+    def __init__(self, split: Split, root: Expr, a: PairArguments, memory: Array) -> None:
         self.terms, self.root, self.a, self.memory = split.terms, root, a, memory
         self.width, self.passes = a.x.shape[1], schedule([root])
-        self.inputs = Inputs.of_constants(
+        self.leaves = Leaves.of_constants(
             reachable([root]), a.parameters, a.class_vectors, self.width
         )
         self.shape = _patch_shape(split.root)
@@ -144,8 +124,8 @@ class _Patch:
         known: list[Known] = [{} for _ in self.cells]
         for folds in self.passes:
             self._pass(folds, known, row, column)
-        for own, by_row in zip(known, self._by_row(row, column), strict=True):
-            yield self.inputs.evaluator(own | by_row)(self.root)
+        for folded, by_row in zip(known, self._by_row(row, column), strict=True):
+            yield self.leaves.evaluator(folded | by_row)(self.root)
 
     def _by_row(self, row: Value, column: Value) -> list[Known]:
         a, lanes = self.a, kernel.lanes
@@ -156,7 +136,7 @@ class _Patch:
         return self._crossed(
             lambda term, slot, i: typed(term, a.x_by_row[slot, row + i]),
             lambda term, slot, k: typed(term, a.y_by_row.load(slot, column + k * lanes)),
-            [list(own.by_row) for own in self.terms],
+            [list(side.by_row) for side in self.terms],
         )
 
     def _by_class(self, row: Value, column: Value, j: Value) -> list[Known]:
@@ -167,14 +147,14 @@ class _Patch:
                 side.pointer,
                 side.element,
                 side.shape,
-                [side.strides[0], len(own.by_class) * lanes * size, lanes * size, size],
+                [side.strides[0], len(terms.by_class) * lanes * size, lanes * size, size],
             )
-            for side, own in zip((self.a.x, self.a.y), self.terms, strict=True)
+            for side, terms in zip((self.a.x, self.a.y), self.terms, strict=True)
         )
         return self._crossed(
             lambda _, slot, i: spread(x[row // lanes, j, slot, row % lanes + i]),
             lambda _, slot, k: y.load(column // lanes + k, j, slot),
-            [list(own.by_class) for own in self.terms],
+            [list(side.by_class) for side in self.terms],
         )
 
     def _crossed(
@@ -185,8 +165,8 @@ class _Patch:
     ) -> list[Known]:
         """Each cell's terms, loaded once for the patch."""
         xs, ys = (
-            [{term: load(term, slot, i) for slot, term in enumerate(own)} for i in range(n)]
-            for load, own, n in zip((of_x, of_y), terms, self.shape, strict=True)
+            [{term: load(term, slot, i) for slot, term in enumerate(of_side)} for i in range(n)]
+            for load, of_side, n in zip((of_x, of_y), terms, self.shape, strict=True)
         )
         return [xs[i] | ys[k] for i, k in self.cells]
 
@@ -217,11 +197,11 @@ class _Patch:
         with when(self.width > DEPTH):
             for now, slot in slots:
                 now.set(self.memory.load(*slot))
-        for own, state in zip(known, states, strict=True):
-            own |= {fold: Value(state[fold].llvm) for fold in folds}
+        for folded, state in zip(known, states, strict=True):
+            folded |= {fold: Value(state[fold].llvm) for fold in folds}
 
     def _at(self, known: Known, j: Value) -> Evaluator:
-        return self.inputs.evaluator(known, partial(self._of_class, j))
+        return self.leaves.evaluator(known, partial(self._of_class, j))
 
     def _of_class(self, j: Value, node: Expr) -> Value:
-        return j if node == INDEX else self.inputs.per_class[node][j]
+        return j if node == INDEX else self.leaves.per_class[node][j]

@@ -1,8 +1,7 @@
 """The scores of all pairs, as a matrix."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +10,14 @@ from ..graph.expressions import Expr, largest, total
 from ..graph.kinds import Side
 from ..rowwise import outside
 from ..rowwise.evaluate import tabulate
-from ..rowwise.launch import BadRow, Classes, Rows
-from ..rowwise.planning import Task
+from ..rowwise.launch import BadRow, Constants, Rows
+from ..rowwise.planning import Computation
 from ..rowwise.program import Formulas, Outputs
 from ..rowwise.tiling import MAX_CHUNK
 from ..simd.values import sqrt, where
 from .kernel import BLOCK, run_tasks
 from .sinks import Matrix
-from .terms import Packed, Problem, packed_slabs, problem_of, root_of
+from .terms import Packed, PairComputation, packed_slabs, problem_of, root_of
 
 _SLAB_BYTES = 1 << 25
 _TASK_COLUMNS = 1 << 14
@@ -28,18 +27,17 @@ _WORTH_A_PASS = 1 << 12  # rows beside a single one
 class Comparison(NamedTuple):
     """What to compute for each pair of rows."""
 
-    task: Task
-    classes: Classes = Classes()
+    computation: Computation
+    constants: Constants = Constants()
     functions: Mapping[str, outside.RowFunction] = {}  # the user's, if the score is its column
     symmetric: bool = False
 
 
-class _InRange(NamedTuple):
+@dataclass(frozen=True)
+class _InRange:
     """A Euclidean distance, with the differences rescaled where their squares are out of range."""
 
     plain: Formulas
-    parameters: tuple[float, ...]
-    least_eps: float
 
     def __call__(self, u: Side, v: Side) -> Outputs:
         distance, gap = root_of(self.plain(u, v)), u.p - v.p
@@ -55,48 +53,44 @@ def _least_safe(single: bool) -> float:
 
 
 def in_range(comparison: Comparison) -> Comparison:
-    plain = comparison.task.formulas
-    formulas = _InRange(plain, plain.parameters, plain.least_eps)
-    return comparison._replace(task=comparison.task._replace(formulas=formulas), symmetric=False)
+    formulas = _InRange(comparison.computation.formulas)
+    return comparison._replace(
+        computation=comparison.computation._replace(formulas=formulas), symmetric=False
+    )
 
 
-def out_of_range(problem: Problem, distances: np.ndarray) -> np.ndarray:
+def out_of_range(problem: PairComputation, distances: np.ndarray) -> np.ndarray:
     """Which distances need `in_range`, given that some row is extreme."""
-    if isinstance(problem.task.formulas, _InRange):
+    if isinstance(problem.computation.formulas, _InRange):
         return np.zeros(distances.shape, bool)
     return (distances <= _least_safe(problem.real == np.float32)) | (distances == np.inf)
 
 
 def all_scores(comparison: Comparison, x: np.ndarray, y: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """A missing row scores NaN."""
-    problem, classes = problem_of(comparison.task, x.dtype, y.dtype), comparison.classes
+    problem, constants = problem_of(comparison.computation, x.dtype, y.dtype), comparison.constants
     if comparison.functions or not problem.separable:
         return _row_by_row(comparison, x, y)
     thin = min(len(x), len(y)) == 1 and max(len(x), len(y)) >= _WORTH_A_PASS
-    if thin and comparison.task.kinds[0] != "directions":  # those take three passes to decode
+    if (
+        thin and comparison.computation.kinds[0] != "directions"
+    ):  # those take three passes to decode
         return _against_one_row(comparison, problem, x, y, dtype)
     out, extreme = np.empty((len(x), len(y)), dtype), False
     same = comparison.symmetric and x is y
-    mirror = same and problem.task.width > 32  # with less, computing is faster than transposing
-    for a in packed_slabs(problem, 0, x, classes, _SLAB_BYTES, BLOCK):
+    mirror = (
+        same and problem.computation.width > 32
+    )  # with less, computing is faster than transposing
+    for a in packed_slabs(problem, 0, x, constants, _SLAB_BYTES, BLOCK):
         only = same and len(a.notes) == len(x)
-        for b in [a] if only else packed_slabs(problem, 1, y, classes, _SLAB_BYTES, BLOCK):
-            rows, columns = (slice(own.first, own.first + len(own.notes)) for own in (a, b))
+        for b in [a] if only else packed_slabs(problem, 1, y, constants, _SLAB_BYTES, BLOCK):
+            rows, columns = (slice(x.first, x.first + len(x.notes)) for x in (a, b))
+            block = out[rows, columns]
             if len(tasks := _tasks(a, b, mirror)):
-                run_tasks(
-                    problem,
-                    Matrix,
-                    tasks,
-                    a,
-                    b,
-                    classes,
-                    out[rows, columns],
-                    out[columns, rows] if mirror else out,
-                )
+                mirrored = out[columns, rows] if mirror else out
+                run_tasks(problem, Matrix, tasks, a, b, constants, block, mirrored)
             if np.count_nonzero(a.notes) or np.count_nonzero(b.notes):
-                out[rows, columns][np.isnan(a.notes)] = out[rows, columns][:, np.isnan(b.notes)] = (
-                    np.nan
-                )
+                block[np.isnan(a.notes)] = block[:, np.isnan(b.notes)] = np.nan
                 extreme = extreme or bool((a.notes > 0).any() or (b.notes > 0).any())
     if extreme:
         _mend(comparison, problem, x, y, out)
@@ -114,7 +108,7 @@ def _tasks(a: Packed, b: Packed, mirror: bool) -> np.ndarray:
 
 
 def _mend(
-    comparison: Comparison, problem: Problem, x: np.ndarray, y: np.ndarray, out: np.ndarray
+    comparison: Comparison, problem: PairComputation, x: np.ndarray, y: np.ndarray, out: np.ndarray
 ) -> None:
     step = max(1, (1 << 22) // len(y))
     for start in range(0, len(x), step):
@@ -129,40 +123,37 @@ def _mend(
 
 
 def _against_one_row(
-    comparison: Comparison, problem: Problem, x: np.ndarray, y: np.ndarray, dtype: np.dtype
+    comparison: Comparison, problem: PairComputation, x: np.ndarray, y: np.ndarray, dtype: np.dtype
 ) -> np.ndarray:
-    """By the row engine, since packing the other side would be most of the work."""
+    """This uses the row engine, since packing the other side would be most of the work."""
     try:
-        scores = tabulate(comparison.task, Rows(x, y), comparison.classes)
+        scores = tabulate(comparison.computation, Rows(x, y), comparison.constants)
     except BadRow as bad:
         single = len(y if bad.culprit == "pred" else x) == 1
         raise BadRow(bad.culprit, (0,) if single else bad.index) from None
     out = scores.reshape(len(x), len(y)).astype(dtype, copy=False)
-    if comparison.task.kinds[0] == "features":
+    if comparison.computation.kinds[0] == "features":
         _mend(comparison, problem, x, y, out)
     return out
 
 
 def _row_by_row(comparison: Comparison, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """By the row engine. Each row is checked once, and not once for each pair."""
-    task, classes, functions, _ = comparison
+    """This uses the row engine. Each row is checked once, and not once for each pair."""
+    computation, constants, functions, _ = comparison
     sides, missing = [], []
     for side, rows in enumerate((x, y)):
-        other = np.empty((1, task.width), (y, x)[side].dtype)
-        check = task._replace(formulas=outside.NOTHING, checked=(side == 0, side == 1))
-        missing.append(
-            np.isnan(
-                tabulate(check, Rows(other, rows) if side else Rows(rows, other), classes)[:, 0]
-            )
-        )
+        other = np.empty((1, computation.width), (y, x)[side].dtype)
+        formulas = outside.check_pred if side else outside.check_target
+        check = computation._replace(formulas=formulas, checked=(side == 0, side == 1))
+        checked = tabulate(check, Rows(other, rows) if side else Rows(rows, other), constants)
+        missing.append(np.isnan(checked[:, 0]))
         # Rows are read many times, so give them the layout that needs no transposing.
-        sides.append(np.asarray(rows, order="F" if task.width <= MAX_CHUNK else "C"))
+        sides.append(np.asarray(rows, order="F" if computation.width <= MAX_CHUNK else "C"))
     pairs = Rows(sides[0][:, None], sides[1][None])
     if functions:
-        scores = outside.apply(functions, task, pairs, classes)[..., 0]
+        scores = outside.apply(functions, computation, pairs, constants)[..., 0]
     else:
-        scores = tabulate(task._replace(checked=(False, False), reused=True), pairs, classes)[
-            ..., 0
-        ]
+        unchecked = computation._replace(checked=(False, False), reused=True)
+        scores = tabulate(unchecked, pairs, constants)[..., 0]
     scores[missing[0]] = scores[:, missing[1]] = np.nan
     return scores

@@ -1,7 +1,5 @@
 """Where the all-pairs loop puts its scores: in a matrix, or in a heap for each row."""
 
-from __future__ import annotations
-
 import operator
 from functools import reduce
 from typing import Generic, NamedTuple, TypeVar
@@ -63,8 +61,8 @@ class Matrix(Sink):
             [self.out.strides[0], self.out.itemsize],
         )
         with when(whole):
-            for i, own in enumerate(values):
-                for k, x in enumerate(own):
+            for i, of_row in enumerate(values):
+                for k, x in enumerate(of_row):
                     out[row + i, column - self.origin + k * lanes] = x
         with when(~whole):
             _spill(values, spare)
@@ -85,7 +83,7 @@ class Matrix(Sink):
 
 
 def _spill(values: list[list[Value]], spare: Array) -> None:
-    for i, x in enumerate(x for own in values for x in own):
+    for i, x in enumerate(x for of_row in values for x in of_row):
         spare[i, 0] = x
 
 
@@ -97,7 +95,7 @@ class Heaps(NamedTuple, Generic[A, N]):
     limits: A  # (row,): what a loss must be below to count, or NaN while any will do
     y_notes: A  # NaN for a missing row
     y_first: N  # the position of y's first row
-    own: A  # (row,): a position that the row must pass over, which is its own
+    selves: A  # (row,): a position that the row must pass over, which is its of_row
 
 
 class Best(Sink):
@@ -110,12 +108,12 @@ class Best(Sink):
 
     def take(self, row: Value, column: Value, values: list[list[Value]], spare: Array) -> None:
         lanes, n, element = kernel.lanes, len(values[0]), values[0][0].element
-        losses = [[x if self.sign > 0 else -x for x in own] for own in values]
+        losses = [[x if self.sign > 0 else -x for x in of_row] for of_row in values]
 
         def may_count(i: Value, loss: Value) -> Value:
             return ~(loss >= cast(self.heaps.limits[i], loss.element, lanes))
 
-        flags = [may_count(row + i, x) for i, own in enumerate(losses) for x in own]
+        flags = [may_count(row + i, x) for i, of_row in enumerate(losses) for x in of_row]
         with when(any_lane(reduce(operator.or_, flags))):  # the limits are padded for this
             _spill(losses, spare)
             for down in loop(0, minimum(self.bottom - row, len(values))):
@@ -131,7 +129,7 @@ class Best(Sink):
         h, inside = self.heaps, column < self.right
         heap, position = Heap(h.losses.at(row), h.positions.at(row)), column + h.y_first
         present = inside & ~is_nan(h.y_notes[where(inside, column, 0)])
-        with when(present & ~equal(position, h.own[row])):
+        with when(present & ~equal(position, h.selves[row])):
             heap.offer(cast(loss, F64), position)
             limit = heap.limit
             if self.rooted:  # whatever has a smaller root, after rounding, is below this

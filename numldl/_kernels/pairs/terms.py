@@ -1,9 +1,8 @@
 """Splitting a formula into what each side gives alone, and packing that into panels."""
 
-from __future__ import annotations
-
 import ctypes
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -22,8 +21,8 @@ from ..graph.expressions import (
 )
 from ..graph.kinds import Features, Side
 from ..rowwise.evaluate import tabulate
-from ..rowwise.launch import BadRow, Classes, Rows
-from ..rowwise.planning import Task, graph_of, read_as
+from ..rowwise.launch import BadRow, Constants, Rows
+from ..rowwise.planning import Computation, graph_of, read_as
 from ..rowwise.program import Formulas, Outputs
 from ..simd.elementary import log_ratio
 from ..simd.values import F32, F64, lanes_of, narrow, where, widen
@@ -32,8 +31,8 @@ SIDES = ("target", "pred")
 PADDING = 3  # vectors of rows that a patch may read past the last
 
 
-class Terms(NamedTuple):
-    """One side's, each by the input that stands for it."""
+class SideTerms(NamedTuple):
+    """What one side gives alone, each under the input that stands for it."""
 
     by_class: dict[Expr, Expr]
     by_row: dict[Expr, Expr]
@@ -41,7 +40,7 @@ class Terms(NamedTuple):
 
 class Split(NamedTuple):
     root: Expr  # of the terms' inputs
-    terms: tuple[Terms, Terms]
+    terms: tuple[SideTerms, SideTerms]
 
 
 @lru_cache(maxsize=256)
@@ -50,14 +49,14 @@ def split(formula: Expr, single: bool) -> Split:
     root = substituted(
         formula, {x: _difference_of_logs(x.children[0], x.children[1], single) for x in logs}
     )
-    terms, replacements = (Terms({}, {}), Terms({}, {})), {}
+    terms, replacements = (SideTerms({}, {}), SideTerms({}, {})), {}
     for node in reachable([root], stop=lambda x: len(x.sides) < 2):
         if len(node.sides) == 1:
             (side,) = node.sides
             by_class, by_row = terms[SIDES.index(side)]
-            own = by_class if node.scope == Scope.CLASS else by_row
-            term = Input(f"{side} {node.scope.name} term {len(own)}", node.scope, side, node.wide)
-            own[term] = where(node, 1.0, 0.0) if node.boolean else node
+            found = by_class if node.scope == Scope.CLASS else by_row
+            term = Input(f"{side} {node.scope.name} term {len(found)}", node.scope, side, node.wide)
+            found[term] = where(node, 1.0, 0.0) if node.boolean else node
             replacements[node] = term > 0.0 if node.boolean else term
     return Split(substituted(root, replacements), terms)
 
@@ -81,15 +80,15 @@ def root_of(outputs: Outputs) -> Expr:
     return root
 
 
-class Problem(NamedTuple):
-    """A task with one score, between all the rows of two sides of these dtypes."""
+class PairComputation(NamedTuple):
+    """A computation with one score, between all the rows of two sides of these dtypes."""
 
-    task: Task
+    computation: Computation
     dtypes: tuple[np.dtype, np.dtype]
     split: Split
     real: np.dtype
     row_real: np.dtype  # of the terms by row
-    side_tasks: tuple[Task, Task]  # that compute each side's terms
+    of_sides: tuple[Computation, Computation]  # these give each side's terms
     separable: bool  # or else it needs both rows whole, to compare all their pairs of classes
 
     @property
@@ -97,50 +96,46 @@ class Problem(NamedTuple):
         return lanes_of(F32 if self.real == np.float32 else F64)
 
     def row_bytes(self, side: int) -> int:
-        return max(1, len(self.split.terms[side].by_class) * self.task.width) * self.real.itemsize
+        return (
+            max(1, len(self.split.terms[side].by_class) * self.computation.width)
+            * self.real.itemsize
+        )
 
 
 @lru_cache(maxsize=256)
-def problem_of(task: Task, x: np.dtype, y: np.dtype) -> Problem:
-    task, dtypes = task._replace(reused=True), read_as(task, x, y)
-    graph = graph_of(task, dtypes, True)
+def problem_of(computation: Computation, x: np.dtype, y: np.dtype) -> PairComputation:
+    computation, dtypes = computation._replace(reused=True), read_as(computation, x, y)
+    graph = graph_of(computation, dtypes, True)
     single = graph.sides[0].decoding.single
     parts = split(root_of(graph.outputs), single)
     nodes = reachable([parts.root])
     if graph.doubts_float32 or (single and any(x.wide and x.scope == Scope.CLASS for x in nodes)):
-        return problem_of(task._replace(double=True), x, y)
+        return problem_of(computation._replace(double=True), x, y)
     real = np.dtype(np.float32 if single else np.float64)
-    wide = any(term.wide for own in parts.terms for term in own.by_row)
+    wide = any(term.wide for side in parts.terms for term in side.by_row)
     a, b = (
-        task._replace(formulas=_OneSide(task.formulas, i), checked=(i == 0, i == 1)) for i in (0, 1)
+        computation._replace(formulas=_OneSide(computation.formulas, i), checked=(i == 0, i == 1))
+        for i in (0, 1)
     )
     separable = not any(isinstance(node, Count) for node in nodes)
-    return Problem(
-        task, dtypes, parts, real, np.dtype(np.float64) if wide else real, (a, b), separable
+    return PairComputation(
+        computation, dtypes, parts, real, np.dtype(np.float64) if wide else real, (a, b), separable
     )
 
 
-class _OneSide(NamedTuple):
+@dataclass(frozen=True)
+class _OneSide:
     """The formulas of one side's terms. The first score is NaN for a missing row."""
 
     whole: Formulas
     side: int
 
-    @property
-    def parameters(self) -> tuple[float, ...]:
-        return self.whole.parameters
-
-    @property
-    def least_eps(self) -> float:
-        return self.whole.least_eps
-
     def __call__(self, u: Side, v: Side) -> Outputs:
         by_class, by_row = split(root_of(self.whole(u, v)), u.decoding.single).terms[self.side]
-        own = (u, v)[self.side]
+        side = (u, v)[self.side]
         written = tuple(Write(slot, x) for slot, x in enumerate(by_class.values()))
-        return Outputs(
-            (_extremity(own) if type(own) is Features else 0.0, *by_row.values()), (), written
-        )
+        note = _extremity(side) if type(side) is Features else 0.0
+        return Outputs((note, *by_row.values()), (), written)
 
 
 def _extremity(x: Side) -> Expr:
@@ -157,15 +152,21 @@ class Packed(NamedTuple):
     first: int  # its first row among the side's
 
 
-def pack(problem: Problem, side: int, x: np.ndarray, classes: Classes, first: int = 0) -> Packed:
+def pack(
+    problem: PairComputation, side: int, x: np.ndarray, constants: Constants, first: int = 0
+) -> Packed:
     """Check some rows of one side, and compute their terms."""
-    task, lanes, (by_class, by_row) = problem.task, problem.lanes, problem.split.terms[side]
+    computation = problem.computation
+    lanes = problem.lanes
+    (by_class, by_row) = problem.split.terms[side]
     n_vectors = -(-len(x) // lanes) + PADDING
-    panels = _aligned((n_vectors, task.width, len(by_class), lanes), problem.real)
-    other = np.empty((1, task.width), problem.dtypes[1 - side])  # never read
-    task = problem.side_tasks[side]
+    panels = _aligned((n_vectors, computation.width, len(by_class), lanes), problem.real)
+    other = np.empty((1, computation.width), problem.dtypes[1 - side])  # never read
+    computation = problem.of_sides[side]
     try:
-        table = tabulate(task, Rows(other, x) if side else Rows(x, other), classes, panels).T
+        table = tabulate(
+            computation, Rows(other, x) if side else Rows(x, other), constants, panels
+        ).T
     except BadRow as bad:
         raise BadRow(bad.culprit, (first + bad.index[0],)) from None
     rows = np.zeros((len(by_row), n_vectors * lanes), problem.row_real)
@@ -174,11 +175,16 @@ def pack(problem: Problem, side: int, x: np.ndarray, classes: Classes, first: in
 
 
 def packed_slabs(
-    problem: Problem, side: int, x: np.ndarray, classes: Classes, slab_bytes: int, multiple: int
+    problem: PairComputation,
+    side: int,
+    x: np.ndarray,
+    constants: Constants,
+    slab_bytes: int,
+    multiple: int,
 ) -> Iterator[Packed]:
     step = max(1, slab_bytes // ((problem.row_bytes(side) + 32) * multiple)) * multiple
     for start in range(0, len(x), step):
-        yield pack(problem, side, x[start : start + step], classes, start)
+        yield pack(problem, side, x[start : start + step], constants, start)
 
 
 def _aligned(shape: tuple[int, int, int, int], dtype: np.dtype) -> np.ndarray:

@@ -4,8 +4,6 @@ There are no horizontal sums and no remainders, and running sums and argmaxes ar
 The price is that row-major input must be transposed, a tile at a time.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
@@ -28,7 +26,7 @@ from ..simd.values import (
     where,
     widen,
 )
-from .loops import Evaluator, Held, Inputs, Known, Loops, element_of, initial, updates
+from .loops import Evaluator, Held, Known, Leaves, Loops, element_of, initial, updates
 from .tiling import MAX_CHUNK, STREAM_BYTES, Tiling, prefetcher
 
 
@@ -36,18 +34,16 @@ class _Tiled(Loops):
     def __init__(
         self,
         roots: Sequence[Expr],
-        inputs: Inputs,
+        leaves: Leaves,
         tiling: Tiling[Value],
         n_rows: Value,
         in_cache: bool,
     ) -> None:
-        super().__init__(roots, inputs)
-        self.sources, self.tiling, self.n_rows, self.in_cache = (
-            inputs.matrices,
-            tiling,
-            n_rows,
-            in_cache,
-        )
+        super().__init__(roots, leaves)
+        self.sources = leaves.matrices
+        self.tiling = tiling
+        self.n_rows = n_rows
+        self.in_cache = in_cache
         self.tiles: dict[Expr, Array] = {}
 
     def _tile(self, node: Expr, first: Value, row: Value, start: Scalar, length: Value) -> Array:
@@ -82,7 +78,7 @@ class _Tiled(Loops):
 
         def at(j: Value, more: Known) -> Evaluator:
             def read(node: Expr) -> Value:
-                return start + j if node == INDEX else self.inputs.per_class[node][start + j]
+                return start + j if node == INDEX else self.leaves.per_class[node][start + j]
 
             loaded = {node: tile.load(j) for node, tile in tiles.items() if node in nodes}
             return self.evaluator(known | loaded | more, read)
@@ -93,8 +89,8 @@ class _Tiled(Loops):
             value = at(j, here)
             each_step(j, value)
             for fold in folds:
-                if isinstance(fold, Write) and self.inputs.write:
-                    self.inputs.write(fold.slot, row, start + j, value(fold.x), None)
+                if isinstance(fold, Write) and self.leaves.write:
+                    self.leaves.write(fold.slot, row, start + j, value(fold.x), None)
             for now, update in zip(state.values(), updates(state, value), strict=True):
                 now.set(update)
 
@@ -109,11 +105,11 @@ class _Tiled(Loops):
         results = {node: Variable(spread(0.0)) for node in counts}
         if counts:
             value = at(j, {})
-            own = {node: [value(x) for x in node.operands] for node in counts}
+            of_j = {node: [value(x) for x in node.operands] for node in counts}
             for k in loop(0, self.width):
                 other = at(k, {})
                 for node, count in results.items():
-                    count.set(OPERATIONS[node.op](count, *own[node], *map(other, node.operands)))
+                    count.set(OPERATIONS[node.op](count, *of_j[node], *map(other, node.operands)))
         return {**results}  # type: ignore[dict-item]
 
 
@@ -146,10 +142,8 @@ class Resident(_Tiled):
     def _each_vector(
         self, first: Value, stop: Value, nodes: list[Expr], saved: list[Expr]
     ) -> Iterator[tuple[Value, dict[Expr, Array], Callable[[], None]]]:
-        stored, block_rows = (
-            [node for node in nodes if node in self.sources],
-            self.tiling.block_rows,
-        )
+        stored = [node for node in nodes if node in self.sources]
+        block_rows = self.tiling.block_rows
         with scratch(kernel.real, len(stored) + len(saved), self.width + 4, kernel.lanes) as memory:
             self.tiles = {node: memory.at(i) for i, node in enumerate([*stored, *saved])}
             for block in loop(first, stop, block_rows):

@@ -1,7 +1,5 @@
 """The loop order whose vectors run along one row: for wide row-major input, with no transposing."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -48,7 +46,7 @@ class Along(Loops):
             self.buffers = {node: buffers.at(i) for i, node in enumerate(saved)}
             self.heaps: dict[tuple[Expr, ...], Heap] = {}
             for key, k in dict.fromkeys(fold.children for fold in folds if isinstance(fold, Kth)):
-                size = cast(self.inputs.scalars[k], I64)
+                size = cast(self.leaves.scalars[k], I64)
                 self.heaps[key, k] = Heap(
                     *(stack.enter_context(scratch(x, size)) for x in (F64, I64))
                 )
@@ -62,8 +60,8 @@ class Along(Loops):
             for row in loop(first, stop, lanes):
                 known = self.load_rows(row, reachable(self.roots))
                 for i in loop(0, minimum(stop - row, lanes)):
-                    own = {node: cast(lane(x, i), x.element, lanes) for node, x in known.items()}
-                    for fold, result in self._row(row + i, own).items():
+                    of_row = {node: cast(lane(x, i), x.element, lanes) for node, x in known.items()}
+                    for fold, result in self._row(row + i, of_row).items():
                         partials[fold][i] = result
                 for fold, vectors in partials.items():
                     combine = _combiner(fold) if fold in self.passes[-1] else _either
@@ -73,7 +71,7 @@ class Along(Loops):
     def held(self, first: Value, stop: Value) -> Iterator[Held]:
         self.buffers, self.heaps = {}, {}
         for row in loop(first, stop):
-            stored = {node: _packed(matrix, row) for node, matrix in self.inputs.matrices.items()}
+            stored = {node: _packed(matrix, row) for node, matrix in self.leaves.matrices.items()}
             yield Held(partial(self._whole, row, stored), lane_numbers() >= 0.0)
 
     def _whole(
@@ -83,16 +81,16 @@ class Along(Loops):
         state = self._pass(row, folds, known, stored, [], prefetch=writes)
         return {fold: across_lanes(_combiner(fold), x) for fold, x in state.items()}
 
-    def _row(self, row: Value, own: Known) -> Known:
+    def _row(self, row: Value, of_row: Known) -> Known:
         """Every fold: whole in each lane if a later pass needs it, else spread over them."""
         results: Known = {}
-        stored = {node: _packed(matrix, row) for node, matrix in self.inputs.matrices.items()}
+        stored = {node: _packed(matrix, row) for node, matrix in self.leaves.matrices.items()}
         for folds in self.passes:
             final = folds is self.passes[-1]
             saving = [
                 x for x in self.needed(folds, [], stored) if x in self.buffers and x not in stored
             ]
-            state = self._pass(row, folds, results | own, stored, saving, prefetch=final)
+            state = self._pass(row, folds, results | of_row, stored, saving, prefetch=final)
             results |= {
                 fold: x if final else across_lanes(_combiner(fold), x) for fold, x in state.items()
             }
@@ -135,8 +133,8 @@ class Along(Loops):
             for now, update in zip(state.values(), updates(state, value), strict=True):
                 now.set(update if new is None else where(new, update, now))
             for fold in folds:
-                if isinstance(fold, Write) and self.inputs.write:
-                    self.inputs.write(fold.slot, row, j, value(fold.x), new)
+                if isinstance(fold, Write) and self.leaves.write:
+                    self.leaves.write(fold.slot, row, j, value(fold.x), new)
             for kept in saving:
                 self.buffers[kept][j] = value(kept)
             for selection, limit in limits.items():
@@ -176,11 +174,11 @@ class Along(Loops):
         return {fold: result(fold) for fold in folds}
 
     def _of_class(self, j: Value, node: Expr) -> Value:
-        return self.inputs.per_class[node].load(j)
+        return self.leaves.per_class[node].load(j)
 
     def _prefetch(self, row: Value, j: Value) -> None:
-        """From the last pass, which has the most arithmetic to hide the wait behind."""
-        for matrix in self.inputs.matrices.values():
+        """Call this from the last pass, which has the most arithmetic to hide the wait behind."""
+        for matrix in self.leaves.matrices.values():
             down, lead = matrix.strides[0], cast(LEAD_BYTES, j.element)
             if len(self.passes) != 1:
                 lead = maximum(lead, minimum(down, STREAM_BYTES))
@@ -188,7 +186,7 @@ class Along(Loops):
 
 
 def _packed(matrix: Array, row: Value) -> Array:
-    """With the stride that this order requires as a constant."""
+    """A row, with the stride that this order requires as a constant."""
     return matrix.view(matrix.address(row), matrix.shape[1:], [matrix.itemsize])
 
 
@@ -208,7 +206,7 @@ def _select(heap: Heap, limit: Variable, keys: Value, j: Value, new: Value | Non
 
 
 def _either(a: Value, b: Value) -> Value:
-    """For a result that every lane has."""
+    """Combine two lanes that hold the same result."""
     return a
 
 

@@ -1,66 +1,63 @@
 """Runs formulas over arrays of any shape, layout and dtype, a slab at a time."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from ..._threads import map_in_threads
 from ..gather import Gathered
-from ..threads import map_in_threads
-from .launch import BadRow, Classes, Rows, Unsettled, launch_for, sums_shapes
-from .planning import Route, Slab, Task, route, slabs
-from .state import Sums
+from .launch import BadRow, Constants, Rows, Unsettled, launch_for, sums_shapes
+from .planning import Computation, Route, Slab, route, slabs
 
 _WHOLE = (slice(0, None), slice(0, None))
 
 
 def tabulate(
-    task: Task, rows: Rows, classes: Classes, panels: np.ndarray | None = None
+    computation: Computation, rows: Rows, constants: Constants, panels: np.ndarray | None = None
 ) -> np.ndarray:
-    """Every row's scores, (..., score). Rows of weight 0 have NaN.
+    """Every row's scores, as (..., score). Rows of weight 0 have NaN.
 
     The `Write`s of a matrix go to `panels`.
     """
-    run = _Run(task, rows, classes, None)
-    how, n_scores = run.how, len(run.how.program.graph.outputs.scores)
-    run.table = np.empty((n_scores, *how.shape))
-    run.more = {} if panels is None else {"panels": panels}
-    for _ in run.each_slab():
+    sweep = _Sweep(computation, rows, constants, None)
+    how, n_scores = sweep.how, len(sweep.how.program.graph.outputs.scores)
+    sweep.table, sweep.panels = np.empty((n_scores, *how.shape)), panels
+    for _ in sweep.each_slab():
         pass
-    return _restored(run.table.reshape(n_scores, math.prod(how.shape)).T, how, (n_scores,))
+    return _restored(sweep.table.reshape(n_scores, math.prod(how.shape)).T, how, (n_scores,))
 
 
-def accumulate(task: Task, rows: Rows, classes: Classes, axes: tuple[int, ...]) -> Sums:
-    """The weighted sums over some leading axes."""
-    sums = _Run(task, rows, classes, axes).sums()
-    if rows.weights is None:
-        return sums
-    heaviest = sums.masses.max(initial=0)
-    if heaviest == 0 or 1e-100 < heaviest < 1e100:
-        return sums
-    run = _Run(task, rows, classes, axes)
-    run.exponent = math.frexp(heaviest)[1] if heaviest < math.inf else 1024
-    return run.sums()
+def accumulate(
+    computation: Computation,
+    rows: Rows,
+    constants: Constants,
+    axes: tuple[int, ...],
+    exponent: int = 0,
+) -> list[np.ndarray]:
+    """The weighted sums over some leading axes, with the weights divided by 2^exponent.
+
+    The first array is (..., 2, score), for each score's sum and the weight of the rows in it. Then
+    comes a (..., key, value) array for each keyed sum. Any slices are the last of the "...".
+    """
+    return _Sweep(computation, rows, constants, axes, exponent).sums()
 
 
 def repeatable(
-    task: Task, rows: Rows, classes: Classes
-) -> Callable[[np.ndarray, np.ndarray], Sums] | None:
-    """`accumulate` over all the rows, for any two sides of this layout, if one launch does that.
+    computation: Computation, rows: Rows, constants: Constants
+) -> Callable[[np.ndarray, np.ndarray], list[np.ndarray]] | None:
+    """`accumulate` over all the rows of any two sides of this layout, if one launch can do that.
 
-    It leaves `BadRow` and `Unsettled` to its caller.
+    The function that it returns leaves `BadRow` and `Unsettled` to its caller.
     """
-    run = _Run(task, rows, classes, tuple(range(rows.target.ndim - 1)))
-    how, (u, v, *others) = run.how, run.rows
-    if not how.one_slab or how.copied or len(how.order) > 1 or any(x is not None for x in others):
+    sweep = _Sweep(computation, rows, constants, tuple(range(rows.target.ndim - 1)))
+    how, target_shape, pred_shape = sweep.how, sweep.rows.target.shape, sweep.rows.pred.shape
+    if not how.one_slab or how.copied or len(how.order) > 1:
         return None
-    launch, shapes = launch_for(how, run.rows, classes), (u.shape, v.shape)
+    launch = launch_for(how, sweep.rows, constants)
 
-    def again(target: np.ndarray, pred: np.ndarray) -> Sums:
-        sums, *keyed = launch(target.reshape(shapes[0]), pred.reshape(shapes[1]))
-        return Sums(sums[0, 0, 0, 0], sums[0, 0, 0, 1], tuple([x[0, 0, 0] for x in keyed]), 0)
+    def again(target: np.ndarray, pred: np.ndarray) -> list[np.ndarray]:
+        return [x[0, 0, 0] for x in launch(target.reshape(target_shape), pred.reshape(pred_shape))]
 
     return again
 
@@ -71,7 +68,7 @@ def _converted(x: np.ndarray, dtype: np.dtype, how: Route) -> np.ndarray:
 
 
 def _restored(x: np.ndarray, how: Route, tail: tuple[int, ...]) -> np.ndarray:
-    """From the route's leading axes to the caller's, less those that were summed."""
+    """Turn the route's leading axes back into the caller's, less those that were summed."""
     x = x.reshape(how.kept_shape + tail)
     return x if how.lanes_axis is None else np.moveaxis(x, len(how.kept_shape) - 1, how.lanes_axis)
 
@@ -84,33 +81,37 @@ def _within(slab: Slab, shape: Iterable[int]) -> Slab:
     )
 
 
-class _Run:
+class _Sweep:
     """One pass over the rows."""
 
-    table: np.ndarray
-    more: dict[str, np.ndarray]
-    exponent = 0  # of the unit of weight
+    table: np.ndarray | None = None
+    panels: np.ndarray | None = None
 
     def __init__(
-        self, task: Task, rows: Rows, classes: Classes, summed: tuple[int, ...] | None
+        self,
+        computation: Computation,
+        rows: Rows,
+        constants: Constants,
+        summed: tuple[int, ...] | None,
+        exponent: int = 0,
     ) -> None:
         u, v = rows.target, rows.pred
-        self.key = (
-            task,
+        self.route_key = (
+            computation,
             (u.shape, u.strides, u.dtype, isinstance(u, Gathered)),
             (v.shape, v.strides, v.dtype, isinstance(v, Gathered)),
             summed,
-            classes.n_slices,
+            constants.n_slices,
         )
-        self.how = how = route(*self.key)
-        self.classes, n = classes, len(how.order)
+        self.how = how = route(*self.route_key)
+        self.constants, self.exponent, n = constants, exponent, len(how.order)
         if n > 1:
             self.rows = Rows._make([x if x is None else x.transpose(*how.order, n) for x in rows])
         else:
             lift = (None,) * (2 - n)
             self.rows = Rows._make([x if x is None else x[lift] for x in rows])
 
-    def sums(self) -> Sums:
+    def sums(self) -> list[np.ndarray]:
         how = self.how
         if how.one_slab:
             _, totals = self._slab(_WHOLE)
@@ -121,9 +122,8 @@ class _Run:
                 with np.errstate(invalid="ignore", over="ignore"):
                     for total, part in zip(totals, parts, strict=True):
                         total[_within(slab, shape)] += part
-        own = -2 if how.n_slices is None else -3
-        sums, *keyed = [_restored(x, how, x.shape[own:]) for x in totals]
-        return Sums(sums[..., 0, :], sums[..., 1, :], tuple(keyed), self.exponent)
+        n_last = 2 if how.n_slices is None else 3
+        return [_restored(x, how, x.shape[-n_last:]) for x in totals]
 
     def each_slab(self) -> Iterable[tuple[Slab, list[np.ndarray]]]:
         how = self.how
@@ -137,16 +137,16 @@ class _Run:
         rows, how = self.rows, self.how
         if slab is not _WHOLE:
             rows = Rows._make([x if x is None else x[_within(slab, x.shape)] for x in rows])
-        if rows.weights is not None or rows.where is not None:
-            rows = Rows(rows.target, rows.pred, self._weights(rows), None, *rows[4:])
+        target, pred = rows.target, rows.pred
         if how.copied:
-            u, v = (_converted(x, dtype, how) for x, dtype in zip(rows, how.dtypes, strict=False))  # type: ignore[arg-type]
-            rows = Rows(u, v, *rows[2:])
-        more = {"table": self.table[(slice(None), *slab)], **self.more} if how.tabulates else {}
+            target = _converted(target, how.dtypes[0], how)
+            pred = _converted(pred, how.dtypes[1], how)
+        rows = Rows(target, pred, self._weights(rows), None, rows.slices, rows.columns)
+        table = None if self.table is None else self.table[(slice(None), *slab)]
         try:
-            return slab, launch_for(how, rows, self.classes, **more)(rows.target, rows.pred)
+            return slab, launch_for(how, rows, self.constants, table, self.panels)(target, pred)
         except Unsettled:
-            self.how = route(*self.key, careful=True)
+            self.how = route(*self.route_key, careful=True)
             return self._slab(slab)
         except BadRow as bad:
             index = [i.start if isinstance(i, slice) else i for i in slab]
@@ -154,9 +154,12 @@ class _Run:
             by_axis = dict(zip(how.order[::-1], index[::-1], strict=False))
             raise BadRow(bad.culprit, tuple(by_axis[axis] for axis in sorted(by_axis))) from None
 
-    def _weights(self, rows: Rows) -> np.ndarray:
-        given = [x for x in (rows.where, rows.weights) if x is not None]
-        weights = given[0] if len(given) == 1 else np.where(given[0], given[1], False)
+    def _weights(self, rows: Rows) -> np.ndarray | None:
+        weights = rows.where if rows.weights is None else rows.weights
+        if weights is None:
+            return None
+        if rows.where is not None and rows.weights is not None:
+            weights = np.where(rows.where, weights, False)
         weights = weights.astype(np.float64, copy=False)
-        # Whatever is not positive was checked in its own units, and counts for nothing.
+        # Scaling could push a slightly negative weight, which counts as 0, past the limit.
         return np.ldexp(np.maximum(weights, 0), -self.exponent) if self.exponent else weights

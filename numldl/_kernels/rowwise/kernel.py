@@ -1,15 +1,11 @@
 """The kernel for rows: it reads and checks each one, and hands its values to the reducers."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from functools import partial, reduce
-from typing import Generic, NamedTuple, TypeVar
-
-import numpy as np
+from typing import NamedTuple
 
 from ..graph.expressions import Column, Entry, Expr
 from ..graph.kinds import Labels, Side, decode_weight
@@ -47,18 +43,18 @@ from ..tasks import ABANDON, SimdKernel
 from .across import Across, Resident
 from .along import Along
 from .labels import load_positions
-from .loops import Evaluator, Inputs, Loops
+from .loops import Evaluator, Leaves, Loops
 from .program import Keyed, Program
 from .reducers import (
     Cells,
     Either,
     KeyedSums,
+    KeyedTerms,
     Reducer,
+    RowVector,
     RunningSums,
     ScatteredSums,
-    Table,
-    Terms,
-    Vector,
+    TableWriter,
 )
 from .tiling import Tiling
 
@@ -67,50 +63,47 @@ CULPRITS = ("target", "pred", "weights")
 _DECODERS = {"float16": from_float16, "bfloat16": from_bfloat16}
 _DECODERS |= dict.fromkeys(["bool", "uint8", "uint16", "uint32"], unsigned)
 
-A = TypeVar("A", np.ndarray, Array)
-N = TypeVar("N", int, Value)
 
+class RowArguments(NamedTuple):
+    """The kernel's arguments, in their order. Arrays that are not used are empty."""
 
-class Arguments(NamedTuple, Generic[A, N]):
-    """As the caller gives them, or as the kernel sees them. Arrays that are not used are empty."""
-
-    target: A  # (outer, row, class), or one column
-    pred: A
-    counts: A  # (slot, outer, row, class), if the program is presorted
-    weights: A  # (outer, row)
-    slices: A  # (outer, row) keys
-    columns: A  # (slot, outer, row)
+    target: Array  # (outer, row, class), or one column
+    pred: Array
+    counts: Array  # (slot, outer, row, class), if the program is presorted
+    weights: Array  # (outer, row)
+    slices: Array  # (outer, row) keys
+    columns: Array  # (slot, outer, row)
     # The `Lookup`s of the keys
-    target_first: N
-    target_table: A
-    pred_first: N
-    pred_table: A
-    slice_first: N
-    slice_table: A
-    class_vectors: A  # (vector, class)
-    parameters: A
-    skipna: N
+    target_first: Value
+    target_table: Array
+    pred_first: Value
+    pred_table: Array
+    slice_first: Value
+    slice_table: Array
+    class_vectors: Array  # (vector, class)
+    parameters: Array
+    skipna: Value
     # The extent, and its division into tasks: a group of `span` outer indices by a part of the rows
-    n_outer: N
-    n_rows: N
-    width: N
-    span: N
-    task_rows: N
-    block_rows: N
-    chunk: N
-    by_row: N  # whether the sums have a cell for each row, or else for each part
+    n_outer: Value
+    n_rows: Value
+    width: Value
+    span: Value
+    task_rows: Value
+    block_rows: Value
+    chunk: Value
+    by_row: Value  # whether the sums have a cell for each row, or else for each part
     # The results
-    table: A  # (score, outer, row)
-    panels: A  # (vector of rows, class, slot, lane), for `Write`
-    sums: A  # (group, cell, slice, sums or masses, score)
-    faults: A  # (task,): the first one, as (row * n_outer + outer) * len(CULPRITS) + culprit
+    table: Array  # (score, outer, row)
+    panels: Array  # (vector of rows, class, slot, lane), for `Write`
+    sums: Array  # (group, cell, slice, sums or masses, score)
+    faults: Array  # (task,): the first one, as (row * n_outer + outer) * len(CULPRITS) + culprit
 
 
 @SimdKernel
 def score_rows(program: Program, task: Value, *arguments: Array | Value) -> Value:
-    """`Arguments` come first, then a (group, cell, slice, key, value) array for each keyed sum."""
-    n = len(Arguments._fields)
-    a: Arguments[Array, Value] = Arguments._make(arguments[:n])
+    """After `RowArguments` comes a (group, cell, slice, key, value) array for each keyed sum."""
+    n = len(RowArguments._fields)
+    a: RowArguments = RowArguments._make(arguments[:n])
     keyed = [x for x in arguments[n:] if isinstance(x, Array)]
     use_lanes(F32 if program.single else F64, program.lanes)
     # Neighbouring tasks take the same rows of different models, so the target stays in cache.
@@ -130,10 +123,8 @@ def score_rows(program: Program, task: Value, *arguments: Array | Value) -> Valu
             """Where the `Write`s of a vector of rows go."""
             return panels.at((row % a.block_rows if n_stored else row) // kernel.lanes)
 
-        reducers, checks = (
-            _reducers(program, a, keyed, group, part),
-            _Checks(program, a, stop, panel),
-        )
+        reducers = _reducers(program, a, keyed, group, part)
+        checks = _Checks(program, a, stop, panel)
         for outer in loop(group * a.span, minimum((group + 1) * a.span, a.n_outer)):
             for row, value in _loops(program, a, outer, panel).rows(first, stop):
                 checks.deliver(outer, row, value, reducers)
@@ -144,7 +135,7 @@ def score_rows(program: Program, task: Value, *arguments: Array | Value) -> Valu
 
 
 def _loops(
-    program: Program, a: Arguments[Array, Value], outer: Value, panel: Callable[[Value], Array]
+    program: Program, a: RowArguments, outer: Value, panel: Callable[[Value], Array]
 ) -> Loops:
     graph = program.graph
 
@@ -178,7 +169,7 @@ def _loops(
             x.decode = _DECODERS.get(storage)
             matrices[side.given] = x.at(outer)
     if program.presorted:
-        matrices |= {node: a.counts.at(slot or 0, outer) for node, slot in graph.counts.items()}
+        matrices |= {node: a.counts.at(slot, outer) for node, slot in graph.counts.items()}
     for node in graph.nodes:
         if isinstance(node, Column):
             per_row[node] = partial(numbers, a.columns.at(node.slot, outer))
@@ -188,19 +179,19 @@ def _loops(
     def write(slot: int, row: Value, j: Value, x: Value, _: Value | None) -> None:
         panel(row)[j, slot, 0] = x
 
-    inputs = Inputs.of_constants(graph.nodes, a.parameters, a.class_vectors, a.width)
-    inputs = inputs._replace(matrices=matrices, per_row=per_row, write=write)
+    leaves = Leaves.of_constants(graph.nodes, a.parameters, a.class_vectors, a.width)
+    leaves = leaves._replace(matrices=matrices, per_row=per_row, write=write)
     if not graph.passes:
-        return Loops(graph.roots, inputs)
+        return Loops(graph.roots, leaves)
     if program.order == "along":
-        return Along(graph.roots, inputs)
+        return Along(graph.roots, leaves)
     tiling = Tiling(a.task_rows, a.block_rows, a.chunk)
     order = Resident if program.order == "resident" else Across
-    return order(graph.roots, inputs, tiling, a.n_rows, in_cache=not graph.checked)
+    return order(graph.roots, leaves, tiling, a.n_rows, in_cache=not graph.checked)
 
 
 def _entries(
-    matrix: Array, positions: Callable[[Value], Value], a: Arguments[Array, Value], row: Value
+    matrix: Array, positions: Callable[[Value], Value], a: RowArguments, row: Value
 ) -> Value:
     found = positions(row)
     found = cast(where((found >= 0.0) & (found < a.width), found, 0.0), I32)
@@ -209,7 +200,7 @@ def _entries(
 
 
 def _reducers(
-    program: Program, a: Arguments[Array, Value], keyed: list[Array], group: Value, part: Value
+    program: Program, a: RowArguments, keyed: list[Array], group: Value, part: Value
 ) -> list[Reducer]:
     skipna, by_row, n = a.skipna > 0, a.by_row > 0, len(program.graph.outputs.scores)
     sums: Reducer
@@ -219,18 +210,14 @@ def _reducers(
         sums = RunningSums(a.sums.at(group, part, 0), n, skipna)
     if keyed:
         return [sums, KeyedSums([Cells(x.at(group), part, by_row) for x in keyed])]
-    return [sums if program.scattered else Either(a.table.shape[2] > 0, Table(a.table), sums)]
+    return [sums if program.scattered else Either(a.table.shape[2] > 0, TableWriter(a.table), sums)]
 
 
 class _Checks:
     """Decides what each row counts for, and notes a task's first fault."""
 
     def __init__(
-        self,
-        program: Program,
-        a: Arguments[Array, Value],
-        stop: Variable,
-        panel: Callable[[Value], Array],
+        self, program: Program, a: RowArguments, stop: Variable, panel: Callable[[Value], Array]
     ) -> None:
         self.panel = panel
         self.graph, self.scattered, self.a, self.stop = program.graph, program.scattered, a, stop
@@ -239,8 +226,8 @@ class _Checks:
     def deliver(self, outer: Value, row: Value, value: Evaluator, reducers: list[Reducer]) -> None:
         a, outputs, left = self.a, self.graph.outputs, self.a.n_rows - row
         scores = [in_lanes(value(x)) for x in outputs.scores]
-        keyed = [self._terms(own, row, value) for own in outputs.keyed]
-        rows = Vector(outer, row, left, scores, keyed, self._slices(outer, row, left))
+        keyed = [self._terms(x, row, value) for x in outputs.keyed]
+        rows = RowVector(outer, row, left, scores, keyed, self._slices(outer, row, left))
         outside = [] if rows.slices is None else [~self._in_a_slice(rows.slices)]
 
         # Most vectors are full, unweighted and free of trouble: one test lets them skip the rest.
@@ -276,7 +263,7 @@ class _Checks:
             for reducer in reducers:
                 reducer.add(rows._replace(scores=scores, weight=counted, missing=missing))
 
-    def _terms(self, keyed: Keyed, row: Value, value: Evaluator) -> Terms:
+    def _terms(self, keyed: Keyed, row: Value, value: Evaluator) -> KeyedTerms:
         stored, parts = self.graph.outputs.stored, (keyed.key, *keyed.values)
         known = {i: in_lanes(value(x)) for i, x in enumerate(parts) if x not in stored}
         slots = {
@@ -289,7 +276,7 @@ class _Checks:
                 for i in range(len(parts))
             ]
 
-        return Terms(at, self.a.width if keyed.each_class else None)
+        return KeyedTerms(at, self.a.width if keyed.each_class else None)
 
     def _slices(self, outer: Value, row: Value, left: Value) -> Value | None:
         a = self.a

@@ -1,8 +1,4 @@
-"""From whole numbers to positions among classes or slices, inside a kernel or out."""
-
-from __future__ import annotations
-
-from typing import NamedTuple
+"""Kernels for whole-number labels: their positions, the distinct ones, and their counts."""
 
 import numpy as np
 from numba import prange
@@ -14,25 +10,7 @@ from ..simd.memory import Array
 from ..simd.tiles import gather, load_lanes
 from ..simd.values import F32, F64, I64, Value, cast, reinterpret, unsigned, where
 
-UNKNOWN = -1.0
 _SPAN = 1 << 16
-
-
-class Lookup(NamedTuple):
-    """A key's position is `table[key - first]`, or without a table `key - first` itself.
-
-    A table is for integer keys. Its NaN marks missing labels, and its last entry is UNKNOWN.
-    """
-
-    first: int = 0
-    table: np.ndarray = np.empty(0)
-
-    def positions(self, keys: np.ndarray) -> np.ndarray:
-        offsets = keys.astype(np.float64 if keys.dtype.kind == "f" else np.int64, copy=False)
-        offsets = offsets - self.first if self.first else offsets
-        if not len(self.table):
-            return offsets
-        return self.table[np.minimum(offsets.view(np.uint64), len(self.table) - 1)]
 
 
 def load_positions(
@@ -49,10 +27,8 @@ def load_positions(
     if keys.element in (F32, F64):
         return cast(loaded, F64) - first
     listed = table.shape[0] > 0
-    offsets, end = (
-        cast(loaded if signed else unsigned(loaded), I64) - first,
-        where(listed, table.shape[0] - 1, size),
-    )
+    offsets = cast(loaded if signed else unsigned(loaded), I64) - first
+    end = where(listed, table.shape[0] - 1, size)
     offsets = where((offsets < 0) | (offsets > end), end, offsets)
     # Before AVX-512, x86 converts 64-bit integers one by one. Here they are the bits of 2^52 + n.
     positions = Variable(reinterpret(offsets | 0x433 << 52) - 2.0**52)
@@ -89,8 +65,8 @@ def _distinct_from(first: int, span: int, labels: np.ndarray) -> np.ndarray | No
 def _mark(labels: np.ndarray, first: int, seen: np.ndarray) -> int:
     outside, n, n_parts = 0, len(labels), len(seen)
     for part in prange(n_parts):
-        own = labels[n * part // n_parts : n * (part + 1) // n_parts]
-        outside += _mark_part(own, first, seen[part])
+        share = labels[n * part // n_parts : n * (part + 1) // n_parts]
+        outside += _mark_part(share, first, seen[part])
     return outside
 
 

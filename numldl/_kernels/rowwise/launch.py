@@ -1,19 +1,21 @@
 """One call of the kernel, on one slab of rows."""
 
-from __future__ import annotations
-
-from functools import lru_cache
+from collections.abc import Hashable
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from ..._lookup import Lookup
+from ..graph.expressions import Expr
 from ..graph.interpreter import interpret
-from ..jit import native
+from ..jit import KernelArgument, native
 from ..tasks import ABANDON
-from .kernel import CULPRITS, Arguments, score_rows
-from .labels import Lookup
+from .kernel import CULPRITS, score_rows
 from .planning import Route
 from .ranking import sorted_counts
+
+_UNUSED, _NO_KEYS = [np.empty((0,) * ndim) for ndim in range(5)], np.empty((0, 0), np.int64)
 
 
 class Rows(NamedTuple):
@@ -30,10 +32,11 @@ class Rows(NamedTuple):
     columns: np.ndarray | None = None  # the last axis has the slots of `column`
 
 
-class Classes(NamedTuple):
-    """What the kernel must know of the classes and slices."""
+class Constants(NamedTuple):
+    """What is the same for every row. None of it is compiled in."""
 
-    vectors: np.ndarray | None = None  # `CLASS_VECTORS`, if a formula uses them
+    parameters: np.ndarray = np.zeros(1)  # the values of `Parameter(0)`, which is eps, and so on
+    class_vectors: np.ndarray = np.empty((0, 0))  # the values of `CLASS_VECTORS`
     target: Lookup = Lookup()
     pred: Lookup = Lookup()
     slices: Lookup = Lookup()
@@ -48,9 +51,6 @@ class BadRow(Exception):
         self.culprit, self.index = culprit, index
 
 
-NO_CLASSES = Classes()
-
-
 class Unsettled(Exception):
     """Some row needs a careful route."""
 
@@ -59,138 +59,103 @@ class Launch(NamedTuple):
     """A call of the kernel that lacks only the two sides."""
 
     how: Route
-    arguments: Arguments[np.ndarray, int]
+    arguments: tuple[
+        KernelArgument, ...
+    ]  # the `RowArguments` that lie between the sides and the sums
+    n_outer: int
     n_tasks: int
     work: int
     shapes: list[tuple[int, ...]]  # of the tasks' sums
-    across_tasks: tuple[int, ...]  # their axes that are then added up
+    across_tasks: tuple[int, ...]  # the axes of those that are then added up
+    dtypes: Hashable
 
     def __call__(self, target: np.ndarray, pred: np.ndarray) -> list[np.ndarray]:
         """Score (outer, row, class) arrays into the table, if there is one, or else give sums.
 
         Those are (outer, row, slice, ...), with length 1 where summed. `BadRow` is at (outer, row).
         """
-        how, a, n_tasks, work, shapes, across_tasks = self
-        faults, (sums, *keyed) = np.empty(n_tasks), map(np.zeros, shapes)
-        dtypes = how.dtypes, a.slices.dtype
-        if how.halves:  # Numba has no type for them
-            target, pred = (
-                x.view(np.uint16) if x.itemsize == 2 and x.dtype.kind in "fV" else x
-                for x in (target, pred)
-            )
-        middle = a[2:-2]  # all but those named here, which are the first two and the last two
+        faults, (sums, *keyed) = np.empty(self.n_tasks), map(np.zeros, self.shapes)
+        if self.how.halves:
+            target, pred = _as_bits(target), _as_bits(pred)
+        arguments = target, pred, *self.arguments, sums, faults, *keyed
         outcome = score_rows(
-            n_tasks,
-            target,
-            pred,
-            *middle,
-            sums,
-            faults,
-            *keyed,
-            work=work,
-            variant=how.program,
-            dtypes=dtypes,
+            self.n_tasks, *arguments, work=self.work, variant=self.how.program, dtypes=self.dtypes
         )
         if outcome >= ABANDON:
             raise Unsettled
         if outcome:
             place, culprit = divmod(int(faults.min()), len(CULPRITS))
-            raise BadRow(CULPRITS[culprit], (place % a.n_outer, place // a.n_outer))
-        if not across_tasks:
+            raise BadRow(CULPRITS[culprit], (place % self.n_outer, place // self.n_outer))
+        if not self.across_tasks:
             return [sums, *keyed]
         with np.errstate(invalid="ignore", over="ignore"):
-            return [x.sum(across_tasks, keepdims=True) for x in (sums, *keyed)]
+            return [x.sum(self.across_tasks, keepdims=True) for x in (sums, *keyed)]
+
+
+def _as_bits(x: np.ndarray) -> np.ndarray:
+    """Numba has no type for floats of 16 bits."""
+    return x.view(np.uint16) if x.itemsize == 2 and x.dtype.kind in "fV" else x
 
 
 def sums_shapes(how: Route, *cells: int) -> list[tuple[int, ...]]:
-    """Those of the scores' sums, and then of each keyed sum."""
-    outputs, cells = (
-        how.program.graph.outputs,
-        (*cells, 1 if how.n_slices is None else how.n_slices),
-    )
-    return [
-        (*cells, 2, len(outputs.scores)),
-        *(
-            (*cells, x.n_sums(how.task.width) // len(x.values), len(x.values))
-            for x in outputs.keyed
-        ),
-    ]
+    """The shape of the scores' sums, and then that of each keyed sum."""
+    outputs, width = how.program.graph.outputs, how.computation.width
+    cells = (*cells, 1 if how.n_slices is None else how.n_slices)
+    keyed = [(*cells, x.n_sums(width) // len(x.values), len(x.values)) for x in outputs.keyed]
+    return [(*cells, 2, len(outputs.scores)), *keyed]
 
 
 @lru_cache(maxsize=512)
-def _launch_for(how: Route, n_outer: int, n_rows: int) -> Launch:
-    task_rows, block_rows, chunk = how.tiling
-    by_row = not (how.tabulates or how.summed[-1])
+def _tasks(
+    how: Route, n_outer: int, n_rows: int
+) -> tuple[int, bool, int, list[tuple[int, ...]], tuple[int, ...]]:
+    """The kernel's `span` and `by_row`, and the launch's `n_tasks`, `shapes` and `across_tasks`."""
+    task_rows, by_row = how.tiling.task_rows, not (how.tabulates or how.summed[-1])
     span = 1 if not how.summed[-2] else n_outer if by_row else -(-task_rows // n_rows)
     n_groups, n_parts = -(-n_outer // span), -(-n_rows // task_rows)
     cells = (n_groups, n_rows if by_row else n_parts)
-    none: dict[int, np.ndarray] = {ndim: np.empty((0,) * ndim) for ndim in range(1, 6)}
-    arguments = Arguments[np.ndarray, int](
-        target=none[3],
-        pred=none[3],
-        counts=np.empty((0,) * 4, np.int32),
-        weights=none[2],
-        slices=np.empty((0, 0), np.int64),
-        columns=none[3],
-        target_first=0,
-        target_table=none[1],
-        pred_first=0,
-        pred_table=none[1],
-        slice_first=0,
-        slice_table=none[1],
-        class_vectors=none[2],
-        parameters=np.array(how.task.formulas.parameters, np.float64),
-        skipna=int(how.task.skipna),
-        n_outer=n_outer,
-        n_rows=n_rows,
-        width=how.task.width,
-        span=span,
-        task_rows=task_rows,
-        block_rows=block_rows,
-        chunk=chunk,
-        by_row=int(by_row),
-        table=none[3],
-        panels=none[4],
-        sums=none[5],
-        faults=none[1],
-    )
-    return Launch(
-        how,
-        arguments,
-        n_groups * n_parts,
-        n_outer * n_rows * how.work_per_row,
-        [(0,) * 5] if how.tabulates else sums_shapes(how, *cells),
-        tuple(i for i in (0, 1) if how.summed[i - 2] and cells[i] > 1),
-    )
+    shapes: list[tuple[int, ...]] = [(0,) * 5] if how.tabulates else sums_shapes(how, *cells)
+    across_tasks = tuple(i for i in (0, 1) if how.summed[i - 2] and cells[i] > 1)
+    return span, by_row, n_groups * n_parts, shapes, across_tasks
 
 
-def launch_for(how: Route, rows: Rows, classes: Classes, **given: np.ndarray | int) -> Launch:
-    """For these (outer, row, class) arrays. `given` are any more of the kernel's `Arguments`."""
+def launch_for(
+    how: Route,
+    rows: Rows,
+    constants: Constants,
+    table: np.ndarray | None = None,
+    panels: np.ndarray | None = None,
+) -> Launch:
+    """A launch for these (outer, row, class) arrays."""
     target, pred, weights, _, slices, columns = rows
-    bare = _launch_for(how, max(len(target), len(pred)), max(target.shape[1], pred.shape[1]))
-    if how.program.presorted:
-        given["counts"] = _counts(how, classes, target, pred)
-    if weights is not None:
-        given["weights"] = weights[..., 0]
-    if slices is not None:
-        given["slices"] = slices[..., 0].astype(native(slices.dtype, keys=True), copy=False)
-    if columns is not None:
-        given["columns"] = columns.transpose(2, 0, 1)
-    if classes is not NO_CLASSES:
-        given["target_first"], given["target_table"] = classes.target
-        given["pred_first"], given["pred_table"] = classes.pred
-        given["slice_first"], given["slice_table"] = classes.slices
-        if classes.vectors is not None:
-            given["class_vectors"] = classes.vectors
-    return Launch(how, bare.arguments._replace(**given), *bare[2:]) if given else bare  # type: ignore[arg-type]
+    n_outer, n_rows = max(len(target), len(pred)), max(target.shape[1], pred.shape[1])
+    span, by_row, n_tasks, shapes, across_tasks = _tasks(how, n_outer, n_rows)
+    keys = _NO_KEYS if slices is None else slices[..., 0]
+    keys = keys.astype(native(keys.dtype, keys=True), copy=False)
+    arguments = (
+        _counts(how, constants, target, pred) if how.program.presorted else _UNUSED[4],
+        _UNUSED[2] if weights is None else weights[..., 0],
+        keys,
+        _UNUSED[3] if columns is None else columns.transpose(2, 0, 1),
+        *(*constants.target, *constants.pred, *constants.slices),
+        *(constants.class_vectors, constants.parameters, int(how.computation.skipna)),
+        *(n_outer, n_rows, how.computation.width, span, *how.tiling, int(by_row)),
+        _UNUSED[3] if table is None else table,
+        _UNUSED[4] if panels is None else panels,
+    )
+    work, dtypes = n_outer * n_rows * how.work_per_row, (how.dtypes, keys.dtype)
+    return Launch(how, arguments, n_outer, n_tasks, work, shapes, across_tasks, dtypes)
 
 
-def _counts(how: Route, classes: Classes, target: np.ndarray, pred: np.ndarray) -> np.ndarray:
-    graph, lookups = how.program.graph, (classes.target, classes.pred)
-    keys = [
-        interpret([side.key], {side.given: lookup.positions(x)}, how.task.width)[0]
-        if side.per_row
-        else x.astype(native(x.dtype), copy=False)
-        for side, lookup, x in zip(graph.sides, lookups, (target, pred), strict=True)
-    ]
-    return sorted_counts([slot or 0 for slot in graph.counts.values()], *keys)
+def _counts(how: Route, constants: Constants, target: np.ndarray, pred: np.ndarray) -> np.ndarray:
+    graph, (u, v) = how.program.graph, how.program.graph.sides
+    given: dict[Expr, np.ndarray] = {
+        side.given: lookup.positions(x) if side.per_row else x.astype(native(x.dtype), copy=False)
+        for side, lookup, x in ((u, constants.target, target), (v, constants.pred, pred))
+    }
+
+    def values_of(node: Expr) -> np.ndarray:
+        return given[node] if node in given else interpret([node], given, how.computation.width)[0]
+
+    a, b = (values_of(x.key) if x.per_row else given[x.given] for x in (u, v))
+    return sorted_counts(graph.counts.values(), a, b, partial(values_of, v.p))

@@ -28,7 +28,7 @@ Evaluator = Callable[[Expr | float], Value]
 Known = dict[Expr, Value]
 
 
-class Inputs(NamedTuple):
+class Leaves(NamedTuple):
     """Where the leaves of a graph come from."""
 
     matrices: Mapping[Expr, Array]  # (row, class)
@@ -42,7 +42,7 @@ class Inputs(NamedTuple):
     @classmethod
     def of_constants(
         cls, nodes: Iterable[Expr], parameters: Array, class_vectors: Array, width: Value
-    ) -> Inputs:
+    ) -> Leaves:
         scalars: Known = {WIDTH: width, ONE: cast(1.0, F64)}
         scalars |= {x: parameters[x.slot] for x in nodes if isinstance(x, Parameter)}
         per_class = {x: class_vectors.at(i) for i, x in enumerate(CLASS_VECTORS)}
@@ -86,9 +86,9 @@ class Loops:
     This is the loop order for graphs that need no pass at all, such as those of two labels.
     """
 
-    def __init__(self, roots: Sequence[Expr], inputs: Inputs) -> None:
-        self.roots, self.inputs, self.width = roots, inputs, inputs.width
-        self.passes, self.evaluator = schedule(roots), inputs.evaluator
+    def __init__(self, roots: Sequence[Expr], leaves: Leaves) -> None:
+        self.roots, self.leaves, self.width = roots, leaves, leaves.width
+        self.passes, self.evaluator = schedule(roots), leaves.evaluator
 
     def rows(self, first: Value, stop: Value) -> Iterator[tuple[Value, Evaluator]]:
         """For each vector of rows: its first row, and a function that gives a root's value."""
@@ -104,7 +104,7 @@ class Loops:
         return [x for x, n in needs.items() if n > 1 and x.op == "exp" and not x.wide]
 
     def load_rows(self, row: Value, nodes: Container[Expr]) -> Known:
-        return {node: load(row) for node, load in self.inputs.per_row.items() if node in nodes}
+        return {node: load(row) for node, load in self.leaves.per_row.items() if node in nodes}
 
     def needed(
         self, folds: Sequence[Expr], roots: Sequence[Expr], also_known: Container[Expr] = ()
@@ -113,7 +113,7 @@ class Loops:
 
         def known(node: Expr) -> bool:
             finished = isinstance(node, Fold) and node not in folds
-            return finished or node in self.inputs.matrices or node in also_known
+            return finished or node in self.leaves.matrices or node in also_known
 
         return reachable([*folds, *roots], known)
 

@@ -1,7 +1,5 @@
 """Choosing how to score arrays of given shapes, strides and dtypes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,21 +14,25 @@ from ..graph.kinds import ALL_KINDS, TINY, Decoding, Side
 from ..jit import SLAB, native
 from ..simd.values import F32, F64, HAS_AVX2, lanes_of
 from .program import Formulas, Graph, Program
+from .ranking import most_compared
 from .tiling import MAX_CHUNK, Tiling, choose_tiling
 
 _MOST_RESIDENT = 128  # classes: no more terms than this are added in float32
 _COPIED_SLAB = 1 << 17  # entries at a time, where they must first be converted or sorted
 
-Layout = tuple[tuple[int, ...], tuple[int, ...], np.dtype, bool]  # shape, strides, dtype, gathered
+ArrayLayout = tuple[
+    tuple[int, ...], tuple[int, ...], np.dtype, bool
+]  # shape, strides, dtype, gathered
 Slab = tuple[int | slice, ...]  # an index into the leading axes, which leaves (outer, row)
 
 
-class Task(NamedTuple):
+class Computation(NamedTuple):
     """What to compute, and how rows are read."""
 
     formulas: Formulas
     kinds: tuple[str, str]
     width: int
+    least_eps: float = 1e-16  # the smallest floor that any formula uses
     validate: bool = True
     skipna: bool = False
     even_steps: bool = True
@@ -41,9 +43,9 @@ class Task(NamedTuple):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Route:
-    """How one task goes over arrays of one layout."""
+    """How one computation goes over arrays of one layout."""
 
-    task: Task
+    computation: Computation
     program: Program
     dtypes: tuple[np.dtype, np.dtype]  # that the kernel reads the sides in
     halves: bool  # whether one of those is a float of 16 bits
@@ -63,18 +65,18 @@ class Route:
 
 @lru_cache(maxsize=512)
 def route(
-    task: Task,
-    target: Layout,
-    pred: Layout,
+    computation: Computation,
+    target: ArrayLayout,
+    pred: ArrayLayout,
     summed: tuple[int, ...] | None,
     n_slices: int | None,
     careful: bool = False,
 ) -> Route:
     """`summed` has the leading axes to sum over, and is None for a table."""
-    width, kinds = task.width, [ALL_KINDS[kind] for kind in task.kinds]
+    width, kinds = computation.width, [ALL_KINDS[kind] for kind in computation.kinds]
     shape = [b if a == 1 else a for a, b in zip(target[0][:-1], pred[0], strict=False)]
-    dtypes = read_as(task, target[2], pred[2])
-    single = graph_of(task, dtypes, careful).sides[0].decoding.single
+    dtypes = read_as(computation, target[2], pred[2])
+    single = graph_of(computation, dtypes, careful).sides[0].decoding.single
     lanes = lanes_of(F32 if single else F64)
 
     axes = summed or ()
@@ -85,11 +87,11 @@ def route(
     by_row = summed is not None and not is_summed[-1]
 
     matrices = [x for x, kind in zip((target, pred), kinds, strict=True) if not kind.per_row]
-    order_of_loops, selects = _loop_order(task, dtypes, lanes, matrices)
-    graph = graph_of(task, dtypes, careful, selects)
+    order_of_loops, selects = _loop_order(computation, dtypes, lanes, matrices)
+    graph = graph_of(computation, dtypes, careful, selects)
     if HAS_AVX2 and order_of_loops == "resident" and not (graph.outputs.written or graph.counts):
         lanes = max(lanes, 8)  # with four short rows, it would wait for their divisions and roots
-    presorted = graph.sortable and width > MAX_CHUNK
+    presorted = bool(graph.counts) and width > most_compared(graph.counts.values())
     by_column = any(
         size[axis] > 1 and 0 < strides[axis] < strides[-1]
         for size, strides, *_ in matrices
@@ -107,17 +109,15 @@ def route(
         )
 
     copied = presorted or dtypes != (target[2], pred[2]) or target[3] or pred[3]
-    work_per_row = entries * (8 if graph.sortable else width if graph.counts else 1)
+    work_per_row = entries * (1 if not graph.counts else 8 if presorted else max(8, width))
     slab_rows = max(SLAB // work_per_row, 2 * tiling.block_rows)
-    if copied or graph.outputs.written:
-        slab_rows = (
-            lengths[-1]
-            if graph.outputs.written
-            else max(_COPIED_SLAB * (1 if presorted else 4) // entries, 1)
-        )
+    if graph.outputs.written:
+        slab_rows = lengths[-1]
+    elif copied:
+        slab_rows = max(_COPIED_SLAB * (1 if presorted else 4) // entries, 1)
     kept = [i for i in order if i not in axes]
     return Route(
-        task=task,
+        computation=computation,
         program=Program(
             graph,
             single,
@@ -147,29 +147,35 @@ def route(
 def _fitness(
     shape: list[int], summed: tuple[int, ...], strides: tuple[tuple[int, ...], ...], axis: int
 ) -> tuple[float, ...]:
-    """Of an axis to go in the lanes.
+    """How well an axis suits the lanes.
 
-    One that is summed needs no sums for each row, and close rows are the faster to read. But first
-    it must be long enough.
+    It must be long enough. Then a summed axis is best, since it needs no sums for each row, and
+    among equals the one whose rows lie closest together.
     """
-    length, gap = shape[axis], max(abs(own[axis]) for own in strides)
+    length, gap = shape[axis], max(abs(of_side[axis]) for of_side in strides)
     is_summed = length >= 64 and axis in summed
     return is_summed, -gap if is_summed or length >= 256 else -math.inf, length, axis
 
 
 def _loop_order(
-    task: Task, dtypes: tuple[np.dtype, np.dtype], lanes: int, matrices: list[Layout]
+    computation: Computation,
+    dtypes: tuple[np.dtype, np.dtype],
+    lanes: int,
+    matrices: list[ArrayLayout],
 ) -> tuple[Literal["along", "across", "resident"], bool]:
-    """Also whether to select top sets. A careful graph follows its plain one, for the same bits."""
-    width, graph = task.width, graph_of(task, dtypes, False)
-    if graph.counts and not graph.sortable:
+    """The order, and whether to select top sets.
+
+    A careful graph gets the order of its plain one, so that both give the same bits.
+    """
+    width, graph = computation.width, graph_of(computation, dtypes, False)
+    if graph.counts and width <= most_compared(graph.counts.values()):
         return "resident", False
     if (
         all(strides[-1] == dtype.itemsize for _, strides, dtype, _ in matrices)
         and not graph.sequential
     ):
-        if graph.counts and width > MAX_CHUNK:
-            selecting = graph_of(task, dtypes, False, True)
+        if graph.counts:
+            selecting = graph_of(computation, dtypes, False, True)
             return "along", not selecting.counts and any(
                 isinstance(x, Kth) for x in selecting.nodes
             )
@@ -177,59 +183,67 @@ def _loop_order(
         n_folds = sum(map(len, graph.passes))
         waits = len(graph.passes) > 1 or any(x.op == "keep_if" for x in graph.nodes)
         least = 12 * lanes if waits else lanes * min(max(2, n_folds / 2), 8)
-        if width >= min(least, _MOST_RESIDENT) and not graph.counts:
+        if width >= min(least, _MOST_RESIDENT):
             return "along", False
-    return "resident" if width <= (
-        _MOST_RESIDENT if len(graph.passes) > 1 else MAX_CHUNK
-    ) else "across", False
+    most_resident = _MOST_RESIDENT if len(graph.passes) > 1 else MAX_CHUNK
+    return "resident" if width <= most_resident else "across", False
 
 
-def read_as(task: Task, target: np.dtype, pred: np.dtype) -> tuple[np.dtype, np.dtype]:
+def read_as(
+    computation: Computation, target: np.dtype, pred: np.dtype
+) -> tuple[np.dtype, np.dtype]:
     """Matrices of any narrow dtype, and narrow integers as labels, are read in place."""
 
     def read(dtype: np.dtype, kind: str) -> np.dtype:
         decoded = dtype.kind in "biu" if kind == "labels" else not ALL_KINDS[kind].per_row
         return dtype if decoded and dtype.isnative and dtype.itemsize <= 4 else native(dtype)
 
-    return read(target, task.kinds[0]), read(pred, task.kinds[1])
+    return read(target, computation.kinds[0]), read(pred, computation.kinds[1])
 
 
 @lru_cache(maxsize=256)
 def graph_of(
-    task: Task, dtypes: tuple[np.dtype, np.dtype], careful: bool, selects: bool = False
+    computation: Computation,
+    dtypes: tuple[np.dtype, np.dtype],
+    careful: bool,
+    selects: bool = False,
 ) -> Graph:
     numbers = {
         np.dtype(np.float32) if kind == "sets" and dtype.itemsize <= 4 else native(dtype)
-        for dtype, kind in zip(dtypes, task.kinds, strict=True)
+        for dtype, kind in zip(dtypes, computation.kinds, strict=True)
         if kind != "labels"
     }
-    eps = task.formulas.least_eps
-    fits = eps >= TINY[True] and task.width < 1 << 24 and not task.double
-    fits = fits and not (careful and task.kinds[0] == "logits" and not task.reused)
+    eps = computation.least_eps
+    fits = eps >= TINY[True] and computation.width < 1 << 24 and not computation.double
+    fits = fits and not (careful and computation.kinds[0] == "logits" and not computation.reused)
     decoding = Decoding(
         single=numbers == {np.dtype(np.float32)} and fits,
-        exact=eps < TINY[False] or not task.validate,
-        validate=task.validate,
-        careful=careful or task.reused,
-        even_steps=task.even_steps,
-        reused=task.reused,
+        exact=eps < TINY[False] or not computation.validate,
+        validate=computation.validate,
+        careful=careful or computation.reused,
+        even_steps=computation.even_steps,
+        reused=computation.reused,
         selects=selects,
     )
-    u, v = _sides(task, dtypes, decoding)
-    outputs = task.formulas(u, v)
-    if not decoding.careful and task.validate and "probabilities" in task.kinds:
-        rescaled = task.formulas(*_sides(task, dtypes, decoding._replace(careful=True)))
+    u, v = _sides(computation, dtypes, decoding)
+    outputs = computation.formulas(u, v)
+    if not decoding.careful and computation.validate and "probabilities" in computation.kinds:
+        rescaled = computation.formulas(
+            *_sides(computation, dtypes, decoding._replace(careful=True))
+        )
         if rescaled.roots == outputs.roots:
-            u, v = _sides(task, dtypes, decoding._replace(only_order=True))
-    return Graph(outputs, (u, v), task.checked)
+            u, v = _sides(computation, dtypes, decoding._replace(only_order=True))
+    return Graph(outputs, (u, v), computation.checked)
 
 
-def _sides(task: Task, dtypes: tuple[np.dtype, np.dtype], decoding: Decoding) -> list[Side]:
+def _sides(
+    computation: Computation, dtypes: tuple[np.dtype, np.dtype], decoding: Decoding
+) -> list[Side]:
     sides = []
-    for name, kind, dtype in zip(("target", "pred"), task.kinds, dtypes, strict=True):
+    for name, kind, dtype in zip(("target", "pred"), computation.kinds, dtypes, strict=True):
         single, boolean = native(dtype) == np.float32, dtype.kind == "b"
-        own = decoding._replace(stored_single=single, stored_bool=boolean)
-        sides.append(ALL_KINDS[kind](name, own))
+        stored = decoding._replace(stored_single=single, stored_bool=boolean)
+        sides.append(ALL_KINDS[kind](name, stored))
     return sides
 
 

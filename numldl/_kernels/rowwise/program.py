@@ -1,12 +1,21 @@
 """What one compiled kernel computes."""
 
-from __future__ import annotations
-
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
-from ..graph.expressions import Before, Count, Expr, Scope, Total, Write, reachable, schedule
+from ..graph.expressions import (
+    Before,
+    Count,
+    Expr,
+    Scope,
+    Total,
+    Write,
+    largest,
+    reachable,
+    schedule,
+)
 from ..graph.kinds import Logits, Side
 from .ranking import slot_of
 
@@ -48,19 +57,8 @@ class Outputs(NamedTuple):
         return [x for x in (*self.scores, *keyed, *self.written) if isinstance(x, Expr)]
 
 
-class Formulas(Protocol):
-    """What to compute from two sides. It is a cache key, and should hash quickly."""
-
-    @property
-    def parameters(self) -> tuple[float, ...]:
-        """The values of `Parameter(0)`, which is `eps`, and so on."""
-
-    @property
-    def least_eps(self) -> float: ...
-
-    def __call__(self, u: Side, v: Side) -> Outputs: ...
-
-    def __hash__(self) -> int: ...
+# What to compute from two sides. It is a cache key, so it should hash quickly.
+Formulas = Callable[[Side, Side], Outputs]
 
 
 class Graph:
@@ -80,16 +78,16 @@ class Graph:
         flags = [
             [s.missing, *s.faults.values(), *s.unsettled, *s.trouble] for s in self.checked.values()
         ]
-        self.roots = outputs.roots + [flag for own in flags for flag in own]
+        self.roots = outputs.roots + [flag for of_side in flags for flag in of_side]
         self.nodes = reachable(self.roots)
         self.passes = schedule(self.roots)
-        keys = (sides[0].key, sides[1].key)
-        self.counts: dict[Expr, int | None] = {
-            node: slot_of(node, keys) for node in self.nodes if isinstance(node, Count)
+        self.counts: dict[Expr, int] = {
+            node: slot_of(node, *sides) for node in self.nodes if isinstance(node, Count)
         }
-        self.sortable = bool(self.counts) and None not in self.counts.values()
         running = (n for n in self.nodes if isinstance(n, Before) and isinstance(n.fold, Total))
         self.sequential = bool(outputs.written or outputs.stored or next(running, None) is not None)
+        if not self.sequential:
+            _check_running_folds(self.nodes)
         # float32 is not trusted with a score of target logits that is not finite: see `Logits`.
         self.doubts_float32 = type(sides[0]) is Logits and sides[0].decoding.single
         parts = (
@@ -99,6 +97,27 @@ class Graph:
             *flags,
         )
         self.structure = [[getattr(x, "digest", x) for x in part] for part in parts]
+
+
+def _check_running_folds(nodes: list[Expr]) -> None:
+    """Along a row, each lane sees only some classes. `at_peak` and running sums allow for that."""
+    peaks = [node for node in nodes if node.op == "keep_if"]
+    comparisons = {node.children[0] for node in peaks}
+    for node in nodes:
+        running = [x.fold for x in node.children if isinstance(x, Before)]
+        if node in comparisons:
+            fine = len(running) == 1 and node == (
+                node.children[-1] > Before(largest(node.children[-1]))
+            )
+        else:
+            of_peak = node in peaks and not comparisons.intersection(node.children[1:])
+            fine = all(isinstance(fold, Total) for fold in running)
+            fine = fine and (of_peak or not comparisons.intersection(node.children))
+        if not fine:
+            raise TypeError(
+                f"{node} reads a fold before it has finished, which every loop order can do only "
+                "for a total, or within at_peak"
+            )
 
 
 @dataclass(eq=False, repr=False)
@@ -115,18 +134,8 @@ class Program:
 
     def __post_init__(self) -> None:
         kinds = [type(side).__name__ for side in self.graph.sides]
-        facts = (
-            self.single,
-            self.lanes,
-            self.presorted,
-            self.order,
-            self.storage,
-            self.scattered,
-            *self.graph.checked,
-        )
-        self._digest = hashlib.sha256(
-            repr((self.graph.structure, kinds, facts)).encode()
-        ).hexdigest()
+        facts = {**vars(self), "graph": (self.graph.structure, kinds, *self.graph.checked)}
+        self._digest = hashlib.sha256(repr(facts).encode()).hexdigest()
 
     def __repr__(self) -> str:
         return self._digest

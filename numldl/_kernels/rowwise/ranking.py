@@ -1,28 +1,28 @@
 """The `Count` expressions of wide rows, by sorting: O(l log l) in place of comparing all pairs."""
 
-from __future__ import annotations
-
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 from llvmlite import ir
 from numba import prange, types
 from numba.extending import intrinsic, register_jitable
 
-from ..graph.expressions import Expr
+from ..graph.expressions import Expr, excess
+from ..graph.kinds import Side
 from ..jit import Intrinsic, Kernel
 from ..simd.values import I32, Value, cast, kernel
 from ..tasks import wrap_array
 
-# Each side has a slot for each of these, and one more slot holds `count_agreeing`.
+# Each side has a slot for each of these. Two more hold `count_agreeing` and `count_excess`.
 _OF_ONE_SIDE = ("count_above", "count_below", "count_ahead")
-_ABOVE, _BELOW, _AHEAD, _AGREEING = 0, 1, 2, 6
+_ABOVE, _BELOW, _AHEAD, _AGREEING, _EXCESS = 0, 1, 2, 6, 7
 
 
-def slot_of(count: Expr, keys: tuple[Expr, Expr]) -> int | None:
-    """Where `sorted_counts` puts a count, if it can. `keys` are those of the two sides."""
-    if count.op == "count_excess":
-        return None
+def slot_of(count: Expr, u: Side, v: Side) -> int:
+    """Where `sorted_counts` puts a count."""
+    keys = u.key, v.key
+    if count == excess(u.key, v.p):
+        return _EXCESS
     if count.op == "count_agreeing" and count.operands == keys:
         return _AGREEING
     if count.op not in _OF_ONE_SIDE or count.operands[0] not in keys:
@@ -30,8 +30,18 @@ def slot_of(count: Expr, keys: tuple[Expr, Expr]) -> int | None:
     return 3 * keys.index(count.operands[0]) + _OF_ONE_SIDE.index(count.op)
 
 
-def sorted_counts(slots: Collection[int], target: np.ndarray, pred: np.ndarray) -> np.ndarray:
-    """At least those slots of (slot, outer, row, class), from (outer, row, class) keys."""
+def most_compared(slots: Collection[int]) -> int:
+    """The most classes for which comparing all pairs is faster than sorting."""
+    return 512 if _EXCESS in slots else 64
+
+
+def sorted_counts(
+    slots: Collection[int],
+    target: np.ndarray,
+    pred: np.ndarray,
+    pred_probabilities: Callable[[], np.ndarray],
+) -> np.ndarray:
+    """A (slot, outer, row, class) array with at least those slots filled, from the sides' keys."""
     shape = np.broadcast_shapes(target.shape, pred.shape)
     counts = np.empty((max(slots) // 3 * 3 + 3, *shape), np.int32)
     index_mask, orders = (1 << shape[-1].bit_length()) - 1, []
@@ -51,7 +61,35 @@ def sorted_counts(slots: Collection[int], target: np.ndarray, pred: np.ndarray) 
             orders.append(views[1])
     if _AGREEING in slots:
         _agree(orders[0], index_mask, counts, work=counts.size)
-    return counts
+    if _EXCESS not in slots:
+        return counts
+    floats, p = counts.astype(float), np.broadcast_to(pred_probabilities(), shape).astype(float)
+    _excess(counts, p, floats[_EXCESS], work=counts.size)
+    return floats
+
+
+@Kernel
+def _excess(counts: np.ndarray, p: np.ndarray, out: np.ndarray) -> None:
+    """Visit the classes by rising target. A Fenwick tree sums the visited ones by falling `p`."""
+    n_outer, n_rows, width = p.shape
+    for task in prange(n_outer * n_rows):
+        outer, row = np.int64(task) // n_rows, np.int64(task) % n_rows
+        ranks, rising = counts[:, outer, row], np.empty(width, np.int64)
+        for j in range(width):
+            rising[width - 1 - ranks[_AHEAD, j]] = j
+        tree = np.zeros((width + 1, 2))
+        for position in range(width):
+            j = int(rising[position])
+            n_larger, larger, node = 0.0, 0.0, int(ranks[3 + _ABOVE, j])
+            while node > 0:
+                n_larger, larger = n_larger + tree[node, 0], larger + tree[node, 1]
+                node &= node - 1
+            out[outer, row, j] = max(larger - n_larger * p[outer, row, j], 0.0) if larger else 0.0
+            node = int(ranks[3 + _AHEAD, j]) + 1
+            while node <= width:
+                tree[node, 0] += 1
+                tree[node, 1] += p[outer, row, j]
+                node += node & -node
 
 
 @Kernel
@@ -103,22 +141,22 @@ def _agree(orders: np.ndarray, index_mask: int, counts: np.ndarray) -> None:
         depth += 1
     for task in prange(n_outer * n_rows):
         outer, row = np.int64(task) // n_rows, np.int64(task) % n_rows
-        order, own = orders[outer, row][::-1], counts[:, outer, row]
-        words, tree = (
-            np.zeros(width // 64 + 1, np.int64),
-            np.zeros((depth, width // 64 + 16), np.int32),
-        )
+        order, ranks = orders[outer, row][::-1], counts[:, outer, row]
+        words = np.zeros(width // 64 + 1, np.int64)
+        tree = np.zeros((depth, width // 64 + 16), np.int32)
         visited = 0
         for position in range(width):
             j = np.uint64(order[position] & index_mask)
-            while visited < own[_ABOVE, j]:
+            while visited < ranks[_ABOVE, j]:
                 _visit(
-                    words, tree, own[3 + _AHEAD, np.uint64(order[np.uint64(visited)] & index_mask)]
+                    words,
+                    tree,
+                    ranks[3 + _AHEAD, np.uint64(order[np.uint64(visited)] & index_mask)],
                 )
                 visited += 1
-            larger = _visited_before(words, tree, own[3 + _ABOVE, j])
-            not_smaller = _visited_before(words, tree, width - own[3 + _BELOW, j])
-            own[_AGREEING, j] = larger - (visited - not_smaller)
+            larger = _visited_before(words, tree, ranks[3 + _ABOVE, j])
+            not_smaller = _visited_before(words, tree, width - ranks[3 + _BELOW, j])
+            ranks[_AGREEING, j] = larger - (visited - not_smaller)
 
 
 @register_jitable(forceinline=True)
@@ -145,10 +183,8 @@ def _count_in_later_siblings(
     ) -> None:
         kernel.context, kernel.builder, kernel.constants = context, builder, {}
         counts, start, child = wrap_array(tree, values[0]).at(0), Value(values[1]), Value(values[2])
-        first, siblings = (
-            start + (child & -16),
-            Value(ir.Constant(ir.VectorType(I32, 16), list(range(16)))),
-        )
+        first = start + (child & -16)
+        siblings = Value(ir.Constant(ir.VectorType(I32, 16), list(range(16))))
         counts[first] = counts.load(first, lanes=16) + cast(siblings > (child & 15), I32)
 
     return types.void(tree, types.int64, types.int64), emit

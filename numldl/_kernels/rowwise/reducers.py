@@ -1,7 +1,5 @@
 """Where a kernel's values go: into a table, or into sums."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -26,21 +24,21 @@ from ..simd.values import (
 )
 
 
-class Terms(NamedTuple):
+class KeyedTerms(NamedTuple):
     """What a vector of rows adds to one keyed sum."""
 
     at: Callable[[Scalar], list[Value]]  # the key and the values, at a class
     n_classes: Value | None  # unless they are the same for all
 
 
-class Vector(NamedTuple):
+class RowVector(NamedTuple):
     """The results for one vector of rows."""
 
     outer: Value
     row: Value
     left: Value  # rows from here on: lanes past them are padding
     scores: list[Value]  # NaN for a missing row
-    keyed: list[Terms]
+    keyed: list[KeyedTerms]
     slices: Value | None
     # Both are None if every lane is a row of weight 1, with no NaN.
     weight: Value | None = None
@@ -48,18 +46,18 @@ class Vector(NamedTuple):
 
 
 class Reducer:
-    def add(self, rows: Vector) -> None:
+    def add(self, rows: RowVector) -> None:
         raise NotImplementedError
 
     def finish(self) -> None:
         """After the last row of a task."""
 
 
-class Table(Reducer):
+class TableWriter(Reducer):
     def __init__(self, table: Array) -> None:
         self.table = table  # (score, outer, row)
 
-    def add(self, rows: Vector) -> None:
+    def add(self, rows: RowVector) -> None:
         for i, score in enumerate(rows.scores):
             column = self.table.at(i, rows.outer)
             if rows.weight is None:
@@ -69,7 +67,7 @@ class Table(Reducer):
                 store_lanes(column, rows.row, rows.left, shown)
 
 
-def _terms(rows: Vector, skipna: Value) -> tuple[list[Value], list[Value]]:
+def _terms(rows: RowVector, skipna: Value) -> tuple[list[Value], list[Value]]:
     """What each score adds to its sum, and to its mass."""
     if rows.weight is None:
         return [widen(x) for x in rows.scores], [_constant(1.0)] * len(rows.scores)
@@ -90,7 +88,7 @@ class RunningSums(Reducer):
         self.sums, self.masses = ([Variable(_constant(0.0)) for _ in range(n)] for _ in "sm")
         self.plain_rows = Variable(0)
 
-    def add(self, rows: Vector) -> None:
+    def add(self, rows: RowVector) -> None:
         sums, masses = _terms(rows, self.skipna)
         for running, term in zip(self.sums, sums, strict=True):
             running.set(running + term)
@@ -115,7 +113,7 @@ class Cells:
     def __init__(self, sums: Array, part: Value, by_row: Value) -> None:
         self.sums, self.part, self.by_row = sums, part, by_row
 
-    def add(self, rows: Vector, key: Value | None, *fields: Sequence[Value]) -> None:
+    def add(self, rows: RowVector, key: Value | None, *fields: Sequence[Value]) -> None:
         """Add each field's values at the consecutive keys from `key`, or from 0."""
         _, n_slices, n_keys, _ = self.sums.shape
         index = _constant(0.0)
@@ -138,7 +136,7 @@ class ScatteredSums(Reducer):
     def __init__(self, cells: Cells, skipna: Value) -> None:
         self.cells, self.skipna = cells, skipna
 
-    def add(self, rows: Vector) -> None:
+    def add(self, rows: RowVector) -> None:
         self.cells.add(rows, None, *_terms(rows, self.skipna))
 
 
@@ -148,7 +146,7 @@ class KeyedSums(Reducer):
     def __init__(self, cells: Sequence[Cells]) -> None:
         self.cells = cells
 
-    def add(self, rows: Vector) -> None:
+    def add(self, rows: RowVector) -> None:
         if rows.weight is not None and rows.missing is not None:
             rows = rows._replace(weight=where(rows.missing, 0.0, rows.weight))
         for cells, (at, n_classes) in zip(self.cells, rows.keyed, strict=True):
@@ -168,7 +166,7 @@ class Either(Reducer):
     def __init__(self, choice: Value, first: Reducer, second: Reducer) -> None:
         self.branches = ((choice, first), (~choice, second))
 
-    def add(self, rows: Vector) -> None:
+    def add(self, rows: RowVector) -> None:
         for chosen, reducer in self.branches:
             with when(chosen):
                 reducer.add(rows)

@@ -4,8 +4,6 @@ A task is some blocks of rows. A block is taken a chunk of classes at a time, an
 vector of rows at a time: that is a tile. Nothing here depends on the number of threads.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Generic, NamedTuple, TypeVar
 

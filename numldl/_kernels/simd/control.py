@@ -1,7 +1,5 @@
 """Variables, loops and branches of a kernel being compiled."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

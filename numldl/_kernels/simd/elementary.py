@@ -1,7 +1,5 @@
 """The logarithm, the exponential and their kin on vectors. Calling libm would go lane by lane."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from functools import reduce

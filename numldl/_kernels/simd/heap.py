@@ -1,7 +1,5 @@
 """A heap of the k least losses so far, with the worst first. Ties go to the lower position."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import NamedTuple

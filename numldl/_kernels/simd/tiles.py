@@ -1,7 +1,5 @@
 """Moving a matrix of any layout to and from tiles, whose vectors hold one row in each lane."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from llvmlite import ir

@@ -1,0 +1,379 @@
+"""Running a NumPy function over arrays: at once, or lazily on each dask block.
+
+The arrays have equal ndim, axes of length 1 broadcast, and the last axis is never split. The
+function takes the block's `origin`, its first index in the whole, and then a block of each array.
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial, reduce
+from itertools import accumulate, pairwise, product
+from typing import TYPE_CHECKING, TypeAlias, TypeVar, cast
+from uuid import uuid4
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ._checks import fits_in_memory
+from ._threads import PARALLEL_WORK, in_parts
+
+if TYPE_CHECKING:
+    from dask.array import Array as Lazy
+
+S = TypeVar("S")  # a state, which is what some rows leave behind
+DuckArray: TypeAlias = np.ndarray  # or a dask array, which is used in the same way
+Origin = tuple[int, ...]
+Part = tuple[Callable[..., S], Sequence[DuckArray]]  # what gives a block's state, and the arrays
+Function = Callable[..., np.ndarray]
+Chunks = list[tuple[int, ...]]
+
+_FAN_IN = 16  # states that one task merges
+_STATE_BYTES = 1 << 24
+_MEND = "Chunk the input with dask, then reduce or write the lazy result."
+
+
+def is_lazy(x: object) -> bool:
+    """Whether `x` is a dask array. This does not import dask."""
+    dask = sys.modules.get("dask.array")
+    return type(x) is not np.ndarray and isinstance(x, getattr(dask, "Array", ()))
+
+
+def computed(x: Lazy) -> np.ndarray:
+    return x.compute() if is_lazy(x) else x
+
+
+def unsplit(x: Lazy, *axes: int) -> DuckArray:
+    """`x` in one chunk along these axes."""
+    return _chunked(x, dict.fromkeys(axes, -1)) if is_lazy(x) else x
+
+
+def map_blocks(
+    function: Function,
+    arrays: Sequence[DuckArray],
+    width: int,
+    dtype: DTypeLike = np.float64,
+    whole: DuckArray | None = None,
+) -> DuckArray:
+    """`function` returns its blocks' leading axes, and a last one of length `width`.
+
+    It also gets all of `whole`, which is lazy only if an array is.
+    """
+    more = [] if whole is None else [whole]
+    n = arrays[0].ndim - 1
+    if not any(map(is_lazy, arrays)):
+        n_entries = math.prod(leading_shape(arrays)) * width
+        fits_in_memory(n_entries * np.dtype(dtype).itemsize, "the result", _MEND)
+        return function((0,) * n, *arrays, *more)
+    arrays = list(map(_whole_rows, arrays))
+    chunks = [_common_chunks(arrays, axis) for axis in range(n)]
+    return _evenly_chunked(_blockwise(function, arrays, chunks, {n: width}, dtype, more))
+
+
+def map_slabs(
+    function: Function, matrices: Sequence[DuckArray], width: int, dtype: DTypeLike = np.float64
+) -> DuckArray:
+    """`map_blocks` for several NumPy steps. It runs in threads, on slabs that fit in cache."""
+    return map_blocks(partial(_by_slab, function, width, dtype), matrices, width, dtype)
+
+
+def _by_slab(
+    function: Function, width: int, dtype: DTypeLike, origin: tuple[int], *blocks: np.ndarray
+) -> np.ndarray:
+    out = np.empty((len(blocks[0]), width), dtype)
+
+    def fill(rows: slice) -> None:
+        out[rows] = function((origin[0] + rows.start,), *(x[rows] for x in blocks))
+
+    in_parts(fill, len(out), max(1, PARALLEL_WORK // max(width, 1)))
+    return out
+
+
+def reduce_blocks(
+    parts: Sequence[Part[S]],
+    axes: tuple[int, ...],
+    merge: Callable[[S, S], S],
+    finish: Callable[[S], np.ndarray],
+    tail: tuple[int, ...],
+    dtype: DTypeLike = np.float64,
+    state_bytes: int = 0,
+) -> DuckArray:
+    """Run, merge over `axes`, and finish. Only states, which must not be lists, leave a task.
+
+    Several parts lie side by side along the first axis. `finish` gives the axes that are kept, and
+    then those of shape `tail`. A state may take `state_bytes` for each kept index.
+    """
+    if len(parts) > 1 and 0 not in axes:
+        rest = (axes, merge, finish, tail, dtype, state_bytes)
+        return concatenate([reduce_blocks([part], *rest) for part in parts])
+    n = parts[0][1][0].ndim - 1
+    if not any(map(is_lazy, _arrays_of(parts))):
+        if len(axes) < n:
+            return _piece_by_piece(parts, axes, merge, finish, tail, dtype, state_bytes)
+        return finish(_at_once(parts, merge))
+    import dask.array as da
+
+    parts = [(run, list(map(_whole_rows, arrays))) for run, arrays in parts]
+    chunks = [_common_chunks(_arrays_of(parts), axis) for axis in range(n)]
+    chunks = _limited(chunks, axes, state_bytes)
+    operands: list[object] = []
+    for run, arrays in parts:
+        states = _blockwise(run, arrays, chunks, dict.fromkeys(axes, 1), object)
+        if math.prod(len(chunks[axis]) for axis in axes) > _FAN_IN:
+            options = {"keepdims": True, "concatenate": False, "meta": states._meta}
+            joined = partial(_merged, merge)
+            states = da.reduction(states, joined, joined, axes, dtype="O", name="merge", **options)
+        operands += [states, tuple(range(n))]
+    new_axes = {n + i: length for i, length in enumerate(tail)}
+    index = (*(axis for axis in range(n) if axis not in axes), *new_axes)
+    call = _NamedCall(_finished, merge, finish)
+    return _evenly_chunked(_graph("finish", call, index, operands, dtype, new_axes=new_axes))
+
+
+def merged_state(parts: Sequence[Part[S]], axes: tuple[int, ...], merge: Callable[[S, S], S]) -> S:
+    """Run and merge over `axes`, at once even if the arrays are lazy."""
+    if not any(map(is_lazy, _arrays_of(parts))):
+        return _at_once(parts, merge)
+    kept = {axis: n for axis, n in enumerate(leading_shape(_arrays_of(parts))) if axis not in axes}
+    parts = [(run, [unsplit(x, *kept) for x in arrays]) for run, arrays in parts]
+    boxed = partial(_boxed, tuple(kept.values()))
+    return computed(reduce_blocks(parts, axes, merge, boxed, (), object)).flat[0]["state"]
+
+
+def _boxed(shape: tuple[int, ...], state: object) -> np.ndarray:
+    return np.full(shape, {"state": state})
+
+
+def _arrays_of(parts: Sequence[Part[S]]) -> list[DuckArray]:
+    return [x for _, arrays in parts for x in arrays]
+
+
+def _at_once(parts: Sequence[Part[S]], merge: Callable[[S, S], S]) -> S:
+    return reduce(merge, [run((0,) * (arrays[0].ndim - 1), *arrays) for run, arrays in parts])
+
+
+def pieces(
+    origin: Origin, blocks: Sequence[np.ndarray], chunks: Chunks
+) -> Iterable[tuple[Origin, list[np.ndarray]]]:
+    """Cut some blocks further. Each piece comes with its origin."""
+    for bounds in product(*(pairwise([0, *accumulate(sizes)]) for sizes in chunks)):
+        index = [slice(*ends) for ends in bounds]
+        cuts = [zip(index, x.shape, strict=False) for x in blocks]
+        yield (
+            tuple(start + i.start for start, i in zip(origin, index, strict=True)),
+            [
+                x[*(i if n > 1 else slice(None) for i, n in cut)]
+                for x, cut in zip(blocks, cuts, strict=True)
+            ],
+        )
+
+
+def split(length: int, most: int) -> tuple[int, ...]:
+    return tuple(min(most, length - i) for i in range(0, length, most)) or (0,)
+
+
+def _piece_by_piece(
+    parts: Sequence[Part[S]],
+    axes: tuple[int, ...],
+    merge: Callable[[S, S], S],
+    finish: Callable[[S], np.ndarray],
+    tail: tuple[int, ...],
+    dtype: DTypeLike,
+    state_bytes: int,
+) -> np.ndarray:
+    """Finish some of the kept indices before going on, if their states would fill the memory."""
+    ((run, arrays), *others), shape = parts, leading_shape(_arrays_of(parts))
+    kept = [axis for axis in range(len(shape)) if axis not in axes]
+    cells = [shape[axis] for axis in kept]
+    fits_in_memory(8 * math.prod((*cells, *tail)), "the result", _MEND)
+    if others or state_bytes * math.prod(cells) <= _STATE_BYTES:
+        return finish(_at_once(parts, merge))
+    result = np.empty((*cells, *tail), dtype)
+    chunks = _limited([(length,) for length in shape], axes, state_bytes)
+    for origin, blocks in pieces((0,) * len(shape), arrays, chunks):
+        values = finish(run(origin, *blocks))
+        result[
+            *(slice(origin[i], origin[i] + n) for i, n in zip(kept, values.shape, strict=False))
+        ] = values
+    return result
+
+
+def _limited(chunks: Chunks, axes: tuple[int, ...], state_bytes: int) -> Chunks:
+    """Shorten the chunks along the kept axes until a block's state is small enough."""
+    room, result = max(1, _STATE_BYTES // state_bytes) if state_bytes else math.inf, list(chunks)
+    for axis in reversed(range(len(chunks))):
+        if axis not in axes:
+            if max(chunks[axis]) > room:
+                result[axis] = tuple(size for n in chunks[axis] for size in split(n, int(room)))
+            room = max(1, room / max(*result[axis], 1))
+    return result
+
+
+def _merged(merge: Callable[[S, S], S], states: object, **_: object) -> S:
+    """dask hands over the blocks of several axes as nested lists."""
+    if not isinstance(states, list):
+        return cast(S, states)
+    return reduce(merge, [_merged(merge, state) for state in states])
+
+
+def _finished(
+    merge: Callable[[S, S], S], finish: Callable[[S], np.ndarray], *states: object
+) -> np.ndarray:
+    return finish(_merged(merge, list(states)))
+
+
+def concatenate(arrays: Sequence[DuckArray], axis: int = 0) -> DuckArray:
+    if len(arrays) == 1:
+        return arrays[0]
+    if not any(map(is_lazy, arrays)):
+        return np.concatenate(arrays, axis)
+    import dask.array as da
+
+    return _evenly_chunked(da.concatenate([da.asarray(x) for x in arrays], axis))
+
+
+def outer_blocks(
+    function: Function, x: Lazy, y: Lazy, dtype: DTypeLike, most_rows: int
+) -> DuckArray:
+    """The matrix of `function(origin, x block, y block)`. Lazy blocks have at most `most_rows`."""
+    if not (is_lazy(x) or is_lazy(y)):
+        return function((0, 0), x, y)
+    x, y = (_chunked(side, (_at_most(side, most_rows), -1)) for side in (x, y))
+    operands = [_starts(x.chunks[0]), "i", _starts(y.chunks[0]), "j", x, "ik", y, "jk"]
+    call, chunks = _NamedCall(_on_block, function, 2), {"i": x.chunks[0], "j": y.chunks[0]}
+    return _graph("pairwise", call, "ij", operands, dtype, adjust_chunks=chunks)
+
+
+def _graph(
+    name: str,
+    call: _NamedCall,
+    index: Sequence[object],
+    operands: list[object],
+    dtype: DTypeLike,
+    **options: object,
+) -> Lazy:
+    import dask.array as da
+
+    meta = np.empty((0,) * len(index), dtype)
+    return da.blockwise(
+        call, index, *operands, align_arrays=False, meta=meta, token=name, **options
+    )
+
+
+class _NamedCall:
+    """A `partial` with a name. dask would hash a plain one, which doubles the cost of a graph."""
+
+    def __init__(self, function: Callable[..., object], *first: object) -> None:
+        self._function, self._first, self._token = function, first, uuid4().hex
+
+    def __call__(self, *blocks: object) -> object:
+        return self._function(*self._first, *blocks)
+
+    def __dask_tokenize__(self) -> str:
+        return self._token
+
+
+def _starts(sizes: tuple[int, ...]) -> Lazy:
+    """Each chunk's first index, as an array with a block for each."""
+    import dask.array as da
+
+    return da.from_array(np.array([0, *accumulate(sizes[:-1])]), 1, name=False, inline_array=True)
+
+
+def _at_most(x: Lazy, most: int) -> int:
+    return max(1, min(most, max(x.chunks[0]) if is_lazy(x) else len(x)))
+
+
+def _evenly_chunked(x: Lazy) -> Lazy:
+    """zarr stores only equal chunks."""
+    return x.rechunk(tuple(map(max, x.chunks))) if x.size and x.ndim else x
+
+
+def _whole_rows(x: Lazy) -> Lazy:
+    """Joining the pieces of a row must not multiply the size of a block."""
+    if not (is_lazy(x) and x.numblocks[-1] > 1 and x.size):
+        return x
+    if x.nbytes <= _STATE_BYTES:
+        return x.rechunk({x.ndim - 1: -1})
+    return x.rechunk({**dict.fromkeys(range(x.ndim - 1), "auto"), x.ndim - 1: -1})
+
+
+def _blockwise(
+    function: Callable[..., object],
+    arrays: Sequence[DuckArray],
+    chunks: Chunks,
+    lengths: dict[int, int],
+    dtype: DTypeLike,
+    wholes: Sequence[DuckArray] = (),
+) -> Lazy:
+    """`lengths` are those of each block's result, where they differ or for a last axis."""
+    n, operands = len(chunks), list[object]()
+    for axis, sizes in enumerate(chunks):
+        operands += [_starts(sizes), (axis,)]
+    for x in arrays:
+        cuts = [
+            -1 if length == 1 else sizes for length, sizes in zip(x.shape, chunks, strict=False)
+        ]
+        operands += [_chunked(x, (*cuts, -1)), tuple(range(n + 1))]
+    for x in wholes:
+        operands += [_chunked(x, (-1,) * x.ndim), tuple(range(n + 1, n + 1 + x.ndim))]
+    index = tuple(range(n + (n in lengths)))
+    call, sizes_out = _NamedCall(_on_block, function, n), dict(enumerate(chunks)) | lengths
+    return _graph("numldl", call, index, operands, dtype, adjust_chunks=sizes_out)
+
+
+def _on_block(function: Callable[..., S], n: int, *blocks: np.ndarray) -> S:
+    origin = tuple(int(start[0]) for start in blocks[:n])
+    return function(origin, *map(_only_block, blocks[n:]))
+
+
+def _only_block(nested: object) -> np.ndarray:
+    """An axis that the result lacks comes as a list. dask's own concatenation would copy it."""
+    return _only_block(*nested) if isinstance(nested, list) else np.asarray(nested)
+
+
+def leading_shape(arrays: Sequence[DuckArray]) -> list[int]:
+    """The shape of all but the last axis, after broadcasting."""
+    return [_length(lengths) for lengths in zip(*[x.shape[:-1] for x in arrays], strict=True)]
+
+
+def _length(lengths: Iterable[int]) -> int:
+    return min(set(lengths) - {1}, default=1)
+
+
+def _common_chunks(arrays: Sequence[Lazy], axis: int) -> tuple[int, ...]:
+    """Cut wherever any array is cut, so that no block grows, and drop empty chunks."""
+    length = _length(x.shape[axis] for x in arrays)
+    cuts = {0, length}
+    for x in arrays:
+        if is_lazy(x) and x.shape[axis] == length:
+            cuts.update(accumulate(x.chunks[axis]))
+    return tuple(stop - start for start, stop in pairwise(sorted(cuts))) or (0,)
+
+
+def _chunked(x: Lazy, chunks: tuple[int | tuple[int, ...], ...] | dict[int, int]) -> Lazy:
+    import dask.array as da
+
+    if not x.size:  # dask leaves the chunks of an empty array as they are
+        return da.empty(x.shape, dtype=x.dtype, chunks=chunks)
+    if is_lazy(x):
+        return x.rechunk(chunks)
+    if _is_mapped(x):
+        x = _Uncopied(x)
+    return da.from_array(x, chunks, name=False, meta=np.empty((0,) * x.ndim, x.dtype))
+
+
+def _is_mapped(x: object) -> bool:
+    return isinstance(x, np.memmap) or (isinstance(x, np.ndarray) and _is_mapped(x.base))
+
+
+class _Uncopied:
+    """Hides `copy`, which `from_array` would call on the whole of a memory-mapped file."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        self._array, self.shape, self.dtype, self.ndim = array, array.shape, array.dtype, array.ndim
+
+    def __getitem__(self, index: tuple[slice, ...]) -> np.ndarray:
+        return self._array[index]

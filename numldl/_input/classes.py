@@ -1,0 +1,326 @@
+"""Settling which classes a comparison has, and in which order its scale puts them."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from .align import reordering, require_equal_sizes, two_orders
+from .arrays import NO_LABELS, Labelled, absent_as
+from .indexes import as_index, few, is_ordered, positions_in, same
+from .keywords import Keywords
+from .kinds import MetricNeeds
+from .scale import Classes, Scale, declared, is_monotonic, numbered, numbers_in
+
+PADDING = -100  # PyTorch's label for "ignore this"
+
+_SIZES_MEND = (
+    "Unlabelled distributions need their classes last; to pass one class a sample, say that "
+    "side's kind is 'labels'."
+)
+
+
+def settled(
+    sides: list[Labelled], dim: Hashable, keywords: Keywords, needs: MetricNeeds
+) -> tuple[Scale | None, list[Labelled]]:
+    """The scale, and the sides with equal columns. Two vectors of labels may not tell the scale."""
+    classes, earlier = keywords.classes, keywords.earlier_classes
+    matrices = [x for x in sides if not x.per_row]
+    vectors = [x for x in sides if x.kind == "labels"]
+    binary = len(matrices) + len(vectors) < len(sides)
+    if earlier is not None and classes is None and _fits(earlier, matrices, dim):
+        classes = earlier
+    bare = (
+        not binary
+        and classes is None
+        and all(x.labels is NO_LABELS and not x.ordered for x in sides)
+    )
+    if bare and len(widths := {x.size(dim) for x in matrices}) == 1 and 0 not in widths:
+        scale = numbered(widths.pop())
+    elif matrices:
+        # A binary side is two columns without labels, which cannot be moved.
+        scale, matrices = _of_columns(
+            matrices, vectors, dim, classes, needs.in_order and not binary
+        )
+        if binary:
+            scale, matrices = _beside_binary(scale, matrices, dim, keywords.classes)
+        moved = iter(matrices)
+        sides = [x if x.per_row else next(moved) for x in sides]
+    elif binary:
+        scale = of_positions(2, vectors, classes)
+    elif (found := of_categories(vectors) if classes is None else declared(classes)) is None:
+        return None, sides
+    else:
+        scale = found
+    return earlier if earlier is not None and earlier.equals(scale) else scale, sides
+
+
+def _fits(earlier: Scale, matrices: Sequence[Labelled], dim: Hashable) -> bool:
+    """Whether labelled columns are earlier classes in some order. Dicts may lack some."""
+    for x in matrices:
+        if (columns := x.labels.indexes.get(dim)) is not None and earlier.index.is_unique:
+            complete = len(columns) == earlier.size or x.holder == "records"
+            return complete and bool((positions_in(earlier.index, columns) >= 0).all())
+    return False
+
+
+def require_order(scale: Scale, needs: MetricNeeds) -> None:
+    if needs.ordinal and scale.doubt:
+        raise ValueError(
+            f"{needs.ordinal} measures along a scale, but {scale.doubt}. List the classes in "
+            "their order with classes=."
+        )
+
+
+def _of_columns(
+    matrices: Sequence[Labelled],
+    vectors: Sequence[Labelled],
+    dim: Hashable,
+    classes: Classes,
+    in_order: bool,
+) -> tuple[Scale, list[Labelled]]:
+    """The classes of the sides that hold distributions, and those sides with equal columns.
+
+    `vectors` are the sides that hold labels. With `in_order`, the columns follow the scale.
+    """
+    given = None if classes is None else declared(classes)
+    if any(x.holder == "records" for x in matrices):
+        matrices = _completed(matrices, dim, given)
+    labelled = [x for x in matrices if dim in x.labels.indexes]
+    for x in matrices:
+        if not (labelled and dim in x.labels.indexes):
+            require_equal_sizes(labelled[0] if labelled else matrices[0], x, dim, _SIZES_MEND)
+        if x.size(dim) == 0:
+            raise ValueError(f"{x.name} has no classes: its shape is {x.data.shape}")
+    if not labelled:
+        scale = of_positions(matrices[0].size(dim), vectors, classes)
+        order = scale.ascending if in_order else None
+        if order is None:
+            return scale, list(matrices)
+        return _permuted(scale, order), [x.take(dim, order) for x in matrices]
+
+    first = labelled[0]
+    columns = first.labels.indexes[dim]
+    orders = [_order(first, x, dim) for x in matrices]
+    if given is not None and not same(given.index, columns):
+        source = Labelled("classes", first.data, first.dims)
+        reordering(source, given.index, first, columns, dim, classes=True)
+    if len(labelled) < len(matrices):
+        _check_unlabelled(matrices, orders, first, dim, given)
+    scale = Scale(len(columns), columns)
+    if in_order:
+        claims = [x.vocabulary for x in vectors if x.ordered]
+        claims += [c.categories for x in labelled if is_ordered(c := x.labels.indexes[dim])]
+        scale, ranking = _ranked(columns, given, claims, _disagreement(matrices, orders, dim))
+        if ranking is not None:
+            orders = [ranking if order is None else order[ranking] for order in orders]
+    moved = [o is not None and (o != np.arange(len(o))).any() for o in orders]
+    return scale, [
+        x.take(dim, o) if move and o is not None else x
+        for x, o, move in zip(matrices, orders, moved, strict=True)
+    ]
+
+
+def _order(first: Labelled, x: Labelled, dim: Hashable) -> np.ndarray | None:
+    wanted, given = first.labels.indexes[dim], x.labels.indexes.get(dim)
+    if given is None or same(wanted, given):
+        return None
+    return reordering(first, wanted, x, given, dim, classes=True)
+
+
+def _check_unlabelled(
+    matrices: Sequence[Labelled],
+    orders: list[np.ndarray | None],
+    first: Labelled,
+    dim: Hashable,
+    given: Scale | None,
+) -> None:
+    """A side without class labels takes those of the others, if they give one order."""
+    bare = next(x for x in matrices if dim not in x.labels.indexes)
+    if given is not None and not same(given.index, first.labels.indexes[dim]):
+        raise ValueError(
+            f"classes has another order than the columns of {first.name}, so those of {bare.name} "
+            f"could follow either. Label the columns of {bare.name}, or put {first.name} in the "
+            "order of classes."
+        )
+    if dim in first.labels.unordered and given is None:
+        raise ValueError(
+            f"the rows or members of {first.name} list their classes in different orders, and "
+            f"{bare.name} has no labels. Name its columns with classes=, or label it."
+        )
+    for x, order in zip(matrices, orders, strict=True):
+        if order is not None and bare is matrices[0]:
+            raise two_orders(bare, first.name, x.name, dim)
+
+
+def _disagreement(
+    matrices: Sequence[Labelled], orders: list[np.ndarray | None], dim: Hashable
+) -> str | None:
+    """Why the columns give no scale. Reversing one changes no distance, so that is no reason."""
+    speaking = [
+        (x, np.arange(x.size(dim)) if order is None else order)
+        for x, order in zip(matrices, orders, strict=True)
+        if dim in x.labels.indexes and dim not in x.labels.unordered
+    ]
+    if not speaking or dim in matrices[0].labels.unordered:
+        return f"{matrices[0].name} and the others list their classes in no one order"
+    for x, order in speaking[1:]:
+        if not is_monotonic(order[np.argsort(speaking[0][1])]):
+            return f"{speaking[0][0].name} and {x.name} have their classes in different orders"
+    return None
+
+
+def _ranked(
+    columns: pd.Index, given: Scale | None, claims: list[pd.Index], doubt: str | None
+) -> tuple[Scale, np.ndarray | None]:
+    """The scale of labelled columns, and the positions that put them in its order."""
+    if given is not None or claims:
+        whole, doubt = (given.index, None) if given is not None else _agreed(claims)
+        steps = positions_in(whole, columns)
+        if (steps < 0).any():
+            doubt = f"the ordered categories lack the classes {few(columns[steps < 0])}"
+        order = np.argsort(steps, kind="stable")
+        steps = steps if given is None else given.steps[steps]
+        scale = Scale(len(columns), columns[order], steps[order], doubt)
+        by_value = scale.ascending
+        return (scale, order) if by_value is None else (_permuted(scale, by_value), order[by_value])
+    numbers = numbers_in(columns)
+    if numbers is None and not _sorts_by_nature(columns):
+        return Scale(len(columns), columns, None, doubt if len(columns) > 2 else None), None
+    if numbers is not None and (numbers[1:] > numbers[:-1]).all():
+        return Scale(len(columns), columns), None
+    order = columns.argsort() if numbers is None else np.argsort(numbers, kind="stable")
+    return Scale(len(columns), columns[order]), order
+
+
+def _sorts_by_nature(labels: pd.Index) -> bool:
+    return labels.inferred_type.startswith(("date", "time", "period", "interval"))
+
+
+def _permuted(scale: Scale, order: np.ndarray) -> Scale:
+    return Scale(scale.size, scale.index[order], scale.steps[order], scale.doubt)
+
+
+def _agreed(claims: Sequence[pd.Index]) -> tuple[pd.Index, str | None]:
+    """The longest of some ordered categories, and what stands against it as the scale."""
+    whole = max(claims, key=len)
+    for other in claims:
+        steps = positions_in(whole, other)
+        if (steps < 0).any() or not is_monotonic(steps):
+            return whole, f"the ordered categories {few(whole)} and {few(other)} disagree"
+    return whole, None
+
+
+def _completed(matrices: Sequence[Labelled], dim: Hashable, given: Scale | None) -> list[Labelled]:
+    """Dicts with a column for every class, in the others' order if they have none of their own."""
+    indexes = [(x.holder, x.labels.indexes[dim]) for x in matrices if dim in x.labels.indexes]
+    fixed = [index for holder, index in indexes if holder != "records"]
+    if given is not None or fixed:
+        whole = fixed[0] if fixed else given.index  # type: ignore[union-attr]
+    else:
+        keys = (key for _, index in indexes for key in index.tolist())
+        whole = as_index(list(dict.fromkeys(keys)))
+    results = []
+    for x in matrices:
+        present, fill = x.labels.indexes.get(dim), absent_as(x.kind)
+        lacking = present is not None and (len(present) < len(whole) or dim in x.labels.unordered)
+        if x.holder == "records" and lacking and (positions_in(whole, present) >= 0).all():
+            data = np.concatenate([x.data, np.full((*x.data.shape[:-1], 1), fill)], axis=-1)
+            data[np.isnan(data[..., :-1]).all(axis=-1)] = np.nan
+            unordered = {dim} if given is None and not fixed else set()
+            labels = x.labels._replace(
+                indexes={**x.labels.indexes, dim: whole}, unordered=frozenset(unordered)
+            )
+            x = x._replace(data=data[..., positions_in(present, whole)], labels=labels)
+        results.append(x)
+    return results
+
+
+def of_positions(size: int, vectors: Sequence[Labelled], classes: Classes) -> Scale:
+    """The classes of `size` columns that have no labels."""
+    if classes is not None:
+        return declared(classes, size)
+    for x in vectors:
+        if x.ordered and x.vocabulary is not None and len(x.vocabulary) == size:
+            if not x.vocabulary.is_monotonic_increasing:
+                raise ValueError(
+                    f"{x.name} has the ordered categories {few(x.vocabulary, 8)}, but the other "
+                    "side has no class labels, and could be in that order or in sorted order, as "
+                    "scikit-learn's is. Label it, or give its order as classes=."
+                )
+            return declared(x.vocabulary)
+    return numbered(size)
+
+
+def _beside_binary(
+    scale: Scale, matrices: list[Labelled], dim: Hashable, classes: Classes
+) -> tuple[Scale, list[Labelled]]:
+    """Two columns in the order that makes the second the class that a binary side speaks of."""
+    if scale.size != 2:
+        raise ValueError(f"a binary kind has two classes, but {matrices[0].name} has {scale.size}")
+    if scale.labels is None:
+        return scale, matrices
+    numbers = numbers_in(scale.labels)
+    if classes is None and numbers is None:
+        raise ValueError(
+            f"the binary side could be the probability of either of {few(scale.labels)}: list "
+            "them in classes=, with that one second"
+        )
+    if classes is None:
+        order = np.argsort(np.asarray(numbers))
+    else:
+        order = positions_in(scale.index, declared(classes).index)
+    if order[0] == 0:
+        return scale, matrices
+    return Scale(2, scale.labels[order]), [x.take(dim, order) for x in matrices]
+
+
+def of_categories(vectors: Sequence[Labelled]) -> Scale | None:
+    claims = [x.vocabulary for x in vectors if x.ordered]
+    if not claims:
+        return None
+    whole, doubt = _agreed(claims)
+    return Scale(len(whole), whole, None, doubt)
+
+
+def of_labels(found: Sequence[tuple[str, Sequence[Hashable]]]) -> Scale:
+    """The scale of the labels that occur in each named side. Numbers are their own steps."""
+    sides = [(name, seen) for name, seen in found if seen]
+    types = [set(map(type, seen)) for _, seen in sides]
+    numeric = [all(issubclass(kind, int | float) for kind in seen) for seen in types]
+    if len(set(numeric)) > 1 and all(len(seen) == 1 for seen in types):
+        (a, ours), (b, theirs) = sides[0], sides[numeric.index(not numeric[0])]
+        raise ValueError(
+            f"{a} has the labels {few(as_index(ours))} and {b} has {few(as_index(theirs))}: "
+            "numbers never match text. Convert one side with .astype()."
+        )
+    items = [x for _, seen in sides for x in seen]
+    if set().union(*types) > {bool}:  # beside numbers, True is 1
+        items = [int(x) if isinstance(x, bool) else x for x in items]
+    try:
+        labels = as_index(sorted(set(items)))  # type: ignore[type-var]
+    except TypeError:
+        raise ValueError(
+            f"the labels {few(as_index(items))} are of several types: convert them, or pass "
+            "classes="
+        ) from None
+    numbers = numbers_in(labels)
+    if all(numeric) and (numbers is None or (numbers % 1 != 0).any()):
+        raise ValueError(
+            f"the labels {few(labels if numbers is None else labels[numbers % 1 != 0])} are not "
+            "whole numbers. If they are a binary model's, say that side's kind is 'binary' or "
+            "'binary_logits'; if they are classes, declare them with classes=."
+        )
+    if numbers is None:
+        known = len(labels) < 3 or _sorts_by_nature(labels)
+        doubt = None if known else f"text labels such as {few(labels, 3)} have no order"
+        return Scale(len(labels), labels, None, doubt)
+    order = np.argsort(numbers, kind="stable")
+    numbers = numbers[order]
+    if len(numbers) and numbers[0] == PADDING and (numbers[1:] >= 0).all():
+        raise ValueError(
+            f"the label {PADDING} looks like padding. To leave its rows out, pass "
+            f"ignore_index={PADDING}; if it is a class, list it in classes=."
+        )
+    steps = numbers - numbers[:1] if (numbers % 1 == 0).all() else None
+    return Scale(len(labels), labels[order], steps)

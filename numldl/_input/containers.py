@@ -1,0 +1,303 @@
+"""Taking apart whatever users hold. Values are copied only where they are not yet one array."""
+
+import json
+import sys
+from collections.abc import Hashable, Mapping, Sequence
+from functools import reduce
+from types import NoneType
+from typing import cast
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from .._blocks import DuckArray, concatenate, is_lazy
+from .align import joined
+from .arrays import CATEGORIES, LEVEL, NO_LABELS, ZONE, AxisLabels, Data, Labelled, as_numbers
+from .factorize import factorized
+from .indexes import as_index, with_order
+
+_AXES = [tuple(range(ndim)) for ndim in range(65)]
+_FEW_ENTRIES = 1 << 13
+_PLAIN = {list, tuple, np.ndarray, int, float, str, bool, type(None)}
+
+
+def read(x: Data, name: str, absent: float = 0.0) -> Labelled:
+    """`absent` stands for the keys that a dict lacks. What has been read already stays as it is."""
+    if type(x) is Labelled:
+        return x
+    if type(x) is np.ndarray and (kind := x.dtype.kind) != "V":
+        return Labelled(name, x, _AXES[x.ndim], NO_LABELS, "array", kind != "f")
+    if (values := untensored(x)) is not x:
+        return read(values, name)
+    if isinstance(x, xr.DataArray):
+        return _read_data_array(x, name)
+    if isinstance(x, pd.DataFrame):
+        return _read_frame(x, name)
+    if isinstance(x, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        return _read_series(x, name, absent)
+    if isinstance(x, list | tuple):
+        return _read_list(x, name, absent)
+    if isinstance(x, Mapping):
+        if is_models(x):
+            raise ValueError(
+                f"{name} is a dict of arrays, which cannot be taken here. If the keys are columns, "
+                f"pass pd.DataFrame({name}); otherwise pass a DataArray with a dim for them."
+            )
+        return _read_list([x], name, absent).without(0).with_dims((0,))
+    if is_lazy(x):
+        return _read_lazy(x, name)  # type: ignore[arg-type]
+    if isinstance(x, np.ma.MaskedArray):
+        return Labelled(name, _unmasked(x), _AXES[x.ndim], discrete=x.dtype.kind != "f")
+    if not isinstance(x, np.ndarray | np.generic | float | int):
+        from .tables import as_pandas  # narwhals takes a while to import
+
+        if (twin := as_pandas(x, name)) is not None:
+            result = read(twin, name, absent)
+            indexes = {dim: i for dim, i in result.labels.indexes.items() if dim != 0}
+            holder = result.holder if result.holder == "records" else "table"
+            return result._replace(labels=result.labels._replace(indexes=indexes), holder=holder)
+    return _read_array(x, name)
+
+
+def is_models(x: object) -> bool:
+    """Whether `x` is `{name: prediction}`, and not one distribution as `{class: number}`."""
+    return isinstance(x, dict) and any(
+        isinstance(value, Mapping | list | tuple) or len(getattr(value, "shape", ())) > 0
+        for value in x.values()
+    )
+
+
+def common_keys(*several: Mapping[Hashable, object]) -> list[Hashable]:
+    keys = list(several[0])
+    if not keys:
+        raise ValueError("the Dataset has no variables")
+    for other in several[1:]:
+        if set(other) != set(keys):
+            raise ValueError(
+                f"one argument has {keys} and another has {list(other)}, but they must have the "
+                "same names. Select the shared ones, or pass one array to use with all."
+            )
+    return keys
+
+
+def _read_array(x: object, name: str) -> Labelled:
+    try:
+        data = np.asarray(x)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise ValueError(f"{name} cannot be read as an array: {error}") from error
+    if data.ndim == 0 and data.dtype == object:
+        mend = " Call its .toarray()." if hasattr(x, "toarray") else ""
+        raise ValueError(
+            f"{name} must be an array, a DataFrame or a DataArray, not {type(x).__name__}.{mend}"
+        )
+    if data.dtype.names:  # the fields are labels
+        return read(pd.DataFrame(data), name)
+    if data.dtype.kind == "V" and data.dtype.name == "bfloat16":
+        return Labelled(name, data, _AXES[data.ndim])
+    return read(data.astype(np.float32) if data.dtype.kind == "V" else data, name)  # 8-bit floats
+
+
+def untensored(x: Data) -> Data:
+    """A tensor's values, or anything else as it is."""
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(x, torch.Tensor):
+        return x
+    try:
+        return x.numpy(force=True)
+    except TypeError:  # NumPy has no bfloat16, no 8-bit floats, and no sparse arrays
+        if x.dtype is not torch.bfloat16 or x.is_sparse:
+            return x.detach().to_dense().float().numpy(force=True)
+    from ml_dtypes import bfloat16
+
+    return x.detach().view(torch.int16).numpy(force=True).view(bfloat16)
+
+
+def _read_lazy(x: DuckArray, name: str) -> Labelled:
+    if np.isnan(x.shape).any():
+        raise ValueError(
+            f"{name} has chunks of unknown size: call {name}.compute_chunk_sizes() first"
+        )
+    masked = np.ma.isMaskedArray(x._meta)  # type: ignore[attr-defined]
+    data = x.map_blocks(_unmasked) if masked else x  # type: ignore[attr-defined]
+    return Labelled(name, data, _AXES[x.ndim], discrete=x.dtype.kind not in "fV")
+
+
+def _read_data_array(x: xr.DataArray, name: str) -> Labelled:
+    values, variables = read(x.data, name), x._coords
+    labels = values.labels
+    if variables:
+        indexed = x.xindexes
+        attrs = {dim: variables[dim].attrs for dim in x.dims if dim in indexed}
+        indexes = {dim: restored(x.get_index(dim), attrs[dim]) for dim in attrs}
+        levels = {*indexes, *(level for index in indexes.values() for level in index.names)}
+        coords = {key: coord for key, coord in variables.items() if key not in levels}
+        keys = [k for k, c in coords.items() if c.ndim == 1 and (k in indexed or LEVEL in c.attrs)]
+        keys.sort(key=lambda key: coords[key].attrs.get(LEVEL, 0))
+        # Times in UTC stay so in results, as those from pandas do.
+        attrs = {d: attrs[d] for d in attrs if not (ZONE in attrs[d] and x[d].dtype.kind == "M")}
+        labels = AxisLabels(indexes, coords, tuple(keys), attrs)
+    coding = values.discrete, values.vocabulary, values.ordered
+    return Labelled(name, values.data, x.dims, labels, "xarray", *coding)
+
+
+def restored(index: pd.Index, attrs: Mapping[Hashable, object]) -> pd.Index:
+    """Labels with the zone or the order that they had before they went into a result or a file."""
+    if attrs.get(ZONE):
+        return pd.to_datetime(index, utc=True).tz_convert(attrs[ZONE])
+    return with_order(index, json.loads(str(attrs[CATEGORIES]))) if CATEGORIES in attrs else index
+
+
+def _read_frame(frame: pd.DataFrame, name: str) -> Labelled:
+    labels = AxisLabels({0: frame.index, 1: frame.columns})
+    if frame.shape[1] == 1:
+        column = _read_series(frame.iloc[:, 0], name, 0.0)
+        if column.data.ndim > 1:
+            return column
+        return column._replace(data=column.data[:, None], dims=(0, 1), labels=labels)
+    # Nullable columns would become objects, one by one. `dtypes` is too slow to ask of every frame.
+    head = frame if len(frame.index) * len(frame.columns) < _FEW_ENTRIES else frame.iloc[:0]
+    values = head.to_numpy()
+    if values.dtype == object and all(map(pd.api.types.is_numeric_dtype, frame.dtypes)):
+        values = frame.to_numpy(np.float64, na_value=np.nan)
+    elif head is not frame:
+        values = frame.to_numpy()
+    return Labelled(name, values, (0, 1), labels, "pandas", values.dtype.kind != "f")
+
+
+def _read_series(x: pd.Series, name: str, absent: float) -> Labelled:
+    dtype = x.dtype
+    if isinstance(dtype, pd.SparseDtype):
+        result = read(np.asarray(x), name)
+    elif isinstance(dtype, np.dtype) or dtype.type in (list, dict):
+        data = np.asarray(x)
+        rows = data.dtype == object and _holds_rows(data)
+        result = _read_cells(data, name, absent) if rows else read(data, name)
+    elif pd.api.types.is_numeric_dtype(dtype) and dtype.kind in "iufb":  # nullable, or Arrow's
+        values = x.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
+        gaps = np.asarray(pd.isna(x))
+        result = read(np.ma.MaskedArray(values, gaps) if gaps.any() else values, name)
+    else:
+        result = _read_categories(x, name)
+    if not isinstance(x, pd.Series):
+        return result
+    labels = result.labels._replace(indexes={**result.labels.indexes, 0: x.index})
+    return result._replace(
+        labels=labels, holder="records" if result.holder == "records" else "pandas"
+    )
+
+
+def _read_categories(x: pd.Series, name: str) -> Labelled:
+    arrow = getattr(x.dtype, "pyarrow_dtype", None)
+    if hasattr(arrow, "ordered"):  # Arrow's dictionaries
+        x = pd.array(x).__arrow_array__().to_pandas()
+    if isinstance(x.dtype, pd.CategoricalDtype):
+        categorical = pd.array(x, copy=False)
+        codes, vocabulary, ordered = categorical.codes, categorical.categories, categorical.ordered
+    else:
+        (codes, vocabulary), ordered = factorized(pd.array(x, copy=False)), False
+    return Labelled(name, codes, (0,), discrete=True, vocabulary=vocabulary, ordered=bool(ordered))
+
+
+def _holds_rows(cells: np.ndarray) -> bool:
+    first = next((x for x in cells if not (pd.api.types.is_scalar(x) and pd.isna(x))), None)
+    return isinstance(first, list | np.ndarray | Mapping)
+
+
+def _read_cells(cells: np.ndarray, name: str, absent: float) -> Labelled:
+    """A column with a distribution in each cell. An empty cell is a missing row."""
+    present = pd.notna(cells)
+    rows = _read_list(cells[present].tolist(), name, absent)
+    if present.all():
+        return rows
+    data = np.full((len(cells), *rows.data.shape[1:]), np.nan)
+    data[present] = as_numbers(rows).data
+    return rows._replace(data=data, discrete=False)
+
+
+def _read_list(items: Sequence[Data], name: str, absent: float) -> Labelled:
+    types = set(map(type, items))
+    if any(issubclass(kind, Mapping) for kind in types):
+        return _read_records(items, name, absent)
+    nested = len(items) > 0 and isinstance(items[0], list | tuple) and len(items[0]) > 0
+    inner = type(items[0][0]) if nested else list  # type: ignore[index]
+    plain = all(kind in _PLAIN or issubclass(kind, np.generic) for kind in (*types, inner))
+    if not plain and any(hasattr(x, "shape") or isinstance(x, list | tuple) for x in items):
+        return stacked([read(x, f"{name}[{i}]", absent) for i, x in enumerate(items)], name)
+    if str in types and not types & {list, tuple, np.ndarray}:
+        return read(np.array(items, object), name)
+    result = _read_array(items, name)
+    # NumPy would turn a NaN among strings into the label "nan", and round large integers.
+    kind = result.data.dtype.kind
+    if kind == "U" or (kind == "f" and int in types and _beyond_floats(result.data)):
+        return read(np.array(items, object), name)
+    return result
+
+
+def _read_records(rows: Sequence[object], name: str, absent: float) -> Labelled:
+    """Dicts from class to number. None is a missing row."""
+    if not all(issubclass(kind, Mapping | NoneType) for kind in set(map(type, rows))):
+        raise ValueError(f"{name} mixes dicts with other things: give every row as a dict")
+    records = cast("Sequence[Mapping[Hashable, object] | None]", rows)
+    orders = {tuple(row): None for row in records if row is not None}
+    classes = list(dict.fromkeys(key for order in orders for key in order))
+    blank, gap = dict.fromkeys(classes, absent), (np.nan,) * len(classes)
+    values = [
+        gap if row is None else tuple((row if len(orders) == 1 else {**blank, **row}).values())
+        for row in records
+    ]
+    labels = AxisLabels({1: as_index(classes)}, unordered=frozenset([1] if len(orders) > 1 else []))
+    return _read_array(values, name)._replace(labels=labels, holder="records")
+
+
+def stacked(members: list[Labelled], name: str, dim: Hashable | None = None) -> Labelled:
+    """Inputs of one shape on a new first dim, each put in the first one's order by its labels."""
+    named = next((member for member in members if member.named), None)
+    if named is not None:
+        members = [_named_as(member, named) for member in members]
+    dims = members[0].dims
+    for member in members:
+        if member.dims != dims:
+            raise ValueError(
+                f"{members[0].name} has shape {members[0].data.shape} and {member.name} has "
+                f"{member.data.shape}, so they cannot be stacked. As a dict, models may differ."
+            )
+    frame, members = joined(members)
+    data = concatenate([member.decoded()[None] for member in members])
+    discrete, labels = all(member.discrete for member in members), frame.labels
+    if named is None or not dims:
+        shifted = frame.with_dims(tuple(range(1, data.ndim))).labels if dims else AxisLabels()
+        holder = frame.holder if dims else "array"
+        result = Labelled(name, data, _AXES[data.ndim], shifted, holder, discrete)
+        return result if dim is None else result._replace(dims=(dim,), holder="xarray")
+    if dim is None:
+        choices = ["sample"] * (len(dims) == 1) + [f"dim_{i}" for i in range(len(dims) + 1)]
+        dim = next(choice for choice in choices if choice not in dims)
+    scalars = [{k: c for k, c in m.labels.coords.items() if not c.ndim} for m in members]
+    along = {
+        key: xr.Variable.concat([found[key] for found in scalars], dim)
+        for key in reduce(lambda a, b: a & b.keys(), scalars, set(scalars[0]))
+        if key not in labels.coords  # they differ
+    }
+    index = {dim: along.pop(dim).to_index_variable().to_index()} if dim in along else {}
+    labels = labels._replace(indexes={**labels.indexes, **index}, coords={**labels.coords, **along})
+    return Labelled(name, data, (dim, *dims), labels, "xarray", discrete)
+
+
+def _named_as(x: Labelled, named: Labelled) -> Labelled:
+    if not x.named and len(x.dims) == len(named.dims):
+        return x.with_dims(named.dims)
+    fits = set(x.dims) == set(named.dims)
+    return x._replace(data=x.arranged(named.dims), dims=named.dims) if fits else x
+
+
+def _unmasked(x: np.ndarray) -> np.ndarray:
+    """Masked entries as NaN."""
+    kind = x.dtype.kind
+    exact = kind == "b" or (kind in "iu" and not _beyond_floats(np.ma.filled(x, 0)))
+    dtype = x.dtype if kind in "fc" else np.float64 if exact else object
+    return np.ma.filled(x.astype(dtype, copy=False), np.nan)
+
+
+def _beyond_floats(x: np.ndarray) -> bool:
+    return bool(((x >= 2.0**53) | (x <= -(2.0**53))).any())

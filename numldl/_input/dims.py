@@ -1,0 +1,202 @@
+"""Deciding what the two sides hold and what their dims mean, from their summaries alone."""
+
+from collections.abc import Hashable
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import ONE_NUMBER_A_ROW, Dims, default_dims
+from .keywords import Keywords
+from .kinds import MetricNeeds, UnknownSide, infer_kind
+from .summaries import ArraySummary, squeezed
+
+
+class KindsAndDims(NamedTuple):
+    kinds: tuple[str, str]
+    class_dim: Hashable
+    dims: tuple[Dims, Dims]  # each side's, with None for an axis of length 1 that it loses
+    rows: Dims  # the dims of both together, but for the class dim
+    samples: Dims  # the rows' dims that are reduced by default
+
+
+@lru_cache(maxsize=1024)
+def decide(
+    a: ArraySummary, b: ArraySummary, keywords: Keywords, needs: MetricNeeds
+) -> KindsAndDims:
+    first, second = keywords.target_kind, keywords.pred_kind
+    class_dim = _named_class_dim(a, b, keywords.class_dim)
+    if first is None:
+        first = infer_kind(UnknownSide(a, b, second, True, keywords, needs, class_dim))
+    if second is None:
+        second = infer_kind(UnknownSide(b, a, first, False, keywords, needs, class_dim))
+    kinds = first, second
+    if keywords.ignore_index is not None and first != "labels":
+        raise ValueError(
+            f"ignore_index needs labels as {a.name}, not {first}. Leave out other rows with where=."
+        )
+    if class_dim is None:
+        class_dim = _last_dim(a, b, kinds, keywords.validate)
+    a_dims, b_dims = _dims(a, first, b, second, class_dim), _dims(b, second, a, first, class_dim)
+    for x, kind, dims, keyword, other, other_kind in (
+        (a, first, a_dims, "target_kind", b, second),
+        (b, second, b_dims, "pred_kind", a, first),
+    ):
+        _check(x, kind, dims, keyword, other, other_kind, class_dim)
+        if kind == "labels" and getattr(keywords, keyword) is None and x.dims and other.dims:
+            _refuse_disguised_classes(x, other, class_dim)
+    a_rows, b_rows = (
+        tuple(d for d in dims if d not in (None, class_dim)) for dims in (a_dims, b_dims)
+    )
+    if not (set(a_rows) <= set(b_rows) or set(b_rows) <= set(a_rows)):
+        raise ValueError(
+            f"{a.name} has the dims {a_dims} and {b.name} has {b_dims}, but one's dims must "
+            "contain the other's. Use .rename() on dims that mean the same, or pairwise_scores to "
+            "score all pairs."
+        )
+    rows = a_rows if len(a_rows) >= len(b_rows) else b_rows
+    samples = tuple(d for d in rows if d in a_rows or d == "sample")
+    return KindsAndDims(kinds, class_dim, (a_dims, b_dims), rows, samples)
+
+
+def _named_class_dim(
+    a: ArraySummary, b: ArraySummary, class_dim: Hashable | None
+) -> Hashable | None:
+    dims = (a.dims or ()) + (b.dims or ())
+    if class_dim is None:
+        return "class" if "class" in dims else None
+    unnamed = a.dims is None or b.dims is None
+    if class_dim not in dims and not (
+        unnamed and (class_dim == "class" or class_dim in a.indexed + b.indexed)
+    ):
+        raise ValueError(
+            f"class_dim is {class_dim!r}, but neither {a.name} nor {b.name} has a dim of that "
+            "name. Unlabelled arrays need their classes last: transpose them."
+        )
+    return class_dim
+
+
+def _last_dim(a: ArraySummary, b: ArraySummary, kinds: tuple[str, str], validate: bool) -> Hashable:
+    """The class dim, where no name says which it is."""
+    sides = list(zip((a, b), kinds, strict=True))
+    named = [x for x, kind in sides if x.dims and kind not in ONE_NUMBER_A_ROW]
+    if not named:
+        return "class"
+    dims = [x.dims or () for x in named]
+    per_row = [x for x, kind in sides if kind in ONE_NUMBER_A_ROW]
+    if per_row:
+        lacking = [dim for dim in dims[0] if dim not in (per_row[0].dims or ())]
+        return lacking[0] if len(lacking) == 1 else dims[0][-1]
+    confirmed, flat = validate and "probabilities" in kinds, min(map(len, dims)) <= 2
+    if dims[0][-1] == dims[-1][-1] and (confirmed or flat):
+        return dims[0][-1]
+    if confirmed and len(dims[0]) == 2 and set(dims[0]) == set(dims[-1]):
+        return dims[0][-1]
+    raise ask_for_class_dim(*((x.name, x.dims or ()) for x in named))
+
+
+def ask_for_class_dim(*named: tuple[str, Dims]) -> ValueError:
+    has = " and ".join(f"{name} has the dims {dims}" for name, dims in named)
+    rename = ", after a .rename() if the two call it differently" * (len(named) > 1)
+    return ValueError(
+        f"{has}, and nothing says which holds the classes. Name it with class_dim={rename}."
+    )
+
+
+def _dims(
+    x: ArraySummary, kind: str, other: ArraySummary, other_kind: str, class_dim: Hashable
+) -> Dims:
+    """A side's own dims, the other's names for them, or the default ones."""
+    if x.dims is not None:
+        return x.dims
+    per_row, other_per_row = kind in ONE_NUMBER_A_ROW, other_kind in ONE_NUMBER_A_ROW
+    if (
+        other.dims is not None
+        and x.shape == other.shape
+        and per_row == other_per_row
+        and not x.indexed
+    ):
+        return other.dims
+    n, n_other = _row_axes(x, per_row, other, other_per_row), len(other.shape)
+    if other.dims is None:
+        n_other = _row_axes(other, other_per_row, x, per_row)
+        if per_row and len(x.indexed) == 2 and (n, n_other) == (2, 1):  # a column for each model
+            return "sample", "model"
+        names = default_dims(max(n, n_other))
+    else:
+        names = tuple(d for d in other.dims if d != class_dim)
+        if n == 1 and (known := [d for d in (*x.indexed[:1], "sample") if d in names]):
+            names = (known[0],)
+        elif n > len(names):
+            names = (*[d for d in default_dims(n) if d not in names][: n - len(names)], *names)
+    names = names[len(names) - n :]
+    if per_row:
+        return names + (None,) * (len(x.shape) - n)
+    one_row = x.shape and np.prod(x.shape[:-1]) == 1 and not x.indexed
+    if one_row and np.prod(other.shape) != (1 if other_per_row else x.shape[-1]):
+        return (None,) * n + (class_dim,)  # for all the other's rows, as from mean(keepdims=True)
+    return (*names, class_dim) if x.shape else ()
+
+
+def _row_axes(x: ArraySummary, per_row: bool, other: ArraySummary, other_per_row: bool) -> int:
+    """How many of an unnamed side's axes go over rows. A column is a vector."""
+    if not per_row:
+        return max(len(x.shape) - 1, 0)
+    sequences_of_one = not other_per_row and other.shape[:-1] == x.shape
+    return len(x.shape if sequences_of_one else squeezed(x.shape))
+
+
+def _check(
+    x: ArraySummary,
+    kind: str,
+    dims: Dims,
+    keyword: str,
+    other: ArraySummary,
+    other_kind: str,
+    class_dim: Hashable,
+) -> None:
+    if kind in ONE_NUMBER_A_ROW:
+        if class_dim in dims:
+            raise ValueError(
+                f"{x.name} holds {kind}, one for each sample, so it cannot have the class dim "
+                f"{class_dim!r}. Name the right one with class_dim=, or select one class."
+            )
+        return
+    if class_dim not in dims:
+        raise ValueError(f"{x.name} holds {kind}, so it needs the class dim {class_dim!r}")
+    width = x.shape[dims.index(class_dim)]
+    refuse_one_column(x.name, kind, keyword, width)
+    unclear = len(dims) == 1 and (x.dims is None or x.dims == other.dims)
+    if unclear and other_kind == "labels" and squeezed(other.shape) == (width,):
+        raise ValueError(
+            f"{x.name} has one number for each label. If it is a binary model's output, pass "
+            f"{_as_binary(kind, keyword)}; if it is one distribution for all the samples, pass "
+            f"it as [{x.name}]."
+        )
+
+
+def _as_binary(kind: str, keyword: str) -> str:
+    return f'{keyword}="{"binary_logits" if kind == "logits" else "binary"}"'
+
+
+def refuse_one_column(name: str, kind: str, keyword: str, width: int) -> None:
+    if width == 1 and kind in ("counts", "logits"):
+        shares = ", after dividing by the total" * (kind == "counts")
+        raise ValueError(
+            f"{name} has one column of {kind}, which would make its one class certain. If it is a "
+            f"binary model's, pass {_as_binary(kind, keyword)}{shares}."
+        )
+
+
+def _refuse_disguised_classes(
+    labels: ArraySummary, rows: ArraySummary, class_dim: Hashable
+) -> None:
+    """One-hot rows whose class dim has another name would pass for a stack of labels."""
+    sizes = dict(zip(rows.dims or (), rows.shape, strict=True))
+    for dim, size in zip(labels.dims or (), labels.shape, strict=True):
+        if dim not in sizes and size == sizes.get(class_dim):
+            raise ValueError(
+                f"{labels.name} has no {class_dim!r} dim, but its dim {dim!r} has as many entries. "
+                f"If those are the classes, use .rename({{{dim!r}: {class_dim!r}}}); if it holds "
+                "labels, give its kind as 'labels'."
+            )

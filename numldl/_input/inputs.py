@@ -1,0 +1,173 @@
+"""Reading a target and its predictions, with all that goes along their rows."""
+
+from collections.abc import Callable, Hashable, Mapping
+from typing import NamedTuple
+
+from .._blocks import DuckArray, is_lazy
+from .align import hollow, joined
+from .arrays import NO_LABELS, Data, Dims, Labelled, absent_as, as_numbers, require_dims
+from .classes import settled
+from .containers import common_keys, is_models, read
+from .dims import KindsAndDims, decide
+from .factorize import factorized
+from .indexes import as_index, positions_in
+from .keywords import Keywords
+from .kinds import MetricNeeds
+from .scale import Scale
+from .single import read_along
+from .summaries import summary_of
+
+Pair = tuple[Labelled, Labelled]
+
+
+class MatchedInputs(NamedTuple):
+    """The arguments of a call, with named dims, their rows in one order, and equal columns."""
+
+    pairs: list[Pair]  # a target and a prediction, or one pair for each entry of a dim `model`
+    frame: Labelled  # has the labels of them all
+    dims: Dims  # of the rows
+    class_dim: Hashable
+    scale: Scale | None  # None if it takes a pass over two vectors of labels to tell
+    reduced: Dims = ()
+    samples: Dims = ()  # the dims that are reduced by default
+    along: Mapping[str, Labelled] = {}  # `weights`, `where` and any `columns` that formulas read
+    reference: Labelled | None = None  # a prediction that stands beside every pair
+
+    @property
+    def axes(self) -> tuple[int, ...]:
+        return tuple([i for i, dim in enumerate(self.dims) if dim in self.reduced])
+
+    def arrays(self, *more: Labelled) -> list[list[DuckArray]]:
+        """For each pair: its two sides, `along`, and `more`.
+
+        All have the dims of the rows and then the class dim, with length 1 where they lack one.
+        """
+        dims = (*self.dims, self.class_dim)
+        shared = [x.arranged(dims) for x in (*self.along.values(), *more)]
+        result = []
+        for i, (target, pred) in enumerate(self.pairs):
+            rest = shared if len(self.pairs) == 1 else [x[i % len(x) :][:1] for x in shared]
+            result.append([target.arranged(dims), pred.arranged(dims), *rest])
+        return result
+
+
+def read_inputs(
+    names: tuple[str, str],
+    target: Data,
+    pred: Data,
+    keywords: Keywords,
+    needs: MetricNeeds,
+    deferred: Callable[[Labelled], Labelled],
+    reference: tuple[Data, str | None] | None = None,
+) -> MatchedInputs:
+    """`deferred` may give a labelled matrix data that put off the copy if they are reordered."""
+    models, pairs = _pairs(names, target, pred, keywords)
+    decided = [
+        _decide(pair, keywords.target_kind, keywords.pred_kind, keywords, needs) for pair in pairs
+    ]
+    first = decided[0]
+    if reference is not None:  # it is read as one more pair, with the first one's target
+        values, kind = reference
+        pairs.append((pairs[0][0], read(values, "reference", absent_as(kind))))
+        decided.append(_decide(pairs[-1], first.kinds[0], kind, keywords, needs))
+        require_dims(decided[-1].rows, first.rows, "reference")
+    sides = [
+        shaped(x, kind, dims)
+        for pair, roles in zip(pairs, decided, strict=True)
+        for x, kind, dims in zip(pair, roles.kinds, roles.dims, strict=True)
+    ]
+    if models is not None:
+        _check_models(names, models, decided, sides)
+    sides = [x if x.labels is NO_LABELS or x.per_row else deferred(x) for x in sides]
+    frame, sides = joined(sides, first.class_dim)
+    scale, sides = settled(sides, first.class_dim, keywords, needs)
+    dims = first.rows
+    if models is not None:
+        labels = frame.labels._replace(indexes={"model": as_index(models), **frame.labels.indexes})
+        data = hollow((len(models), *frame.data.shape))
+        frame = Labelled(frame.name, data, ("model", *frame.dims), labels, frame.holder)
+        dims = ("model", *dims)
+    reduced = first.samples
+    if keywords.dim is not None:
+        require_dims(wanted := dims if keywords.dim == (...,) else keywords.dim, dims, "dim")
+        reduced = tuple([dim for dim in dims if dim in wanted])
+    along = {}
+    if keywords.weights is not None:
+        along["weights"] = as_numbers(read_along(keywords.weights, "weights", frame, reduced, dims))
+    if keywords.where is not None:
+        along["where"] = as_numbers(read_along(keywords.where, "where", frame, first.samples, dims))
+    pairs = list(zip(sides[::2], sides[1::2], strict=True))
+    other = None if reference is None else pairs.pop()[1]
+    return MatchedInputs(
+        pairs, frame, dims, first.class_dim, scale, reduced, first.samples, along, other
+    )
+
+
+def _pairs(
+    names: tuple[str, str], target: Data, pred: Data, keywords: Keywords
+) -> tuple[list[Hashable] | None, list[Pair]]:
+    """The models' names, if a side is a dict of them, and each model's two sides."""
+    absent = absent_as(keywords.target_kind), absent_as(keywords.pred_kind)
+    if not (several := list(filter(is_models, (target, pred)))):
+        return None, [(read(target, names[0], absent[0]), read(pred, names[1], absent[1]))]
+    models = common_keys(*several)  # type: ignore[arg-type]
+    targets, preds = (
+        [read(x[key], f"{name}[{key!r}]", fill) for key in models]
+        if isinstance(x, Mapping) and is_models(x)
+        else [read(x, name, fill)] * len(models)
+        for x, name, fill in zip((target, pred), names, absent, strict=True)
+    )
+    return models, list(zip(targets, preds, strict=True))
+
+
+def _decide(
+    pair: Pair, first: str | None, second: str | None, keywords: Keywords, needs: MetricNeeds
+) -> KindsAndDims:
+    """The decision is cached, so it is given only the keywords that bear on it."""
+    ignored = None if keywords.ignore_index is None else "some label"
+    hints = Keywords(first, second, keywords.class_dim, keywords.dim, ignored, keywords.validate)
+    return decide(summary_of(pair[0], first), summary_of(pair[1], second), hints, needs)  # type: ignore[arg-type]
+
+
+def _check_models(
+    names: tuple[str, str],
+    models: list[Hashable],
+    decided: list[KindsAndDims],
+    sides: list[Labelled],
+) -> None:
+    first = decided[0]
+    for key, roles in zip(models, decided, strict=False):
+        if "model" in roles.rows:
+            raise ValueError("a dict gives the dim 'model', which an input has already: rename it")
+        if set(roles.rows) != set(first.rows) or roles.class_dim != first.class_dim:
+            raise ValueError(
+                f"the model {models[0]!r} gives the dims {(*first.rows, first.class_dim)} and "
+                f"{key!r} gives {(*roles.rows, roles.class_dim)}: rename them, or score them apart"
+            )
+    # `to_dict()` gives a dict of arrays too. Then its keys are labels of the other side.
+    keys, vectors = as_index(models), all(len(x.dims) == 1 for x in sides if x.name not in names)
+    for x in sides[:2]:
+        for dim, index in x.labels.indexes.items() if vectors and x.name in names else ():
+            if len(index) == len(keys) and (positions_in(keys, index) >= 0).all():
+                raise ValueError(
+                    f"the dict's keys are the {dim!r} labels of {x.name}. If it is one table, pass "
+                    "pd.DataFrame(it), or its .T for a dict of rows; if it has models, rename them."
+                )
+
+
+def shaped(x: Labelled, kind: str, dims: Dims) -> Labelled:
+    """A side with its kind and named dims, as numbers or as labels that are quick to look up.
+
+    A dim of None is an axis of length 1, which the side loses.
+    """
+    if None in dims:
+        for axis in [old for old, new in zip(x.dims, dims, strict=True) if new is None]:
+            x = x.without(axis)
+        dims = tuple([dim for dim in dims if dim is not None])
+    x = x.with_dims(dims, kind)
+    if kind != "labels":
+        return as_numbers(x, halves=not x.per_row)
+    if x.vocabulary is not None or x.data.dtype.kind in "iufb" or is_lazy(x.data):
+        return x
+    codes, vocabulary = factorized(x.data)
+    return x._replace(data=codes, vocabulary=vocabulary)

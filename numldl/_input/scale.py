@@ -1,0 +1,185 @@
+"""The classes of a comparison: their labels, their values, and each label's position."""
+
+import re
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import cached_property, lru_cache
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from .._lookup import UNKNOWN, Lookup
+from .factorize import factorized
+from .indexes import as_index, few, positions_in, same
+
+# Python's float() would also take "6_10", "nan" and other scripts' digits.
+_NUMBER = re.compile(r"\s*[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?\s*")
+_TABLE_SPAN = 1 << 16
+MOST_CACHED = 1024  # classes in a scale that may outlive its call
+
+
+class Scale:
+    """`size` classes, with `labels` or else numbered from 0, in the order of the data.
+
+    `steps` places them on the scale, if they are not one step apart in that order. `doubt` says
+    why the scale is not known, if it is not.
+    """
+
+    def __init__(
+        self,
+        size: int,
+        labels: pd.Index | None = None,
+        steps: np.ndarray | None = None,
+        doubt: str | None = None,
+    ) -> None:
+        self.size, self.labels, self.doubt = size, labels, doubt
+        self.even = steps is None or np.array_equal(steps, np.arange(size))
+        self._steps = steps
+
+    @cached_property
+    def index(self) -> pd.Index:
+        return pd.RangeIndex(self.size) if self.labels is None else self.labels
+
+    def equals(self, other: "Scale") -> bool:
+        spaced_alike = (self.even and other.even) or np.array_equal(self.steps, other.steps)
+        return spaced_alike and same(self.index, other.index)
+
+    @property
+    def steps(self) -> np.ndarray:
+        return np.arange(float(self.size)) if self._steps is None else self._steps.astype(float)
+
+    @property
+    def n_steps(self) -> float:
+        """The length of the scale, counting both of its ends."""
+        return self.size if self.even else float(np.ptp(self.steps)) + 1
+
+    @cached_property
+    def ascending(self) -> np.ndarray | None:
+        """The order by value, if the labels are numbers that neither rise nor fall throughout.
+
+        Running sums must pass the class values in turn, whatever steps the scale gives them.
+        """
+        numbers = None if self.labels is None else numbers_in(self.labels)
+        return None if numbers is None or is_monotonic(numbers) else np.argsort(numbers)
+
+    @cached_property
+    def shown(self) -> np.ndarray | None:
+        """The positions in the order of the scale, if that is not theirs already."""
+        return None if self.even or (np.diff(self.steps) > 0).all() else np.argsort(self.steps)
+
+    @property
+    def shown_index(self) -> pd.Index:
+        return self.index if self.shown is None else self.index[self.shown]
+
+    @cached_property
+    def vectors(self) -> np.ndarray:
+        """The kernels' `CLASS_VECTORS`. The values are the labels if numbers, else the steps."""
+        numbers = None if self.labels is None else numbers_in(self.labels)
+        if numbers is not None and numbers.dtype == object:  # only their differences fit in floats
+            numbers = numbers - numbers.min()
+        values = self.steps if numbers is None else numbers.astype(np.float64)
+        gaps = abs(np.diff(values, append=values[-1:]))
+        return np.stack([values, gaps, np.full(self.size, abs(values).max(initial=0)), self.steps])
+
+    def lookup(
+        self, labels: np.ndarray, vocabulary: pd.Index | None = None
+    ) -> tuple[np.ndarray, Lookup]:
+        """Keys in place of the labels, and how a kernel finds their positions."""
+        if vocabulary is None:
+            kind, lookup = labels.dtype.kind, self._of_integers
+            if lookup is not None and kind in "iub":
+                if labels.dtype.itemsize < 8 or kind == "i":
+                    return labels, lookup
+                if lookup.first >= 0:  # so those that wrap round are no class
+                    return labels.astype(np.uint64, copy=False).view(np.int64), lookup
+            elif lookup and kind == "f" and not len(lookup.table) and abs(lookup.first) < 1 << 52:
+                return labels, lookup
+            labels, vocabulary = factorized(labels)
+        if not self.index.is_unique:
+            raise ValueError(
+                f"labels cannot be matched to the classes {few(self.index)}, which repeat"
+            )
+        found = positions_in(self.index, vocabulary)
+        return labels, Lookup(-1, np.concatenate([[np.nan], found, [UNKNOWN]]))
+
+    @cached_property
+    def _of_integers(self) -> Lookup | None:
+        """A lookup for integer labels, if the classes are whole numbers and lie close enough."""
+        if self.labels is None or not self.size:
+            return Lookup()
+        if self.labels.dtype not in (np.int64, np.int32, np.float64) or not self.labels.is_unique:
+            return None
+        values = self.labels.to_numpy()
+        if values.dtype.kind == "f" and ((abs(values) >= 2**52) | (values % 1 != 0)).any():
+            return None
+        values = values.astype(np.int64)
+        first, span = int(values.min()), int(values.max()) - int(values.min()) + 1
+        if span == self.size and self.labels.is_monotonic_increasing:
+            return Lookup(first)
+        if span > max(_TABLE_SPAN, 4 * self.size):
+            return None
+        table = np.full(span + 1, UNKNOWN)
+        table[values - first] = np.arange(self.size)
+        return Lookup(first, table)
+
+
+Classes = Iterable[object] | Scale | None
+
+
+def numbered(size: int) -> Scale:
+    return _cached_scale(size) if size <= MOST_CACHED else Scale(size)
+
+
+_cached_scale = lru_cache(maxsize=64)(Scale)
+
+
+def declared(classes: Iterable[object] | Scale, size: int | None = None) -> Scale:
+    """The scale that a `classes` argument gives, in its own order."""
+    if isinstance(classes, Scale):
+        return classes if size in (None, classes.size) else declared(classes.index, size)
+    unusable = isinstance(classes, str | set | frozenset) or getattr(classes, "ndim", 1) != 1
+    if unusable or not (isinstance(classes, Iterable) or hasattr(classes, "__array__")):
+        raise ValueError(f"classes must be a list of labels in their order, not {classes!r}")
+    labels = as_index(classes)
+    if not labels.is_unique or (labels.nlevels == 1 and labels.hasnans):
+        raise ValueError(
+            f"classes must be distinct, and None or NaN is no class, but they are {few(labels, 8)}"
+        )
+    if size is not None and len(labels) != size:
+        raise ValueError(
+            f"classes must have one label for each of the {size} classes, but has {len(labels)}"
+        )
+    return Scale(len(labels), labels)
+
+
+def numbers_in(labels: pd.Index) -> np.ndarray | None:
+    """The labels as distinct finite numbers, if they all are such or are their text.
+
+    They are float64, or Python numbers where that would round them.
+    """
+    if labels.nlevels > 1 or labels.dtype.kind in "mM":
+        return None
+    if isinstance(labels.dtype, np.dtype) and labels.dtype.kind in "iufb":
+        values = labels.to_numpy()
+        if not np.isfinite(values).all():
+            return None
+    else:
+        items = labels.tolist()
+        if not all(map(_is_number, items)):
+            return None
+        values = np.array([Fraction(x.strip()) if isinstance(x, str) else x for x in items], object)
+        if len(set(values)) < len(values):  # "1" and "01"
+            return None
+    large = len(values) and max(int(values.max()), -int(values.min())) > 2**53
+    return values.astype(object if large else np.float64)
+
+
+def is_monotonic(x: np.ndarray) -> bool:
+    return bool((x[1:] > x[:-1]).all() or (x[1:] < x[:-1]).all())
+
+
+def _is_number(label: object) -> bool:
+    if isinstance(label, str):
+        return _NUMBER.fullmatch(label) is not None
+    return isinstance(label, Real) and abs(float(label)) < np.inf

@@ -1,0 +1,63 @@
+"""All that the rules may know of an argument. It has no labels or arrays, so it can be cached."""
+
+from collections.abc import Hashable
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._blocks import is_lazy
+from .arrays import Dims, Labelled
+
+Values = Literal["text", "whole", "zeros and ones", "one-hot", "fractions", "unseen"]
+_GLANCE = 256  # entries
+
+
+class ArraySummary(NamedTuple):
+    name: str
+    shape: tuple[int, ...]
+    dims: Dims | None  # if the caller named them
+    indexed: tuple[Hashable, ...]  # the names of its pandas indexes, if it has any
+    discrete: bool
+    values: Values
+
+
+def summary_of(x: Labelled, kind: str | None) -> ArraySummary:
+    named, indexes = x.holder == "xarray", x.labels.indexes
+    names = () if named or not indexes else tuple([index.name for index in indexes.values()])
+    values = "text" if x.vocabulary is not None else glance(x.data, kind, x.discrete)
+    return ArraySummary(x.name, x.data.shape, x.dims if named else None, names, x.discrete, values)
+
+
+def glance(data: np.ndarray, kind: str | None, discrete: bool) -> Values:
+    """What the first entries look like, if some rule may ask."""
+    if kind is not None or not (discrete or data.ndim < 2 or data.shape[-1] == 1):
+        return "unseen"
+    if data.dtype.kind in "USTmM":
+        return "text"
+    if is_lazy(data):
+        return "text" if data.dtype == object else "unseen"
+    head = data.flat[:_GLANCE]
+    if data.dtype == object:
+        if not all(isinstance(item, int | float | np.number) for item in head[pd.notna(head)]):
+            return "text"
+        head = data = head[pd.notna(head)].astype(float)
+    elif data.dtype.kind == "V":
+        head, data = head.astype(float), data.astype(float)
+    elif data.dtype.kind == "c":
+        return "fractions"
+    if head.dtype.kind == "f" and np.count_nonzero(head > np.floor(head)):
+        return "fractions"
+    if np.count_nonzero(head > 1) or np.count_nonzero(head < 0):
+        return "whole"
+    if data.size != max(data.shape, default=1) or np.count_nonzero(head == 1) > 1:
+        return "zeros and ones"
+    # A long distribution may begin with zeros.
+    others = data[(data != 0) & (data == data)]
+    if others.dtype.kind == "f" and (others > np.floor(others)).any():
+        return "fractions"
+    return "one-hot" if others.tolist() == [1] else "zeros and ones"
+
+
+def squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return shape[:-1] if len(shape) > 1 and shape[-1] == 1 else shape

@@ -1,0 +1,75 @@
+"""polars and Arrow input as its pandas twin, through narwhals. Neither library needs the other."""
+
+import sys
+from importlib import import_module
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from narwhals.stable.v2.typing import IntoSeries
+
+
+def as_pandas(x: object, name: str) -> pd.DataFrame | pd.Series | np.ndarray | None:
+    """The twin, or None if `x` is no table or column."""
+    if (arrow := sys.modules.get("pyarrow")) is not None:  # narwhals takes only chunked data
+        x = arrow.chunked_array([x]) if isinstance(x, arrow.Array) else x
+        x = arrow.table(x) if isinstance(x, arrow.RecordBatch) else x
+    wrapped = nw.from_native(x, pass_through=True, allow_series=True)
+    if isinstance(wrapped, nw.LazyFrame):
+        raise ValueError(f"{name} is a lazy table: collect or compute it, or pass a dask array")
+    if isinstance(wrapped, nw.Series):
+        return _column(wrapped, name)
+    if not isinstance(wrapped, nw.DataFrame):
+        return None
+    if wrapped.shape[1] == 1 and wrapped.schema.dtypes()[0].is_nested():
+        return _column(wrapped[:, 0], name)
+    if wrapped.shape[1] > 1 and all(dtype.is_float() for dtype in wrapped.schema.dtypes()):
+        return pd.DataFrame(wrapped.to_numpy(), columns=wrapped.columns, copy=False)
+    return pd.DataFrame({key: _column(wrapped.get_column(key), name) for key in wrapped.columns})
+
+
+def _column(column: nw.Series[IntoSeries], name: str) -> pd.DataFrame | pd.Series | np.ndarray:
+    dtype = column.dtype
+    if isinstance(dtype, nw.Struct):
+        fields = {field.name: column.struct.field(field.name) for field in dtype.fields}
+        return pd.DataFrame({key: _column(field, name) for key, field in fields.items()})
+    if isinstance(dtype, nw.List | nw.Array):
+        return _rows(column, name)
+    if isinstance(dtype, nw.Enum) or (
+        dtype == nw.Categorical and nw.is_ordered_categorical(column)
+    ):
+        scale = dtype.categories if isinstance(dtype, nw.Enum) else column.cat.get_categories()
+        return pd.Series(pd.Categorical(column.to_list(), list(scale), ordered=True))
+    if column.null_count() and (dtype.is_integer() or dtype == nw.Boolean):  # floats would round
+        values = pd.array(
+            column.fill_null(False if dtype == nw.Boolean else 0).to_numpy(), copy=True
+        )
+        values[column.is_null().to_numpy()] = None
+        return pd.Series(values)
+    if dtype == nw.Categorical:
+        return pd.Series(column.to_list(), dtype=object)
+    series = pd.Series(values := column.to_numpy(), dtype=values.dtype, copy=False)
+    zone = getattr(dtype, "time_zone", None)
+    return series.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else series
+
+
+def _rows(column: nw.Series[IntoSeries], name: str) -> np.ndarray:
+    """A column with a distribution in each cell. A null cell is a missing row."""
+    present = column.drop_nulls()
+    if isinstance(column.dtype, nw.Array):
+        lengths = list(column.dtype.shape)
+    else:
+        lengths = sorted(present.list.len().unique().to_list()) or [0]
+    if len(lengths) > 1:
+        raise ValueError(f"{name} has rows of {lengths[0]} and of {lengths[1]} entries")
+    native = present.to_native()
+    if present.implementation.is_polars():
+        flat = (native if column.dtype == nw.Array else native.list.to_array(lengths[0])).to_numpy()  # type: ignore[attr-defined, union-attr]
+    else:
+        flat = import_module("pyarrow.compute").list_flatten(native)
+    values = np.asarray(flat).reshape(len(present), lengths[0])
+    if len(present) == len(column):
+        return values
+    rows = np.full((len(column), lengths[0]), np.nan, np.result_type(values, np.float32))
+    rows[~column.is_null().to_numpy()] = values
+    return rows

@@ -1,0 +1,209 @@
+"""Whether greater is better in a table of scores, and when that can no longer be trusted.
+
+The direction is a coordinate, so that it follows each metric when tables are selected and joined.
+`1 - loss` keeps the coordinates of `loss`, but not its encoding. So numldl's direction counts only
+while the table has numldl's encoding, which is one that files keep. `loss *= -1` keeps that too,
+but shows in values outside the metric's range.
+"""
+
+import json
+import operator
+from collections.abc import Hashable, Mapping, Sequence
+from functools import lru_cache, partial
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import xarray as xr
+
+from .._blocks import Origin, is_lazy, reduce_blocks
+from .._input.arrays import Labelled
+from .._input.containers import read
+from .._threads import PARALLEL_WORK, map_in_threads
+from .results import DIRECTION, Axis, Coordinate
+
+RANGE = "score_range"  # JSON: [low, high] with null for no bound, or a dict of those by metric
+UNTOUCHED = {"scale_factor": 1.0}
+_MARKS_OF_UNTOUCHED = {"scale_factor", "missing_value"}  # files of version 0.2 have the latter
+_OURS = {"comment": "holds for the scores as numldl gave them"}
+_ROUNDING = 1e-4  # by which a score may miss its range
+
+Direction: TypeAlias = bool | Sequence[bool] | Mapping[str, bool] | xr.DataArray
+
+
+def of_metrics(better: Sequence[bool | None]) -> dict[Hashable, Coordinate]:
+    """The coordinate along `metric`. It has 1, 0 and NaN if some direction is unknown."""
+    return {
+        DIRECTION: Coordinate(
+            ("metric",), np.array(better, float if None in better else bool), _OURS
+        )
+    }
+
+
+def _attrs_for(better: np.ndarray) -> dict[str, object]:
+    """A single direction also notes its value, which tells `_stated` whether it has been joined."""
+    return {**_OURS, "at_first": int(better)} if not better.ndim and better in (0, 1) else {**_OURS}
+
+
+def _of_one(better: bool) -> Axis:
+    value = np.array(better)
+    value.flags.writeable = False  # results share it
+    return Axis(None, {}, {DIRECTION: Coordinate((), value, _attrs_for(value))})
+
+
+OF_ONE_METRIC = {better: _of_one(better) for better in (False, True)}
+
+
+class TableDirection(NamedTuple):
+    """The direction of a table's scores, and the ranges that must hold for it to count."""
+
+    better: xr.Variable | None
+    as_attr: bool  # whether results have it as an attribute
+    as_coord: bool
+    ranges: Labelled | None  # (low and high), after `metric` if the table has that dim
+
+    def confirmed(self, values: Labelled) -> "TableDirection":
+        """Take the direction from each metric with values outside its range, if that is cheap."""
+        if self.better is None or self.ranges is None or is_lazy(values.data):
+            return self
+        outside = _outside(values, self.ranges)
+        better = self.better.where(~outside) if outside.data.any() else self.better
+        return TableDirection(better, self.as_attr, self.as_coord, None)
+
+    def sign(self, values: Labelled) -> Labelled:
+        """1 where greater is better, -1 where less is, and else NaN. It is lazy if need be."""
+        better = xr.Variable((), np.nan) if self.better is None else self.better
+        if self.better is not None and self.ranges is not None:
+            better = better.where(~_outside(values, self.ranges))
+        sign = better.data * 2.0 - 1
+        return Labelled(DIRECTION, sign if is_lazy(sign) else np.asarray(sign), better.dims)
+
+    def on_attrs(self, attrs: Mapping[str, object]) -> dict[str, object]:
+        rest = {key: value for key, value in attrs.items() if key != DIRECTION}
+        known = self.as_attr and self.better is not None and self.better.data in (0, 1)
+        return rest | {DIRECTION: int(self.better.data)} if known else rest  # type: ignore[union-attr]
+
+    def on_coords(self, coords: Mapping[Hashable, xr.Variable]) -> dict[Hashable, xr.Variable]:
+        rest = {key: coord for key, coord in coords.items() if key != DIRECTION}
+        if self.as_coord and self.better is not None:
+            values = self.better.data
+            attrs = _OURS if is_lazy(values) else _attrs_for(values)
+            rest[DIRECTION] = xr.Variable(self.better.dims, values, attrs, fastpath=True)
+        return rest
+
+
+def direction_of(scores: xr.DataArray, given: Direction | None = None) -> TableDirection:
+    """The direction that was given, or the table's own if arithmetic has not touched it."""
+    better, ranges = _stated(scores), ranges_of(scores)
+    if given is not None:
+        if isinstance(given, Mapping):  # it may leave some metrics to the table
+            better = TableDirection(better, False, True, ranges).confirmed(read(scores, "")).better
+        better, ranges = _given(scores, given, better), None
+    as_attr = (
+        DIRECTION in scores.attrs and better is not None and not (better.ndim or better.chunks)
+    )
+    return TableDirection(better, as_attr, DIRECTION in scores._coords or not as_attr, ranges)
+
+
+def directed(scores: xr.DataArray, given: Direction | None = None) -> xr.DataArray:
+    """A copy of a table that says just what is known."""
+    means = scores.isel(statistic=0) if "statistic" in scores.dims else scores
+    direction = direction_of(scores, given).confirmed(read(means, "scores"))
+    attrs = direction.on_attrs(scores.attrs)
+    if direction.ranges is None:
+        attrs.pop(RANGE, None)
+    scores = scores.drop_vars(DIRECTION, errors="ignore").copy(deep=False)
+    scores.attrs, scores.encoding = attrs, dict(UNTOUCHED)
+    return scores.assign_coords(direction.on_coords({}))
+
+
+def ranges_of(scores: xr.DataArray) -> Labelled | None:
+    if RANGE not in scores.attrs or _MARKS_OF_UNTOUCHED.isdisjoint(scores.encoding):
+        return None
+    dims = ("metric",) if "metric" in scores.dims else ()
+    bounds = _parsed(scores.attrs[RANGE], tuple(_metrics(scores)) or ("",))
+    whole = dims and len(bounds) == scores.sizes["metric"]
+    return Labelled(RANGE, bounds, (*dims, None)) if whole else Labelled(RANGE, bounds[0], (None,))
+
+
+@lru_cache(maxsize=64)
+def _parsed(text: str, metrics: tuple[str, ...]) -> np.ndarray:
+    """Each metric's low and high bound, which may be infinite."""
+    found = json.loads(text)
+    bounds = [found.get(x, [None, None]) if isinstance(found, dict) else found for x in metrics]
+    values = np.array(bounds, float)
+    return np.where(np.isnan(values), [-np.inf, np.inf], values)
+
+
+def _outside(values: Labelled, ranges: Labelled) -> xr.Variable:
+    axes = tuple(i for i, dim in enumerate(values.dims) if dim not in ranges.dims)
+    arrays = [values.data[..., None], ranges.arranged((*values.dims, None))]
+    run = partial(_any_outside, axes)
+    if is_lazy(values.data):
+        found = reduce_blocks([(run, arrays)], axes, operator.or_, np.asarray, (), bool)
+    else:
+        found = run((), *arrays)
+    return xr.Variable(ranges.dims[:-1], found, fastpath=True)
+
+
+def _any_outside(
+    axes: tuple[int, ...], origin: Origin, x: np.ndarray, ranges: np.ndarray
+) -> np.ndarray:
+    x, bounds = x[..., 0].astype(np.result_type(x, np.float32), copy=False), ranges.squeeze(axes)
+    ends = iter([(np.fmin, np.inf), (np.fmax, -np.inf)])
+    each = map_in_threads if x.size > 8 * PARALLEL_WORK else map
+    low, high = each(lambda end: end[0].reduce(x, axes, initial=end[1]), ends)
+    return (low < bounds[..., 0] - _ROUNDING) | (
+        high > bounds[..., 1] * (1 + _ROUNDING) + _ROUNDING
+    )
+
+
+def _metrics(scores: xr.DataArray) -> list[str]:
+    labels = scores._coords.get("metric")
+    return [] if labels is None else np.atleast_1d(labels.values).tolist()
+
+
+def _stated(scores: xr.DataArray) -> xr.Variable | None:
+    coord, attr = scores._coords.get(DIRECTION), scores.attrs.get(DIRECTION)
+    if coord is not None:
+        better, loaded = coord, bool(coord.encoding)
+        ours = coord.attrs.get("comment") == _OURS["comment"]
+        # The variables of a Dataset share one coordinate, so there the attribute decides. A join
+        # keeps the first table's attribute, so after one the coordinate does.
+        if attr is not None and not coord.ndim and "at_first" in coord.attrs:
+            unjoined = coord.values == coord.attrs["at_first"]
+            better = (
+                xr.Variable((), np.array(bool(attr)))
+                if unjoined and coord.values != attr
+                else coord
+            )
+    elif attr is not None and "metric" not in scores.dims:
+        better = xr.Variable((), attr)
+        loaded = "target_kind" in scores.attrs and better.dtype != bool  # True is the caller's
+        ours = loaded and "class_dim" in scores.attrs
+    else:
+        return None
+    # What has no mark is the caller's, or from a file of version 0.1. Loading sets an encoding.
+    if ours and not (isinstance(attr, bool) and not better.ndim):
+        return None if _MARKS_OF_UNTOUCHED.isdisjoint(scores.encoding) else better
+    return None if loaded and not scores.encoding else better
+
+
+def _given(scores: xr.DataArray, given: Direction, stated: xr.Variable | None) -> xr.Variable:
+    metrics, dims = _metrics(scores), ("metric",) if "metric" in scores.dims else ()
+    if isinstance(given, xr.DataArray):
+        given = given.to_series().to_dict() if given.dims == ("metric",) else given.values.tolist()
+    if isinstance(given, Mapping):
+        if unknown := [name for name in given if name not in metrics]:
+            raise ValueError(f"{DIRECTION} names {unknown[0]!r}, but the metrics are {metrics}")
+        rest = np.broadcast_to(np.nan if stated is None else stated.values, len(metrics))
+        values = np.array([given.get(name, x) for name, x in zip(metrics, rest, strict=True)])
+        values = values if dims else values[0]
+    else:
+        values = np.array(given)
+    valid = values.dtype.kind in "biuf" and np.isin(values[values == values], (0, 1)).all()
+    if not valid or values.shape not in ((), tuple(scores.sizes[dim] for dim in dims)):
+        raise ValueError(
+            f"{DIRECTION} must be True, False, or a list or dict with one for each metric, not "
+            f"{given!r}"
+        )
+    return xr.Variable(dims[: values.ndim], values)

@@ -1,0 +1,113 @@
+"""The decorators of public functions, which show their keywords and take several arrays at once."""
+
+import inspect
+from collections.abc import Callable, Hashable, Mapping
+from functools import wraps
+from typing import ParamSpec, TypeVar, cast, get_args
+
+import xarray as xr
+
+from .._input.containers import common_keys, is_models, read, stacked
+from .._input.keywords import DEFAULTS
+from .results import axis, labelled_result
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def public(
+    without: tuple[str, ...] = (), each_model: bool = False, **defaults: object
+) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Make Datasets give a Dataset, and with `each_model`, make a dict give a dim `model`.
+
+    A function's `**options` become its real keywords, less those that it is `without`.
+    """
+
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        @wraps(function)
+        def apply(*args: P.args, **kwargs: P.kwargs) -> R:
+            if not known.issuperset(kwargs):
+                refuse_unknown(apply, kwargs)
+            for x in (*args, *kwargs.values()):
+                if type(x) is xr.Dataset:
+                    return _each(apply, args, kwargs, lambda x: type(x) is xr.Dataset, _dataset)
+                if each_model and is_models(x):
+                    return _each(apply, args, kwargs, is_models, stack_models)
+            return function(*args, **kwargs)
+
+        known = frozenset(inspect.signature(spell_out(apply, without, defaults)).parameters)
+        return apply
+
+    return decorate
+
+
+def spell_out(
+    function: Callable[P, R], without: tuple[str, ...] = (), defaults: Mapping[str, object] = {}
+) -> Callable[P, R]:
+    """Show the keys of `**options: Unpack[...]` as parameters, to `help` and to scikit-learn."""
+    signature = inspect.signature(function, eval_str=True)
+    *parameters, last = signature.parameters.values()
+    if last.kind is last.VAR_KEYWORD:
+        defaults = {**DEFAULTS._asdict(), **defaults}
+        hints = get_args(last.annotation)[0].__annotations__
+        for name in [name for name in hints if name not in without]:
+            options = {"default": defaults.get(name), "annotation": hints[name]}
+            parameters.append(inspect.Parameter(name, last.KEYWORD_ONLY, **options))
+        vars(function)["__signature__"] = signature.replace(parameters=parameters)
+        function.__annotations__ = {
+            x.name: x.annotation for x in parameters if x.annotation is not x.empty
+        }
+        function.__annotations__["return"] = signature.return_annotation
+    return function
+
+
+def refuse_unknown(function: Callable[..., object], options: Mapping[str, object]) -> None:
+    known = inspect.signature(function).parameters
+    for key in options.keys() - known.keys():
+        choices = ", ".join(name for name, x in known.items() if x.default is not x.empty)
+        raise TypeError(f"unknown keyword {key!r}: {function.__name__} takes {choices}")
+
+
+def _each(
+    function: Callable[..., R],
+    args: tuple[object, ...],
+    kwargs: Mapping[str, object],
+    is_several: Callable[[object], bool],
+    join: Callable[[Mapping[Hashable, xr.DataArray]], object],
+) -> R:
+    def part(x: object, key: Hashable) -> object:
+        return cast(Mapping[Hashable, object], x)[key] if is_several(x) else x
+
+    several = [x for x in (*args, *kwargs.values()) if isinstance(x, Mapping) and is_several(x)]
+    results = {}
+    for key in common_keys(*several):
+        try:
+            results[key] = function(
+                *(part(x, key) for x in args), **{k: part(x, key) for k, x in kwargs.items()}
+            )
+        except ValueError as error:
+            raise ValueError(f"for {key!r}: {error}") from error
+    first = next(iter(results.values()))
+    if isinstance(first, tuple):
+        parts = zip(*cast(Mapping[Hashable, tuple[xr.DataArray]], results).values(), strict=True)
+        return cast(R, tuple(join(dict(zip(results, each, strict=True))) for each in parts))
+    whole = isinstance(first, xr.DataArray)  # a Dataset cannot hold dicts or Datasets
+    return cast(R, join(cast(Mapping[Hashable, xr.DataArray], results)) if whole else results)
+
+
+def _dataset(results: Mapping[Hashable, xr.DataArray]) -> xr.Dataset:
+    renamed = [x.rename(key) for key, x in results.items()]
+    return xr.merge(renamed, "minimal", "exact", combine_attrs="override").drop_attrs(deep=False)
+
+
+def stack_models(members: Mapping[Hashable, xr.DataArray], name: str = "scores") -> xr.DataArray:
+    """DataArrays on a new dim `model`, matched by their labels."""
+    first, *others = members.values()
+    joined = stacked([read(x, f"{name}[{key!r}]") for key, x in members.items()], name, "model")
+    attrs = {
+        k: v for k, v in first.attrs.items() if all(repr(x.attrs.get(k)) == repr(v) for x in others)
+    }
+    axes = [axis("model", list(members))]
+    return labelled_result(
+        joined.data, joined.dims, joined, axes, first.name, attrs, first.encoding
+    )

@@ -1,0 +1,224 @@
+"""Building results: DataArrays that line up with their input, and save to netCDF and zarr."""
+
+import json
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from xarray.core.indexing import PandasIndexingAdapter
+from xarray.indexes import PandasIndex
+
+from .._blocks import DuckArray, is_lazy
+from .._input.align import level_names
+from .._input.arrays import CATEGORIES, LEVEL, NO_LABELS, ZONE, Dims, Labelled
+from .._input.indexes import as_index, is_cftime, is_ordered, plain
+
+DIRECTION = "greater_is_better"
+_DATA_ARRAY_SLOTS = ("_variable", "_coords", "_name", "_indexes", "_close")
+
+Attrs = Mapping[str, object]
+
+
+class Coordinate(NamedTuple):
+    """A coordinate that is no index. Making a Variable from this is faster than copying one."""
+
+    dims: Dims
+    values: DuckArray
+    attrs: Attrs
+
+
+class Axis(NamedTuple):
+    """One dim's coordinates, ready to be put on any number of results."""
+
+    dim: Hashable
+    indexes: Mapping[Hashable, tuple[PandasIndex, xr.Variable]]
+    others: Mapping[Hashable, Coordinate]
+
+
+class _OneDirection(xr.Variable):
+    """A scalar direction, which must not keep two metrics' results out of one Dataset.
+
+    xarray merges by these methods, but concatenates by `equals`, which tells directions apart.
+    """
+
+    __slots__ = ()
+
+    def broadcast_equals(self, other: object, equiv: object = None) -> bool:
+        return not np.ndim(other)  # type: ignore[arg-type]
+
+    no_conflicts = broadcast_equals
+
+    def set_dims(self, dim: Mapping[Hashable, int], shape: object = None) -> xr.Variable:
+        return super().set_dims(dim, shape) if len(dim) else self  # a merge begins with this
+
+
+def axis(
+    dim: Hashable, labels: Iterable[object], others: Mapping[Hashable, Coordinate] = {}
+) -> Axis:
+    """A new dim, with its labels as a file holds them."""
+    index = as_index(labels)
+    if isinstance(index, pd.MultiIndex):
+        return _levels(dim, index)
+    attrs, index = _order_of(index), plain(index)
+    if not (isinstance(index, pd.RangeIndex) or is_cftime(index)):
+        values = index.to_numpy(copy=True)
+        values.flags.writeable = False  # results share them
+        index = pd.Index(values, values.dtype, copy=False)
+    wrapped, variable = _indexed(dim, dim, index, index.dtype)
+    variable.attrs = attrs
+    return Axis(dim, {dim: (wrapped, variable)}, others)
+
+
+def _order_of(index: pd.Index) -> dict[str, object]:
+    """The attribute that keeps the order of ordered categories. Times have theirs by nature."""
+    categories = plain(index.categories) if is_ordered(index) else None
+    if categories is None or categories.dtype.kind in "mM" or is_cftime(categories):
+        return {}
+    return {CATEGORIES: json.dumps(categories.tolist())}
+
+
+def _indexed(
+    dim: Hashable, name: Hashable, index: pd.Index, dtype: np.dtype
+) -> tuple[PandasIndex, xr.Variable]:
+    index = xr.CFTimeIndex(index) if is_cftime(index) and type(index) is pd.Index else index.view()
+    index.name = name
+    wrapped = PandasIndex(index, dim, dtype, fastpath=True)
+    return wrapped, _variable(xr.IndexVariable, (dim,), PandasIndexingAdapter(index, dtype), None)
+
+
+def _levels(dim: Hashable, index: pd.MultiIndex) -> Axis:
+    levels = {}
+    for i, name in enumerate(level_names(index, dim)):
+        level = index.get_level_values(i)
+        levels[name] = Coordinate((dim,), plain(level).to_numpy(), {LEVEL: i, **_order_of(level)})
+    return Axis(dim, {}, levels)
+
+
+def _kept_axis(
+    dim: Hashable, name: Hashable, index: pd.Index, attrs: Attrs, from_xarray: bool
+) -> Axis:
+    """An input's index. It keeps its dtype if it is `from_xarray`, so that the two still align."""
+    if isinstance(index, pd.MultiIndex):
+        return _levels(dim, index)
+    index, attrs = plain(index) if CATEGORIES in attrs else index, {**attrs, **_order_of(index)}
+    zone, dtype, as_text = getattr(index, "tz", None), np.dtype(object), False
+    if isinstance(index.dtype, np.dtype) and index.dtype.kind != "O":
+        dtype = index.dtype
+    elif zone is not None:
+        attrs, as_text = {**attrs, ZONE: _zone_name(zone)}, from_xarray
+        index, dtype = (index, dtype) if from_xarray else (plain(index), plain(index).dtype)
+    elif isinstance(index, pd.IntervalIndex | pd.PeriodIndex):
+        as_text = True
+    elif _is_text(index) or is_cftime(index):
+        index = index.astype(object, copy=False)
+    elif (saved := plain(index)).dtype.kind == "O" and (from_xarray or not saved.equals(index)):
+        as_text = True
+    else:
+        index, dtype = saved, saved.dtype
+    wrapped, variable = _indexed(dim, name, index, dtype)
+    if attrs or as_text:  # it becomes text only in a file, so that the result still lines up
+        variable.attrs, variable.encoding = attrs, {"dtype": "U"} if as_text else {}
+    return Axis(dim, {name: (wrapped, variable)}, {})
+
+
+def _is_text(index: pd.Index) -> bool:
+    """Whether all but the blanks are text. A file holds those as empty text."""
+    return index.inferred_type == "string" or pd.api.types.infer_dtype(index) == "string"
+
+
+def _zone_name(zone: object) -> str:
+    name = str(zone)
+    return name if "(" not in name else "dateutil/" + name.split("zoneinfo/")[-1].strip("')")
+
+
+def labelled_result(
+    data: DuckArray,
+    dims: Dims,
+    source: Labelled | None = None,
+    axes: Sequence[Axis] = (),
+    name: Hashable | None = None,
+    attrs: Attrs | None = None,
+    encoding: Attrs | None = None,
+) -> xr.DataArray:
+    """`data` with the new `axes`, and with the coordinates of `source` that fit its other dims."""
+    variables: dict[Hashable, xr.Variable] = {}
+    indexes: dict[Hashable, xr.Index] = {}
+    if source is not None and source.labels is not NO_LABELS:
+        kept = set(dims).difference([new.dim for new in axes])
+        axes = [*_kept_axes(source, kept, dims), *axes]
+    for new in axes:
+        # Even an index can be renamed, so no two results may hold the same one.
+        for key, (shared, coord) in new.indexes.items():
+            index = shared.index.view()
+            indexes[key] = PandasIndex(index, shared.dim, shared.coord_dtype, fastpath=True)
+            parts = coord._dims, coord._data, coord._attrs, coord._encoding
+            variables[key] = _variable(xr.IndexVariable, *parts)
+        for key, (along, values, coord_attrs) in new.others.items():
+            if key == DIRECTION and not along and type(values) is np.ndarray:
+                values = values.copy() if values.flags.writeable else values
+                variables[key] = _variable(_OneDirection, (), values, coord_attrs)
+            else:
+                variables[key] = _variable(xr.Variable, along, values.copy(), coord_attrs)
+    if len(set(dims)) < len(dims):
+        raise ValueError(
+            f"the result would have the dims {dims}: rename the input's dim that is repeated there"
+        )
+    data = np.asarray(data) if isinstance(data, np.generic) else data
+    variable = _variable(xr.Variable, dims, data, attrs, encoding)
+    result = object.__new__(xr.DataArray)
+    for slot, value in zip(
+        _DATA_ARRAY_SLOTS, (variable, variables, name, indexes, None), strict=True
+    ):
+        object.__setattr__(result, slot, value)
+    return result
+
+
+def _variable(
+    kind: type[xr.Variable],
+    dims: Dims,
+    data: object,
+    attrs: Attrs | None,
+    encoding: Attrs | None = None,
+) -> xr.Variable:
+    """The usual constructors would check everything again, and double the cost of a small score."""
+    variable = object.__new__(kind)
+    variable._dims, variable._data = dims, data  # type: ignore[assignment]
+    variable._attrs = dict(attrs) if attrs else None
+    variable._encoding = dict(encoding) if encoding else None
+    return variable
+
+
+def _kept_axes(source: Labelled, kept: set[Hashable], dims: Dims) -> Iterable[Axis]:
+    labels = source.labels
+    for key, coord in labels.coords.items():
+        if not kept.issuperset(coord.dims) or (key in dims and coord.dims != (key,)):
+            continue
+        if key in labels.keys and LEVEL not in coord.attrs:
+            yield _kept_axis(coord.dims[0], key, as_index(coord.values), coord.attrs, True)
+        else:
+            yield Axis(None, {}, {key: _savable(coord)})
+    for dim, index in labels.indexes.items():
+        if dim in kept:
+            attrs = labels.attrs.get(dim)
+            yield _kept_axis(dim, dim, index, attrs or {}, attrs is not None)
+
+
+def like(
+    source: Labelled, data: DuckArray, original: object, attrs: Attrs | None = None
+) -> xr.DataArray:
+    """A result with the shape of `source`, and the dim order of the `original` it was read from."""
+    dims, attrs = source.dims, {**(attrs or {}), "class_dim": str(source.dims[-1])}
+    if isinstance(original, xr.DataArray) and original.dims != dims:
+        data, dims = data.transpose([dims.index(dim) for dim in original.dims]), original.dims
+    return labelled_result(data, dims, source, attrs=attrs)
+
+
+def _savable(coord: xr.Variable) -> Coordinate:
+    values = coord.data
+    if is_lazy(values) or (isinstance(coord.dtype, np.dtype) and coord.dtype.kind not in "OU"):
+        return Coordinate(coord.dims, values, coord.attrs)
+    labels = pd.Index(values if coord.ndim == 1 else np.ravel(coord.values))
+    attrs = {**coord.attrs, **_order_of(labels)}
+    return Coordinate(coord.dims, plain(labels).to_numpy().reshape(coord.shape), attrs)

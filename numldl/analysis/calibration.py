@@ -1,0 +1,195 @@
+"""Looking into a model's calibration, and mending it."""
+
+import math
+from collections.abc import Generator
+from functools import partial
+from typing import Unpack
+
+import numpy as np
+import xarray as xr
+
+from .._input.arrays import Data, Labelled
+from .._input.keywords import RowKeywords, checked
+from .._kernels.graph.expressions import Column, Expr, largest, total
+from .._kernels.graph.kinds import Labels, Logits, Side
+from .._kernels.simd.elementary import exp, log_ratio
+from .._kernels.simd.values import maximum, narrow, where
+from .._output.public import public
+from .._output.results import axis, labelled_result
+from ..metrics.calibration import Mode
+from ..scoring.definition import METRICS, Metric
+from ..scoring.faults import place
+from ..scoring.plan import plan_for, read_call
+from ..scoring.requests import Request, Requests, parse, request
+from ..scoring.state import Sums
+
+_MASKED = -1e15  # a logit so far below the largest is a class that cannot be
+_MOST_PASSES = 100
+
+
+@public(without=("eps",))
+def reliability(
+    D: Data, D_pred: Data, bins: int = 15, mode: Mode = "top", **options: Unpack[RowKeywords]
+) -> xr.Dataset:
+    """The bins behind :func:`calibration_error`.
+
+    Parameters
+    ----------
+    D, D_pred, bins, mode, **options
+        As there.
+
+    Returns
+    -------
+    xarray.Dataset
+        The mean ``confidence`` and ``outcome``, which are NaN in an empty bin, and the ``count`` or
+        weight of rows, over ``bin`` (its centre), and over ``class`` if that is the mode.
+
+    Examples
+    --------
+    >>> bins = reliability([0, 1, 0], [[0.9, 0.1], [0.9, 0.1], [0.6, 0.4]], 5)
+    >>> bins.outcome.values, bins["count"].values
+    (array([nan, nan, 1. , nan, 0.5]), array([0., 0., 1., 0., 2.]))
+    """
+    requests = Requests((request(METRICS["calibration_error"], {"bins": bins, "mode": mode}),))
+    keywords = checked(options)
+    plan = plan_for(read_call(("D", "D_pred"), D, D_pred, requests, keywords), requests, keywords)
+    layout, ((n,),) = plan.layout, plan.layout.terms.sizes
+    labels = {"class": layout.scale.shown_index} if mode == "classwise" else {}
+    labels["bin"] = (np.arange(n) + 0.5) / n
+    data = plan.reduced(partial(_bins, mode), (*map(len, labels.values()), 3))
+    dims, axes = (*layout.dims, *labels), [*layout.axes, *map(axis, labels, labels.values())]
+    variables = {
+        name: labelled_result(data[..., i], dims, layout.frame, axes)
+        for i, name in enumerate(["confidence", "outcome", "count"])
+    }
+    # SciPy's netCDF writer would take an attribute named "mode" for that of its file.
+    return xr.Dataset(variables, attrs={**layout.attrs, "binning": mode, "bins": n})
+
+
+def _bins(mode: Mode, sums: Sums) -> np.ndarray:
+    found, order = sums.of_request(0), sums.scale.shown
+    with np.errstate(invalid="ignore", over="ignore"):
+        means = [found[name] / found["count"] for name in ("confidence", "outcome")]
+        bins = np.stack([*means, np.ldexp(found["count"], sums.exponent)], -1)
+    bins[np.isnan(found["rows"])] = np.nan
+    return bins if mode == "top" or order is None else bins[..., order, :, :]
+
+
+@public(without=("eps", "by"), pred_kind="logits")
+def fit_temperature(target: Data, logits: Data, **options: Unpack[RowKeywords]) -> xr.DataArray:
+    """The T that minimises the cross-entropy of ``logits / T``.
+
+    It takes some five passes over the input, with no copy. Lazy input is read at once.
+
+    Parameters
+    ----------
+    target, logits : array_like, DataFrame, DataArray or dict
+        As in :func:`score`. ``pred_kind`` may be ``"binary_logits"``.
+    **options
+        The keywords of :func:`score`, but ``reduction``, ``eps`` and ``by``.
+
+    Returns
+    -------
+    xarray.DataArray
+        One T for each model, or other dim that is not reduced. It is NaN if a row is missing,
+        unless ``skipna``.
+
+    Raises
+    ------
+    ValueError
+        If no finite T above 0 is best.
+
+    Examples
+    --------
+    >>> fit_temperature([0.8, 0.2], [2 * math.log(4), 0.0]).round(6).item()
+    2.0
+    """
+    keywords = checked({"pred_kind": "logits", **options})
+    if keywords.pred_kind not in ("logits", "binary_logits"):
+        raise ValueError(f"fit_temperature takes logits or binary_logits, not {keywords.pred_kind}")
+    inputs = read_call(("target", "logits"), target, logits, parse("cross_entropy"), keywords)
+    kept = tuple(dim for dim in inputs.dims if dim not in inputs.reduced)
+    # The kernel reads each row's 1 / T from this array, which the searches write to.
+    sharpness = Labelled("1 / T", np.zeros([inputs.frame.size(dim) for dim in kept]), kept)
+    plan = plan_for(
+        inputs._replace(along={**inputs.along, "columns": sharpness}), _MOMENTS, keywords
+    )
+    frame, result = plan.layout.frame, np.empty(sharpness.data.shape)
+    tolerance = 1e-3 if any(x.data.dtype.itemsize <= 4 for _, x in inputs.pairs) else 1e-6
+    searches = {}
+    for cell in np.ndindex(result.shape):
+        where = place(kept, (0,) * len(kept), cell, frame.labels.indexes).replace("at", "for", 1)
+        searches[cell] = _search(tolerance, where)
+        next(searches[cell])
+    while searches:
+        moments = plan.sums().finish()
+        for cell, search in list(searches.items()):
+            try:
+                sharpness.data[cell] = search.send(moments[cell].tolist())
+            except StopIteration as end:
+                result[cell] = end.value
+                del searches[cell]
+    attrs = {"target_kind": plan.layout.attrs["target_kind"]}
+    return labelled_result(result, kept, frame, (), "temperature", attrs)
+
+
+def _moment(which: int, u: Side, v: Side) -> Expr:
+    """One of four moments of a logit's depth below the largest in its row.
+
+    They are its mean and its variance under the model, its mean under the target, and the target's
+    mass on classes that cannot be.
+    """
+    if isinstance(v, Logits):
+        shifted = v.shifted
+    else:
+        shifted = where(v.p > 0.0, log_ratio(maximum(v.p, v.tiny), largest(v.p)), -math.inf)
+    possible, depth = shifted > _MASKED, -maximum(shifted, _MASKED)
+    weight = where(possible, exp(shifted * narrow(Column(0))), 0.0)
+    mean = total(weight * depth) / total(weight)
+    variance = total(weight * depth * depth) / total(weight) - mean**2
+    if isinstance(u, Labels) and isinstance(v, Logits):
+        wanted = v.peak - v.key_at(u.top)
+        return (mean, variance, wanted, where(wanted < -_MASKED, 0.0, 1.0))[which]
+    wanted, impossible = total(u.positive * depth), total(where(possible, 0.0, u.positive))
+    return (mean, variance, wanted, impossible)[which]
+
+
+_MOMENTS = Requests(tuple(Request(str(i), Metric(str(i), partial(_moment, i))) for i in range(4)))
+
+
+def _search(tolerance: float, where: str) -> Generator[float, list[float], float]:
+    """Yield each 1 / T to try, receive its moments, and at last return T.
+
+    The cross-entropy is convex in 1 / T, and least where the two mean depths are equal.
+    """
+    sharpness, low, high = 0.0, 0.0, math.inf
+    for _ in range(_MOST_PASSES):
+        mean, variance, wanted, impossible = moments = yield sharpness
+        if any(map(math.isnan, moments)):
+            return math.nan
+        if sharpness == 0:
+            _require_a_minimum(mean, wanted, impossible, where)
+        low, high = (sharpness, high) if mean > wanted else (low, sharpness)
+        # This is Newton's step for the root of the mean's reciprocal, which is nearly straight.
+        step = (wanted**-0.5 * mean**1.5 - mean) * 2 / variance if variance > 0 else math.inf
+        if abs(step) <= tolerance * sharpness:  # the error left is its square
+            return 1 / (sharpness + step)
+        sharpness += step
+        if not low < sharpness < high:
+            middle = math.sqrt(high * max(low, high / 16))
+            sharpness = max(4 * low, 1e-9) if high == math.inf else middle
+    return 1 / sharpness
+
+
+def _require_a_minimum(mean: float, wanted: float, impossible: float, where: str) -> None:
+    if impossible > 0:
+        cause = "the target has mass on classes that the logits mask, so every T gives infinity"
+    elif wanted <= 0:
+        cause = "the target is always on the largest logit, so the lower T is, the better"
+    elif wanted >= mean * (1 - 1e-9):
+        cause = "the logits are no better than uniform, so the higher T is, the better"
+    else:
+        return
+    raise ValueError(
+        f"no finite temperature is best{where}: {cause}. Fit it on more or other rows."
+    )

@@ -1,0 +1,98 @@
+"""Skill against a reference forecast."""
+
+from functools import partial
+from typing import Unpack
+
+import numpy as np
+import xarray as xr
+
+from .._blocks import Origin, Part
+from .._input.arrays import Data
+from .._input.keywords import Kind, RowKeywords, check_kind, checked
+from .._output.direction import of_metrics
+from .._output.public import public
+from .._output.results import axis
+from ..scoring.block import BlockScorer
+from ..scoring.plan import plan_for, read_call, simplified
+from ..scoring.requests import Metrics, parse
+from ..scoring.state import Sums, side_by_side
+from ..scoring.terms import SCORES
+
+
+@public()
+def skill_score(
+    target: Data,
+    pred: Data,
+    reference: Data,
+    metrics: Metrics = None,
+    *,
+    reference_kind: Kind | None = None,
+    **options: Unpack[RowKeywords],
+) -> xr.DataArray:
+    """How much of the way from a reference's score to a perfect one a prediction goes.
+
+    That is (s - r) / (perfect - r), from scores over the rows that both have: 1 is perfect, and 0
+    is no better than the reference. The perfect score is that of the target itself, so for the
+    cross-entropy of soft targets it is their entropy.
+
+    Parameters
+    ----------
+    target, pred, metrics
+        As in :func:`score`.
+    reference : array_like, DataFrame or DataArray
+        One prediction to beat, such as the mean distribution.
+    reference_kind : str, optional
+        What it holds. By default that is decided as for a prediction without ``pred_kind``.
+    **options
+        The keywords of :func:`score`, but ``reduction``. Missing rows are always left out.
+
+    Returns
+    -------
+    xarray.DataArray
+        As from :func:`score`. Greater is better, and a perfect reference gives NaN.
+
+    Examples
+    --------
+    >>> forecast = [[0.9, 0.1], [0.2, 0.8], [0.3, 0.7]]
+    >>> skill_score([0, 1, 1], forecast, [0.5, 0.5], "brier").values.round(3)
+    array([0.813])
+    """
+    requests, keywords = parse(metrics), checked({**options, "skipna": False})
+    other = reference, check_kind(reference_kind, "reference_kind")
+    inputs = read_call(("target", "pred"), target, pred, requests, keywords, other)
+    plan, parts = plan_for(inputs, requests, keywords), list[Part[Sums]]()
+    assert plan.scorer_for
+    assert inputs.reference
+    values = simplified(inputs.reference.arranged((*inputs.dims, inputs.class_dim)))
+    for (truth, _), scorer, arrays in zip(inputs.pairs, plan.scorers, plan.arrays, strict=True):
+        three = [scorer, *(plan.scorer_for((truth, x)) for x in (inputs.reference, truth))]
+        parts.append((partial(_on_shared_rows, three), [values, *arrays]))
+    layout = plan.layout
+    data = plan.reduced(_skill, (layout.terms.n_columns,), parts)
+    labels = [label for label, _ in layout.terms.columns(layout.scale.shown_index)]
+    attrs = {"skipna": 1, "reference_kind": inputs.reference.kind}
+    return layout.labelled(
+        data, [axis("metric", labels, of_metrics([True] * len(labels)))], "skill", attrs
+    )
+
+
+def _on_shared_rows(
+    scorers: list[BlockScorer], origin: Origin, reference: np.ndarray, *blocks: np.ndarray
+) -> Sums:
+    """The sums of the prediction, the reference and the target itself, on a new first dim."""
+    target, pred, *rest = blocks
+    shape = np.broadcast_shapes(target.shape[:-1], pred.shape[:-1])
+    sides = [pred, *(np.broadcast_to(x, (*shape, x.shape[-1])) for x in (reference, target))]
+    runs = [(scorer, (target, x, *rest)) for scorer, x in zip(scorers, sides, strict=True)]
+    sums = [scorer.sums(origin, *arrays) for scorer, arrays in runs]
+    if any(np.isnan(x.arrays[SCORES]).any() for x in sums):
+        shared = np.logical_and(*(scorer.present(*arrays) for scorer, arrays in runs[:2]))
+        sums = [scorer.sums(origin, *arrays, only=shared) for scorer, arrays in runs]
+    return side_by_side(sums, "prediction")
+
+
+def _skill(sums: Sums) -> np.ndarray:
+    score, reference, perfect = sums.finish()
+    no_room = np.isclose(perfect, reference, rtol=1e-12, atol=1e-14)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return (score - reference) / np.where(no_room, np.nan, perfect - reference) + 0.0

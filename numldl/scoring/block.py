@@ -1,0 +1,241 @@
+"""Scoring one block of NumPy arrays: the whole input, a dask task's part, or a batch."""
+
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import reduce
+
+import numpy as np
+
+from .._blocks import Chunks, Origin, is_lazy, leading_shape, pieces, split
+from .._input.arrays import NO_LABELS, Dims, Labelled
+from .._input.indexes import as_index
+from .._input.inputs import MatchedInputs, Pair
+from .._input.keywords import Keywords
+from .._input.scale import Scale
+from .._kernels.rowwise import outside
+from .._kernels.rowwise.evaluate import accumulate, repeatable, tabulate
+from .._kernels.rowwise.launch import BadRow, Constants, Rows
+from .._kernels.rowwise.planning import Computation
+from .._lookup import Lookup
+from . import faults
+from .groups import Grouping
+from .state import Sums
+from .terms import Terms, use_class_vectors
+
+_PIECE = 1 << 19  # rows whose groups are written out at a time
+_AS_GIVEN, _NO_VECTORS = Lookup(), Constants().class_vectors
+
+
+class BlockScorer:
+    """Scores one pair of sides. Every dask task carries it, so it holds none of the rows.
+
+    Its blocks are those of `MatchedInputs.arrays`, with the keys of the `groupings` last.
+    """
+
+    def __init__(
+        self,
+        inputs: MatchedInputs,
+        pair: Pair,
+        scale: Scale,
+        terms: Terms,
+        keywords: Keywords,
+        functions: Mapping[str, outside.RowFunction] = {},
+        groupings: Sequence[Grouping] = (),
+        class_vectors: np.ndarray | None = None,
+    ) -> None:
+        self.target, self.pred = pair[0].emptied(), pair[1].emptied()
+        self.scale, self.terms, self.functions = scale, terms, functions
+        self.along, self.ignore_index = tuple(inputs.along), keywords.ignore_index
+        self.groups = [(len(x.labels), x.lookup) for x in groupings]
+        self.axes, kinds = inputs.axes, (self.target.kind, self.pred.kind)
+        kept = [dim for dim in inputs.dims if dim not in inputs.reduced]
+        self.cells = (*kept, *[x.dim for x in groupings])
+        how = kinds, scale.size, terms.least_eps, keywords.validate, keywords.skipna, scale.even
+        self.kernels = [(Computation(formulas, *how), x) for formulas, x in terms.kernels]
+        if class_vectors is None:
+            needed = [use_class_vectors(formulas, kinds) for formulas, _ in terms.kernels]
+            class_vectors = scale.vectors if any(needed) else _NO_VECTORS
+        self.class_vectors = class_vectors
+        # Messages name a row by these. Lazy tasks give positions, since labels are long.
+        self.dims = tuple([d if d in pair[0].dims + pair[1].dims else None for d in inputs.dims])
+        self.indexes, sides = inputs.frame.labels.indexes, (*pair, *inputs.along.values())
+        if self.indexes and any(is_lazy(x.data) for x in (*sides, *(x.keys for x in groupings))):
+            self.indexes = {}
+
+    def sums(self, origin: Origin, *blocks: np.ndarray, only: np.ndarray | None = None) -> Sums:
+        """Sum over the reduced dims. With `only`, leave out other rows, and undefined scores."""
+        blocks = blocks if only is None else (*blocks, only)
+        if not self.groups or (len(self.groups) == 1 and not callable(self.groups[0][1])):
+            return self._sums(origin, blocks)
+        shape = leading_shape(blocks)
+        chunks: Chunks = [(length,) for length in shape]
+        for axis in sorted(self.axes, key=shape.__getitem__)[-1:]:
+            n_rows = max(1, math.prod(shape[i] for i in self.axes))
+            chunks[axis] = split(shape[axis], max(1, _PIECE * shape[axis] // n_rows))
+        return reduce(Sums.merge, (self._sums(*piece) for piece in pieces(origin, blocks, chunks)))
+
+    def _sums(self, origin: Origin, blocks: Sequence[np.ndarray]) -> Sums:
+        skipna = len(blocks) > 2 + len(self.along) + len(self.groups)
+        found, exponent = [], 0
+        try:
+            for computation, rows, constants in self.operands(origin, blocks):
+                computation = computation._replace(skipna=True) if skipna else computation
+                found.append(accumulate(computation, rows, constants, self.axes, exponent))
+                if rows.weights is not None and len(found) == 1:
+                    heaviest = found[0][0][..., 1, :].max(initial=0)
+                    if heaviest and not 1e-100 < heaviest < 1e100:
+                        exponent = math.frexp(heaviest)[1] if heaviest < math.inf else 1024
+                        found[0] = accumulate(computation, rows, constants, self.axes, exponent)
+        except BadRow as bad:
+            raise self.explain(bad, self._place(origin, bad), blocks) from None
+        scores = found[0][0] if len(found) == 1 else np.concatenate([x[0] for x in found], -1)
+        arrays = [scores, *(keyed for x in found for keyed in x[1:])]
+        return _named(
+            self.terms, self.scale, self.cells, [n for n, _ in self.groups], exponent, arrays
+        )
+
+    def repeated(
+        self, blocks: Sequence[np.ndarray]
+    ) -> tuple[Rows, Callable[[np.ndarray, np.ndarray], Sums] | None]:
+        """The rows as the kernel gets them, and any quick `sums` for others of their layout."""
+        (computation, rows, constants), *others = self.operands((), blocks)
+        if others or (again := repeatable(computation, rows, constants)) is None:
+            return rows, None
+        terms, scale, shapes = self.terms, self.scale, self.terms.shapes
+        if max(map(len, shapes.values())) > 1:
+            return rows, lambda u, v: _named(terms, scale, (), [], 0, again(u, v))
+        return rows, lambda u, v: Sums(dict(zip(shapes, again(u, v))), terms, scale)  # noqa: B905
+
+    def table(self, origin: Origin, *blocks: np.ndarray) -> np.ndarray:
+        """Each row's scores, as (..., column)."""
+        try:
+            tables = [tabulate(*operands) for operands in self.operands(origin, blocks)]
+        except BadRow as bad:
+            raise self.explain(bad, self._place(origin, bad), blocks) from None
+        return tables[0] if len(tables) == 1 else np.concatenate(tables, -1)
+
+    def present(self, *blocks: np.ndarray) -> np.ndarray:
+        """Whether each row counts and is not missing. The blocks must have been checked."""
+        checks = self.kernels[0][0]._replace(formulas=outside.check_rows)
+        return tabulate(checks, *self.rows(blocks)) >= 0
+
+    def operands(
+        self, origin: Origin, blocks: Sequence[np.ndarray]
+    ) -> list[tuple[Computation, Rows, Constants]]:
+        """What each call of the kernel takes."""
+        (rows, given), by_slice, n_slices = self.rows(blocks), _AS_GIVEN, None
+        if self.functions:
+            columns = outside.apply(self.functions, self.kernels[0][0], rows, given)
+            rows = rows._replace(columns=columns)
+        if self.groups:
+            slices, by_slice = self._slices(origin, blocks)
+            rows, n_slices = rows._replace(slices=slices), math.prod(n for n, _ in self.groups)
+        fixed = self.class_vectors, given.target, given.pred, by_slice, n_slices
+        return [(computation, rows, Constants(x, *fixed)) for computation, x in self.kernels]
+
+    def rows(self, blocks: Sequence[np.ndarray]) -> tuple[Rows, Constants]:
+        """The blocks as the kernel takes them, but for the slices, with their constants."""
+        target, pred, of_target, of_pred = blocks[0], blocks[1], _AS_GIVEN, _AS_GIVEN
+        weights, where = weights_and_where(self.target, self.along, self.ignore_index, blocks)
+        for only in blocks[2 + len(self.along) + len(self.groups) :]:
+            where = only if where is None else where & only
+        if self.target.kind == "labels":
+            target, of_target = self.scale.lookup(target, self.target.vocabulary)
+        if self.pred.kind == "labels":
+            pred, of_pred = self.scale.lookup(pred, self.pred.vocabulary)
+        columns = blocks[2 + self.along.index("columns")] if "columns" in self.along else None
+        constants = Constants(self.kernels[0][1], self.class_vectors, of_target, of_pred)
+        return Rows(target, pred, weights, where, None, columns), constants
+
+    def _slices(self, origin: Origin, blocks: Sequence[np.ndarray]) -> tuple[np.ndarray, Lookup]:
+        """One key for all the groupings together, and its lookup."""
+        keys, (_, first) = blocks[2 + len(self.along) :], self.groups[0]
+        if len(self.groups) == 1 and not callable(first):
+            return keys[0], first
+        combined = None
+        for (size, lookup), x in zip(self.groups, keys, strict=False):
+            found = (
+                lookup(origin, leading_shape(blocks), x)
+                if callable(lookup)
+                else lookup.positions(x)
+            )
+            if not callable(lookup):
+                found = np.where((found >= 0) & (found < size), found, -1).astype(np.int64)
+            if combined is not None:
+                found = np.where((combined < 0) | (found < 0), -1, combined * size + found)
+            combined = found
+        return np.asarray(combined), _AS_GIVEN
+
+    def _place(self, origin: Origin, bad: BadRow) -> str:
+        return faults.place(self.dims, origin, bad.index, self.indexes)
+
+    def explain(self, bad: BadRow, where: str, blocks: Sequence[np.ndarray]) -> ValueError:
+        if bad.culprit == "weights":
+            return faults.bad_weight(where, faults.row_at(blocks[2], bad.index)[0])
+        side, block = (
+            (self.target, blocks[0]) if bad.culprit == "target" else (self.pred, blocks[1])
+        )
+        row, keyword = faults.row_at(block, bad.index), f"{bad.culprit}_kind"
+        if side.kind == "labels":
+            return faults.bad_label(side, where, row, self.scale, keyword)
+        return faults.bad_row(side, where, row, keyword)
+
+    def row_weights(self, blocks: Sequence[np.ndarray]) -> np.ndarray | None:
+        return row_weights(self.target, self.along, self.ignore_index, blocks)
+
+
+def _named(
+    terms: Terms,
+    scale: Scale,
+    dims: Dims,
+    groups: list[int],
+    exponent: int,
+    arrays: list[np.ndarray],
+) -> Sums:
+    """Give the kernel's arrays their names, and an axis for each grouping and each key's dim."""
+    named = dict(zip(terms.shapes, arrays, strict=True))
+    for name, shape in terms.shapes.items():
+        if len(groups) > 1 or len(shape) > 1:
+            x = named[name]
+            named[name] = x.reshape(
+                *x.shape[: len(dims) - len(groups)], *groups, *shape, x.shape[-1]
+            )
+    return Sums(named, terms, scale, dims, NO_LABELS, exponent)
+
+
+def weights_and_where(
+    target: Labelled, along: Sequence[str], ignore_index: Hashable, blocks: Sequence[np.ndarray]
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """`along` names the blocks that follow the two sides."""
+    if not along and ignore_index is None:
+        return None, None
+    given = dict(zip(along, blocks[2:], strict=False))
+    where = _booleans(given["where"]) if "where" in given else None
+    if ignore_index is not None:
+        keys, lookup = Scale(1, as_index([ignore_index])).lookup(blocks[0], target.vocabulary)
+        wanted = lookup.positions(keys) != 0
+        where = wanted if where is None else where & wanted
+    return given.get("weights"), where
+
+
+def row_weights(
+    target: Labelled, along: Sequence[str], ignore_index: Hashable, blocks: Sequence[np.ndarray]
+) -> np.ndarray | None:
+    """Each row's weight, which may be a boolean. It is None if every row counts once."""
+    weights, where = weights_and_where(target, along, ignore_index, blocks)
+    if weights is None:
+        return None if where is None or where.all() else where
+    weights = faults.decoded_weights(weights).value
+    return weights if where is None else np.where(where, weights, 0)
+
+
+def _booleans(where: np.ndarray) -> np.ndarray:
+    """Zeros and ones will do, as in an attention mask."""
+    if where.dtype == bool:
+        return where
+    if (others := where[(where != 1) & (where != 0)]).size:
+        raise ValueError(
+            f"where must hold True or False for each row, but has {others[0]}. Compare first, as "
+            "in where=x > 0, and fill any gaps."
+        )
+    return where == 1

@@ -1,0 +1,113 @@
+"""The decorator that makes a definition into a public function, and the signatures it can have.
+
+A signature is an empty function, whose docstring describes any parameters of its own.
+Type checkers, `help` and scikit-learn all see that one.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, TypeVar, Unpack, cast
+
+import xarray as xr
+
+from .._input.arrays import Data
+from .._input.keywords import RowKeywords, ScoreKeywords, checked
+from .._kernels.pairs.best import Bound
+from .._output.public import public
+from .definition import DEFINED, HARD_LABEL, METRICS, Metric, Sum
+from .requests import Requests, request
+from .shortcut import RECENT
+
+F = TypeVar("F", bound=Callable[..., xr.DataArray])
+Sizes = int | Sequence[int] | None
+
+
+def of_rows(D: Data, D_pred: Data, **options: Unpack[ScoreKeywords]) -> xr.DataArray:
+    raise NotImplementedError
+
+
+def of_totals(D: Data, D_pred: Data, **options: Unpack[RowKeywords]) -> xr.DataArray:
+    raise NotImplementedError
+
+
+def metric(
+    signature: F,
+    family: str,
+    best: Literal["low", "high"],
+    range: str,
+    source: str = "PyLDL",
+    *,
+    sums: tuple[Sum, ...] | Mapping[str, tuple[Sum, ...]] = (),
+    choices: Mapping[str, tuple[str | None, ...]] | None = None,
+    size_keyword: str | None = None,
+    default_size: int | None = None,
+    dims: tuple[str, ...] = (),
+    takes_labels: bool = False,
+    bound: Bound | None = None,
+) -> Callable[[Callable[..., object]], F]:
+    """Register a `Metric`'s body. In its place stands the function that users call.
+
+    That has the body's name and docstring, with the shared sections before its examples.
+    """
+
+    def define(body: Callable[..., object]) -> F:
+        name, doc = body.__name__, inspect.cleandoc(body.__doc__ or "")
+        description, prompt, examples = doc.partition(">>> ")
+        about = best == "high", family, range, source, description.strip()
+        options = choices or {}, size_keyword, default_size, dims
+        labels = takes_labels or family == HARD_LABEL
+        DEFINED[name] = defined = Metric(name, body, *about, sums, *options, labels, bound)
+        if not dims:
+            METRICS[name] = defined
+        function = _function(defined, inspect.signature(signature))
+        function.__doc__ = description + _sections(defined, signature) + prompt + examples
+        function.__name__ = function.__qualname__ = name
+        function.__module__ = body.__module__
+        return cast(F, function)
+
+    return define
+
+
+def _function(defined: Metric, signature: inspect.Signature) -> Callable[..., xr.DataArray]:
+    first, second, *others, _ = signature.parameters.values()
+    names, defaults = (first.name, second.name), {x.name: x.default for x in others}
+    usual = Requests((request(defined, defaults),))
+
+    def function(*args: Data, **options: object) -> xr.DataArray:
+        if len(args) == 2 and options.keys().isdisjoint(defaults):
+            (target, pred), wanted = args, usual
+        else:
+            given = signature.bind(*args, **options).arguments
+            target, pred, options = given[names[0]], given[names[1]], given.get("options", {})
+            wanted = Requests((request(defined, defaults | given),))
+        plan = RECENT.plan(names, target, pred, wanted, checked(options))
+        return plan.layout.of_one_metric(plan.values(plan.layout.one_metric_shape))
+
+    vars(function).update(__signature__=signature, metric=defined)
+    result = public(without=("eps",) if defined.dims else ())(function)
+    del result.__wrapped__  # type: ignore[attr-defined]
+    return result
+
+
+def _sections(defined: Metric, signature: Callable[..., object]) -> str:
+    sides = ", ".join(list(inspect.signature(signature).parameters)[:2])
+    if defined.hard:
+        held = (
+            "The true and the predicted labels, of any type, or distributions, whose argmax counts."
+        )
+    else:
+        held = "The true rows :math:`u` and the predicted ones :math:`v`, over :math:`l` classes."
+    if defined.dims:
+        returns = f"Over ``{defined.dims}``, in float64."
+    elif defined.sums:
+        returns = "The value over all the samples."
+    else:
+        returns = "The mean over the samples, or each sample's value with ``reduction=None``."
+    parameters = [
+        f"{sides} : array_like, Series, DataFrame or DataArray\n    {held}",
+        *filter(None, [inspect.getdoc(signature)]),
+        "**options\n    The other keywords are those of :func:`score`.",
+    ]
+    sections = {"Parameters": "\n".join(parameters), "Returns": f"xarray.DataArray\n    {returns}"}
+    text = "".join(f"{name}\n{'-' * len(name)}\n{body}\n\n" for name, body in sections.items())
+    return text + "Examples\n--------\n"

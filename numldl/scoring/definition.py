@@ -1,0 +1,124 @@
+"""What a metric is. `score`, the docs, the tests and the benchmarks all read the registry."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from .._kernels.graph.expressions import Expr
+from .._kernels.graph.kinds import Side
+from .._kernels.pairs.best import Bound
+from .._output import direction
+from .._output.results import axis, labelled_result
+
+HARD_LABEL, SETS = "hard label", "sets"
+CLASS_DIMS = ("true_class", "class")
+
+
+@dataclass(frozen=True)
+class Key:
+    """What sums are kept by. Its formula gives each row's place in the flattened `dims`.
+
+    Those are among `CLASS_DIMS`, or else as long as the metric's size, which the formula then gets.
+    With `each_class`, the first dim is not in the formula: every class adds to sums of its own.
+    """
+
+    name: str
+    dims: tuple[str, ...]
+    formula: Callable[..., Expr] = field(compare=False)
+    each_class: bool = False
+
+
+@dataclass(frozen=True)
+class Sum:
+    """The weighted sum of a value, over all rows or by a key. Equal names share one sum."""
+
+    name: str
+    value: Callable[[Side, Side], Expr | float] = field(compare=False)
+    key: Key | None = None
+
+
+MASS = Sum("mass", lambda u, v: 1.0)  # it is 0 if there are no rows, and NaN if one is missing
+
+
+@dataclass(frozen=True)
+class Metric:
+    """Without `sums`, `body(u, v, *numbers, **choices)` is the formula of a value for each row.
+
+    With them, `body` is the finish. It gets each sum's array under that sum's name, then the
+    choices, and the classes' places on the scale if it has a parameter `steps`.
+    """
+
+    name: str
+    body: Callable[..., Any]
+    greater_is_better: bool | None = None
+    family: str = "custom"
+    range: str = "(-inf, inf)"
+    source: str = ""
+    description: str = ""  # the docstring, up to its sections
+    sums: tuple[Sum, ...] | Mapping[str, tuple[Sum, ...]] = ()  # or those of each `mode`
+    choices: Mapping[str, tuple[str | None, ...]] = field(default_factory=dict)  # default first
+    size_keyword: str | None = None  # names a whole number that is a parameter, and its dim
+    default_size: int | None = None  # if there is none, the size is that of a top set
+    dims: tuple[str, ...] = ()  # which its result has besides, each over the classes
+    takes_labels: bool = False  # two vectors of whole numbers are labels to it
+    bound: Bound | None = None  # a cheaper formula that is never above the score, for `nearest`
+
+    @property
+    def hard(self) -> bool:
+        return self.family == HARD_LABEL
+
+    @property
+    def takes_steps(self) -> bool:
+        return bool(self.sums) and "steps" in self.body.__code__.co_varnames
+
+    def bounds(self, n_steps: float) -> list[float]:
+        """Its `range` in numbers, on a scale that is so many steps long."""
+        log_2, n = math.log(2), max(n_steps, 1)
+        known = {"l": n, "l - 1": n - 1, "1/l": 1 / n, "sqrt(l)": n**0.5, "ln l": math.log(n)}
+        known |= {"sqrt(2)": 2**0.5, "ln 2": log_2, "2 ln 2": 2 * log_2, "sqrt(ln 2)": log_2**0.5}
+        return [known[end] if end in known else float(end) for end in self.range[1:-1].split(", ")]
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __reduce__(self) -> str | tuple[object, ...]:
+        if DEFINED.get(self.name) is self:
+            return _named, (self.name,)
+        return Metric, (self.name, self.body, self.greater_is_better)
+
+
+METRICS: dict[str, Metric] = {}
+DEFINED: dict[str, Metric] = {}  # these also include the metrics that are no column of `score`
+
+
+def _named(name: str) -> Metric:
+    return DEFINED[name]
+
+
+def list_metrics() -> xr.Dataset:
+    """Describe every metric that :func:`score` knows by name.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``direction``, ``range``, ``family`` and ``summary``, over ``metric``.
+
+    Examples
+    --------
+    >>> list_metrics()["range"].sel(metric="cosine").item()
+    '[0, 1]'
+    """
+    metrics = METRICS.values()
+    columns = {
+        "direction": [f"{'higher' if m.greater_is_better else 'lower'} is better" for m in metrics],
+        "range": [m.range for m in metrics],
+        "family": [m.family for m in metrics],
+        "summary": [m.description.partition("\n")[0] for m in metrics],
+    }
+    axes = [axis("metric", METRICS, direction.of_metrics([m.greater_is_better for m in metrics]))]
+    arrays = {key: np.array(texts, object) for key, texts in columns.items()}
+    return xr.Dataset({k: labelled_result(x, ("metric",), axes=axes) for k, x in arrays.items()})

@@ -1,0 +1,176 @@
+"""Explaining a row that fails validation, with advice that fits what the caller holds."""
+
+from collections.abc import Hashable, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from .._blocks import Origin
+from .._input.arrays import Dims, Labelled
+from .._input.classes import PADDING
+from .._input.indexes import as_index, few
+from .._input.scale import Scale
+from .._kernels.graph.expressions import Input, Scope
+from .._kernels.graph.interpreter import interpret
+from .._kernels.graph.kinds import Weight, careful_side, decode_weight
+from .._kernels.rowwise.evaluate import accumulate
+from .._kernels.rowwise.launch import BadRow, Constants, Rows
+from .._kernels.rowwise.outside import check_target, probabilities
+from .._kernels.rowwise.planning import Computation
+
+_WEIGHT = Input("weight", Scope.ROW)
+_DECODED_WEIGHT = decode_weight(_WEIGHT)
+
+_FILL = {
+    "pandas": "use .fillna(0)",
+    "xarray": "use .fillna(0)",
+    "table": "use .fill_null(0) and .fill_nan(0), as pandas has .fillna(0)",
+}
+
+
+def row_at(array: np.ndarray, index: tuple[int, ...]) -> np.ndarray:
+    """The row at an index of the leading axes, which may broadcast."""
+    return array[tuple(i if n > 1 else 0 for i, n in zip(index, array.shape, strict=False))]
+
+
+def place(
+    dims: Sequence[Hashable],
+    origin: Origin,
+    index: Sequence[int],
+    indexes: Mapping[Hashable, pd.Index] | None = None,
+) -> str:
+    """Word an index in a block as " at model 'cnn', sample 17". A dim of None is left out."""
+    parts = [
+        f"{dim} {indexes[dim][start + i : start + i + 1].tolist()[0]!r}"
+        if indexes and dim in indexes
+        else f"{dim} {start + i}"
+        for dim, start, i in zip(dims, origin, index, strict=False)
+        if dim is not None
+    ]
+    return f" at {', '.join(parts)}" if parts else ""
+
+
+def distributions(x: Labelled, origin: Origin, rows: np.ndarray) -> np.ndarray:
+    """Check a block of probabilities on its own, as `score` would, and make its rows sum to 1."""
+    width, axes = rows.shape[-1], tuple(range(rows.ndim - 1))
+    check = Computation(check_target, (x.kind, x.kind), width, skipna=True, checked=(True, False))
+    try:
+        ((n_rescaled, _),) = accumulate(check, Rows(rows, rows), Constants(), axes)
+    except BadRow as bad:
+        raise bad_row(x, place(x.dims[:-1], origin, bad.index), rows[bad.index]) from None
+    return probabilities(rows, x.kind, width) if n_rescaled > 0 else rows
+
+
+def refuse_missing(name: str, dims: Dims, origin: Origin, rows: np.ndarray) -> None:
+    for index in np.argwhere(np.isnan(rows).any(axis=-1))[:1]:
+        where = place(dims[:-1], origin, index.tolist())
+        raise ValueError(f"{name}{where} has a NaN: drop or fill such rows first")
+
+
+def decoded_weights(weights: np.ndarray) -> Weight[np.ndarray]:  # type: ignore[type-var]
+    return Weight(*interpret(_DECODED_WEIGHT, {_WEIGHT: weights}, 1))  # type: ignore[type-var]
+
+
+def checked_weights(weights: np.ndarray, dims: Dims, origin: Origin) -> np.ndarray:
+    """Weights for use outside the row kernel. They are float64, with NaN for missing rows."""
+    if weights.min(initial=0) >= 0 and weights.max(initial=0) < np.inf:
+        return weights.astype(np.float64, copy=False)
+    value, missing, invalid = decoded_weights(weights)
+    for index in np.argwhere(invalid)[:1].tolist():
+        raise bad_weight(place(dims, origin, index), weights[tuple(index)])
+    return np.where(missing, np.nan, value)
+
+
+def bad_weight(where: str, weight: object) -> ValueError:
+    return ValueError(
+        f"weights must be finite and not negative, but{where} is {weight}. Give unwanted rows "
+        "weight 0."
+    )
+
+
+def bad_label(
+    x: Labelled, where: str, row: np.ndarray, scale: Scale, keyword: str | None = None
+) -> ValueError:
+    """`keyword` is the argument that gives this side's kind, if the function has one."""
+    (label,) = (as_index(row) if x.vocabulary is None else x.vocabulary[row]).tolist()
+    classes, size = scale.index, scale.size
+    number = label if isinstance(label, int | float) else None
+    mend = "Labels match the class coordinate or classes=, or else count from 0"
+    if str(label) in set(map(str, classes)):
+        mend = "Labels match only if they are equal, and numbers never match text: use .astype()"
+    elif number is not None and number % 1 and keyword:
+        mend = f'If these are a binary model\'s, pass {keyword}="binary" or "binary_logits"'
+    elif number in (PADDING, 255) or (number == -1 and size != 2):
+        mend = f"If it is padding, {_leave_out(keyword, number)}"
+    elif number == size and scale.labels is None:
+        named = f"classes=range(1, {size + 1})" + " to the table's generator" * (keyword is None)
+        mend = f"If the labels count from 1, pass {named}, or subtract 1"
+    elif number == -1:
+        mend = (
+            f"If it is the first class, pass classes=[-1, 1]; if padding, {_leave_out(keyword, -1)}"
+        )
+    return ValueError(
+        f"{x.name}{where} is the label {label!r}, which is not among the classes "
+        f"{few(classes, 8)}. {mend}."
+    )
+
+
+def _leave_out(keyword: str | None, label: object) -> str:
+    if keyword is None:
+        return "make it NaN or None"
+    return f"pass ignore_index={label}" if keyword == "target_kind" else "leave it out with where="
+
+
+def bad_row(x: Labelled, where: str, row: np.ndarray, keyword: str | None = None) -> ValueError:
+    side = careful_side(x.kind, row.itemsize <= 4)
+    flags = interpret(list(side.faults.values()), {side.given: row}, len(row))
+    # In float32, the kernel may find a sum just outside the tolerance where this does not.
+    fault = next((key for key, flag in zip(side.faults, flags, strict=True) if flag.any()), "sum")
+    row = row.astype(np.float64)
+    with np.errstate(invalid="ignore", over="ignore"):
+        total = row.sum()
+
+    def if_these(what: str, kind: str, by_hand: str = "") -> str:
+        return f"If these are {what}, " + (f'pass {keyword}="{kind}"' if keyword else by_hand)
+
+    logits = if_these("logits", "logits", "take their softmax")
+    one_a_sample = keyword and (not where or len(row) == 1)
+    if fault == "no softmax":
+        cause = "has no softmax"
+        mends = ["Logits must be below +inf, and not all -inf; NaN marks a missing row"]
+    elif fault == "no set":
+        cause = "is not all 0 and 1"
+        mends = ["To make sets of distributions, use numldl.binaryzation"]
+    elif fault == "no probability":
+        cause, mends = "is no probability", [if_these("log-odds", "binary_logits")]
+        mends += ["If they are percentages, divide them by 100"] * bool(1 < total <= 100)
+    elif fault == "gaps":
+        cause = "has NaN for only some classes"
+        fill = _FILL.get(x.holder, "use np.nan_to_num(), as pandas has .fillna(0)")
+        mends = [f"If those have nothing, as after unstack(), {fill}", "A missing row is all NaN"]
+    elif fault == "infinite":
+        cause, mends = "is infinite", ["Set the row to NaN to mark it as missing"]
+    elif fault == "negative":
+        cause = "has a negative entry"
+        mends = [f"{logits}; if a regressor's outputs, apply numldl.proj first"]
+        if one_a_sample:
+            mends.insert(0, if_these("a binary model's log-odds", "binary_logits"))
+        elif keyword and (row == row[0]).all():
+            mends.insert(0, "If the row is padding, leave it out with where=")
+    else:
+        cause = f"sums to {total:.6g}, not 1"
+        what = "percentages" if abs(total - 100) <= 5 else "counts"
+        mends = [if_these(what, "counts", "divide by their sum"), logits]
+        if one_a_sample and (row % 1 == 0).all():
+            mends.insert(0, if_these("labels", "labels"))
+        elif one_a_sample and (row <= 1).all():
+            mends = [if_these("a binary model's probabilities", "binary"), *mends[: len(row) - 1]]
+        elif keyword and total == 0:
+            mends.insert(0, "If the row is padding, leave it out with where=")
+        if where:
+            move = "name their dim with class_dim=" if x.holder == "xarray" else "move them last"
+            mends.append(f"If the classes lie along another axis, {move}")
+    shown = np.array2string(
+        row, precision=4, threshold=8, edgeitems=3, separator=", ", max_line_width=200
+    )
+    return ValueError(f"{x.name}{where} {cause}: it holds {shown}. {'. '.join(mends)}.")

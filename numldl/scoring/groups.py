@@ -1,0 +1,114 @@
+"""Numbering the groups that rows fall into: slices, clusters, or the units of a bootstrap."""
+
+import copy
+from collections.abc import Callable, Hashable, Iterable
+from functools import partial
+from typing import NamedTuple, cast
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from xarray.groupers import Grouper, UniqueGrouper
+
+from .._blocks import Origin, computed, is_lazy, map_blocks
+from .._input.arrays import Dims, Labelled
+from .._input.factorize import factorized, hashable
+from .._input.indexes import as_index
+from .._input.keywords import By
+from .._input.scale import Scale, declared
+from .._input.slices import read_keys
+from .._kernels.rowwise.labels import close_integers_in
+from .._lookup import UNKNOWN, Lookup
+
+# Gives the groups of a block's rows, from its origin, its leading shape and its keys.
+Locator = Callable[[Origin, list[int], np.ndarray], np.ndarray]
+
+
+class Grouping(NamedTuple):
+    """One way to split the rows, which gives their sums one more axis."""
+
+    dim: Hashable
+    labels: pd.Index
+    keys: Labelled  # whole numbers along the reduced dims
+    lookup: Lookup | Locator  # a row whose position is not among the labels is in no group
+
+
+def read_slices(by: By, frame: Labelled, reduced: Dims, rows: Dims) -> list[Grouping]:
+    return [_grouping(*key) for key in read_keys(by, "by", frame, reduced, rows)]
+
+
+def read_clusters(cluster: By, frame: Labelled, reduced: Dims, rows: Dims) -> tuple[Labelled, int]:
+    """Each row's cluster, numbered from 0, and their number. Lazy ones are computed."""
+    ((_, given, _),) = read_keys(cluster, "cluster", frame, reduced, rows)
+    keys, lookup, labels = distinct(given._replace(data=computed(given.data)))
+    codes = lookup.positions(keys).astype(np.int64, copy=False)
+    if (codes < 0).any():
+        raise ValueError(
+            "cluster must have a value for each sample, and none missing: give a sample that "
+            "shares no context a cluster of its own"
+        )
+    return Labelled("cluster", codes, given.dims), len(labels)
+
+
+def _grouping(name: Hashable, given: Labelled, grouper: Grouper) -> Grouping:
+    wanted, lookup = getattr(grouper, "labels", None), Lookup()
+    if is_lazy(given.data) and wanted is None and not np.ndim(getattr(grouper, "bins", 0)):
+        raise ValueError(
+            "by is lazy, so its groups must be given: use by={name: BinGrouper(edges)} or "
+            "UniqueGrouper(labels=...) from xarray.groupers, or compute it first."
+        )
+    if type(grouper) is UniqueGrouper and wanted is None:
+        keys, lookup, labels = distinct(given)
+    elif type(grouper) is UniqueGrouper:
+        scale = declared(cast(Iterable[object], wanted))
+        codes = partial(_codes, scale, given.vocabulary)
+        keys, labels = map_blocks(codes, [given.data[..., None]], 1, np.int64)[..., 0], scale.index
+    else:
+        index = {dim: given.labels.indexes[dim] for dim in {name} & given.labels.indexes.keys()}
+        values = xr.DataArray(given.decoded(), index, given.dims, name)
+        # A grouper remembers what it was last used on, and `reset` would forget its labels too.
+        encoded = copy.deepcopy(grouper).factorize(values)
+        if encoded.codes.shape != given.data.shape:
+            raise ValueError(
+                f"by puts a sample in several groups, as overlapping seasons do: {grouper!r:.80}. "
+                "Make one call for each set of groups that do not overlap."
+            )
+        keys = encoded.codes.data.astype(np.int64)
+        labels = encoded.full_index
+        name = encoded.codes.name
+    return Grouping(name, labels, Labelled(given.name, keys, given.dims), lookup)
+
+
+def _codes(scale: Scale, vocabulary: pd.Index | None, origin: Origin, x: np.ndarray) -> np.ndarray:
+    keys, lookup = scale.lookup(x, vocabulary)
+    found = lookup.positions(keys)
+    known = (found >= 0) & (found < scale.size) & (found % 1 == 0)
+    return np.where(known, found, -1).astype(np.int64)
+
+
+def distinct(given: Labelled) -> tuple[np.ndarray, Lookup, pd.Index]:
+    """Keys, their lookup, and the sorted labels. Ordered categories keep their order."""
+    keys, vocabulary = given.data, given.vocabulary
+    if vocabulary is None and keys.dtype.kind in "iu":
+        labels = as_index(np.sort(distinct_in(keys)))
+        return *Scale(len(labels), labels).lookup(keys), labels
+    if vocabulary is None:
+        keys, vocabulary = factorized(keys)
+    used = np.sort(distinct_in(keys))
+    used = used[used >= 0]
+    table, labels = np.full(len(vocabulary) + 1, UNKNOWN), vocabulary[used]
+    if given.ordered:
+        labels = pd.CategoricalIndex(pd.Categorical.from_codes(used, vocabulary, True))
+    else:
+        used = used[order := np.argsort(pd.factorize(labels, sort=True)[0])]
+        labels = labels[order]
+    table[used] = np.arange(len(used))
+    return keys, Lookup(0, table), labels
+
+
+def distinct_in(labels: np.ndarray) -> np.ndarray:
+    """The distinct labels that are not missing."""
+    flat = hashable(labels.reshape(-1))
+    found = close_integers_in(flat) if flat.dtype.kind in "iuf" else None
+    found = pd.unique(flat) if found is None else found
+    return found if found.dtype.kind in "iub" else found[pd.notna(found)]

@@ -1,0 +1,205 @@
+"""From a `metrics` argument to checked requests."""
+
+import difflib
+import math
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache, partial
+from itertools import islice
+from typing import NamedTuple, TypeAlias, cast
+
+import numpy as np
+
+from .._checks import whole_number
+from .._input.keywords import checked
+from .._kernels.graph.expressions import Column
+from .._kernels.rowwise.outside import RowFunction
+from .definition import METRICS, Metric, Sum
+from .fused import Fused, TracedFormula, trace
+
+MOST_SIZES = 10_000  # values of `k` or `m` in one call
+MOST_BINS = 1_000_000
+
+Entry: TypeAlias = str | Callable[..., object]
+Metrics: TypeAlias = Entry | Iterable[Entry] | Mapping[str, Entry] | None
+
+DEFAULT_METRICS = ("chebyshev", "clark", "canberra", "kl_divergence", "cosine", "intersection")
+
+# What other libraries and papers call them. These are only suggested: a name has one spelling.
+_ALSO_KNOWN_AS = {
+    "mean_absolute_error label_mae": "mae",
+    "mean_squared_error": "mse rmse",
+    "total_variation": "manhattan cityblock l1 tv tvd",
+    "euclidean": "l2",
+    "sensitivity": "recall tpr balanced_accuracy",
+    "specificity": "tnr",
+    "f1_score": "f1 f_score fscore",
+    "kl_divergence": "kl kld relative_entropy rel_entr",
+    "cross_entropy": "ce nll log_loss logloss neg_log_loss",
+    "js_divergence js_distance": "js jsd jensenshannon jensen_shannon",
+    "wasserstein": "emd earth_mover",
+    "ranked_probability_score": "rps crps",
+    "quadratic_weighted_kappa": "qwk kappa cohen_kappa",
+    "squared_chi2": "chi2",
+    "sorensen": "braycurtis bray_curtis",
+    "fidelity": "bhattacharyya",
+    "accuracy": "acc ccr",
+    "accuracy_off": "cs cumulative_score",
+    "calibration_error": "ece expected_calibration_error",
+    "perplexity": "ppl",
+    "gmes": "gmsec",
+    "top_k": "top_k_accuracy topk",
+}
+
+
+class Request(NamedTuple):
+    """One entry of `metrics`: a metric with its options."""
+
+    label: str
+    metric: Metric
+    choices: tuple[tuple[str, str | None], ...] = ()
+    sizes: int | tuple[int, ...] | None = None  # None stands for the default ones
+    eps: float | None = None  # this and `ties` are None to follow the call's
+    ties: str | None = None
+    constants: tuple[float, ...] = ()  # numbers that its formula gets, which are not compiled in
+
+    @property
+    def sums(self) -> tuple[Sum, ...]:
+        sums = self.metric.sums
+        return sums if isinstance(sums, tuple) else sums[dict(self.choices)["mode"] or ""]
+
+    @property
+    def class_dims(self) -> tuple[str, ...]:
+        """The dims over the classes that its values have."""
+        return ("class",) if ("average", None) in self.choices else self.metric.dims
+
+
+class Requests(NamedTuple):
+    """Caches hold only the entries, so that they never keep users' functions and data alive."""
+
+    entries: tuple[Request, ...]
+    functions: Mapping[str, RowFunction] = {}  # by label, in the order of their columns
+
+
+def request(metric: Metric, options: Mapping[str, object]) -> Request:
+    """`options` are some of the metric's choices, and its size."""
+    choices = tuple((name, options.get(name, among[0])) for name, among in metric.choices.items())
+    for name, value in choices:
+        if not isinstance(value, str | None) or value not in metric.choices[name]:
+            allowed = ", ".join(map(repr, metric.choices[name]))
+            raise ValueError(f"{name} must be one of {allowed}, not {value!r}")
+    name = metric.size_keyword or ""
+    given = metric.default_size if options.get(name) is None else options[name]
+    most = MOST_BINS if metric.sums else math.inf
+    check = partial(whole_number, name=name, low=0 if metric.hard else 1, high=most)
+    sizes: int | tuple[int, ...] | None = None
+    if _is_several(given) and not metric.sums:
+        sizes = tuple(map(check, islice(cast(Iterable[object], given), MOST_SIZES + 1)))
+        if not 0 < len(sizes) <= MOST_SIZES:
+            cause = "has too many" if sizes else "is empty"
+            raise ValueError(f"{name} {cause}: give from 1 to {MOST_SIZES:,} sizes")
+    elif given is not None:
+        sizes = check(given)
+    return Request(metric.name, metric, choices, sizes)  # type: ignore[arg-type]
+
+
+def _is_several(x: object) -> bool:
+    return isinstance(x, Iterable) and not isinstance(x, str) and getattr(x, "ndim", 1) > 0
+
+
+def parse(metrics: Metrics) -> Requests:
+    if metrics is None or type(metrics) is str:
+        return _parse_names(DEFAULT_METRICS if metrics is None else (metrics,))
+    if isinstance(metrics, Mapping):
+        labels, given = list[str | None](map(str, metrics)), list(metrics.values())
+    else:
+        given = list(metrics) if _is_several(metrics) else [metrics]  # type: ignore[arg-type]
+        labels = [None] * len(given)
+        if set(map(type, given)) == {str}:
+            return _parse_names(tuple(given))
+    if not given:
+        raise ValueError("metrics is empty: name at least one, or pass None for the defaults")
+    functions: dict[str, RowFunction] = {}
+    entries = [_parse_one(x, label, functions) for x, label in zip(given, labels, strict=True)]
+    return Requests(tuple(entries), functions)
+
+
+@lru_cache(maxsize=256)
+def _parse_names(names: tuple[str, ...]) -> Requests:
+    return Requests(tuple(map(_parse_name, names)))
+
+
+def _parse_one(entry: object, label: str | None, functions: dict[str, RowFunction]) -> Request:
+    """A plain Python function is added to `functions`, and the kernel reads its column."""
+    if getattr(entry, "ndim", None) == 0:  # such as an entry of a result's `metric` coordinate
+        entry = np.asarray(entry).item()
+    function = entry.func if isinstance(entry, partial) else entry
+    # `functools.wraps` gives the attribute to a user's wrapper too, which must still be called.
+    metric = None if hasattr(function, "__wrapped__") else getattr(function, "metric", None)
+    if isinstance(entry, str):
+        found = _parse_name(entry)
+    elif not callable(entry):
+        raise ValueError(f"metrics must hold names and functions, not {entry!r}")
+    elif isinstance(metric, Metric):
+        found = _parse_partial(metric, entry if isinstance(entry, partial) else partial(entry))
+    else:
+        name = getattr(function, "__name__", type(function).__name__)
+        better = getattr(entry, "greater_is_better", getattr(function, "greater_is_better", None))
+        better = bool(better) if better in (0, 1) else None
+        if isinstance(function, Fused):
+            formula, constants = trace(entry, name)
+        else:
+            formula, constants = TracedFormula(Column(len(functions))), ()
+            functions[name if label is None else label] = entry
+        found = Request(name, Metric(name, formula, better), constants=constants)
+    return found if label is None else found._replace(label=label)
+
+
+def _parse_partial(metric: Metric, entry: partial[object]) -> Request:
+    if metric.dims:
+        raise ValueError(f"{metric.name} is no single score: call it on its own")
+    options, shared = entry.keywords, {"eps", "ties"}
+    allowed = {*shared, *metric.choices, *filter(None, [metric.size_keyword])}
+    if entry.args or options.keys() - allowed:
+        raise ValueError(
+            f"in metrics, a partial of {metric.name} can fix only the keywords {sorted(allowed)}. "
+            "Pass the others to score itself."
+        )
+    result = request(metric, options)
+    keywords = checked({key: options[key] for key in shared & options.keys()})
+    label = f"{metric.name}@{result.sizes}" if isinstance(result.sizes, int) else metric.name
+    shown = [f"{k}={x}" for k, x in options.items() if k != metric.size_keyword and x is not None]
+    return result._replace(
+        label=f"{label}({', '.join(shown)})" if shown else label,
+        eps=keywords.eps if "eps" in options else None,
+        ties=keywords.ties if "ties" in options else None,
+    )
+
+
+def _parse_name(text: str) -> Request:
+    name, at, size = text.partition("@")
+    if name in ("mu", "divisiveness_error", "confusion_matrix"):
+        raise ValueError(f"{name} is not computed in score's one pass: call numldl.{name} itself")
+    if name not in METRICS:
+        nearest = ", ".join(map(repr, _nearest(name)))
+        hint = f" The nearest are {nearest}." if nearest else ""
+        raise ValueError(
+            f"metrics has the unknown name {text!r}.{hint} list_metrics() shows them all."
+        )
+    metric = METRICS[name]
+    if at and not (metric.size_keyword and size.isdecimal()):
+        raise ValueError(
+            f"metrics has {text!r}, but '@' gives a number to a metric that has one, such as the "
+            "size of a top set in 'top_k@2'"
+        )
+    options = {metric.size_keyword or "": int(size)} if at else {}
+    return request(metric, options)._replace(label=text)
+
+
+def _nearest(name: str) -> list[str]:
+    name = name.lower().replace("-", "_").replace(" ", "_")
+    stems = {name, *(name.removesuffix(end) for end in ("_score", "_distance", "_loss"))}
+    for ours, theirs in _ALSO_KNOWN_AS.items():
+        if stems & set(theirs.split()):
+            return ours.split()
+    begun = [known for known in METRICS if name and (known.startswith(name) or known in stems)]
+    return list(dict.fromkeys(begun + difflib.get_close_matches(name, METRICS, cutoff=0.6)))

@@ -1,0 +1,68 @@
+"""Finding the classes of two vectors of labels, which takes a pass over their values."""
+
+from collections.abc import Hashable, Sequence
+from functools import partial
+
+import numpy as np
+
+from .._blocks import Origin, merged_state
+from .._input.arrays import Labelled
+from .._input.classes import of_labels
+from .._input.indexes import as_index
+from .._input.inputs import MatchedInputs
+from .._input.scale import Scale
+from .block import row_weights
+from .groups import distinct_in
+
+Found = dict[str, set[Hashable]]  # the labels of each side, by its name
+
+_MOST_GUESSED = 256  # classes
+
+
+def found_scale(inputs: MatchedInputs, ignore_index: Hashable) -> Scale:
+    """The labels that occur in the rows that count."""
+    return of_labels([(name, list(x)) for name, x in _found(inputs, ignore_index, 1).items()])
+
+
+def guessed_scale(inputs: MatchedInputs) -> Scale | None:
+    """The labels of some evenly spaced rows, if they are so few as to be likely all."""
+    found = _found(inputs, None, step=(len(inputs.frame.data) >> 13) | 1)
+    if len(set().union(*found.values())) > _MOST_GUESSED:
+        return None
+    return of_labels([(name, list(labels)) for name, labels in found.items()])
+
+
+def _found(inputs: MatchedInputs, ignore_index: Hashable, step: int) -> Found:
+    parts = []
+    for (target, pred), arrays in zip(inputs.pairs, inputs.arrays(), strict=True):
+        run = partial(
+            _in_block, target.emptied(), pred.emptied(), tuple(inputs.along), ignore_index
+        )
+        parts.append((run, arrays if step == 1 else [x[::step] for x in arrays]))
+    return merged_state(parts, tuple(range(len(inputs.dims))), _union)
+
+
+def _in_block(
+    target: Labelled,
+    pred: Labelled,
+    along: Sequence[str],
+    ignore_index: Hashable,
+    origin: Origin,
+    *blocks: np.ndarray,
+) -> Found:
+    weights, found = row_weights(target, along, ignore_index, blocks), Found()
+    for side, x in ((target, blocks[0]), (pred, blocks[1])):
+        if weights is not None and not weights.all():
+            x, wanted = np.broadcast_arrays(x, weights > 0)
+            x = x[wanted]
+        labels = distinct_in(x)
+        if side.vocabulary is not None:
+            labels = side.vocabulary[labels[labels >= 0]]
+        elif labels.dtype.kind in "mMO":
+            labels = as_index(labels)
+        found[side.name] = set(labels.tolist())
+    return found
+
+
+def _union(a: Found, b: Found) -> Found:
+    return {name: a.get(name, set()) | b.get(name, set()) for name in a | b}

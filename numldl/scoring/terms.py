@@ -1,0 +1,252 @@
+"""What the kernel must compute for some requests, and what that asks of the input."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from .._checks import whole_number
+from .._input.kinds import MetricNeeds
+from .._kernels.graph import expressions as graph
+from .._kernels.graph.expressions import Expr, Parameter
+from .._kernels.graph.kinds import ALL_KINDS, Decoding, Labels, Sets, Side
+from .._kernels.rowwise.program import Formulas, Graph, Keyed, Outputs
+from .._kernels.simd.values import equal, where
+from .definition import CLASS_DIMS, MASS, SETS, Key, Metric, Sum
+from .requests import Request
+
+SCORES = "scores"  # the name of the array of the terms that have no key
+_MOST_ALIKE = 8  # terms in one kernel that differ only in their numbers
+
+
+class Term(NamedTuple):
+    """One number that the kernel computes for each row."""
+
+    source: Metric | Sum
+    ties: str = "first"
+    choices: tuple[tuple[str, str | None], ...] = ()
+    eps: float | None = None  # None is the call's
+    numbers: tuple[float, ...] = ()
+
+    @property
+    def key(self) -> Key | None:
+        return self.source.key if isinstance(self.source, Sum) else None
+
+    @property
+    def array(self) -> str:
+        """The name of the array that holds its sums."""
+        return (
+            SCORES if self.key is None else f"{self.key.name} {self.ties, self.eps, self.numbers}"
+        )
+
+    def shape(self, width: int) -> tuple[int, ...]:
+        dims = () if self.key is None else self.key.dims
+        return tuple(width if dim in CLASS_DIMS else int(self.numbers[0]) for dim in dims)
+
+
+_ROWS = Term(MASS)  # the first score, unless every request is a value for each row
+
+
+class Terms:
+    """The terms of some requests, on rows of `width` classes. Make them with `terms_of`."""
+
+    def __init__(self, requests: tuple[Request, ...], width: int, eps: float, ties: str) -> None:
+        self.requests, self.width, self.eps, self.ties = requests, width, eps, ties
+        self.sizes = [_sizes(request, width) for request in requests]
+        self.per_row = not any(request.sums for request in requests)
+        self.by_class = any(request.class_dims for request in requests)
+        self.of_request = [self._of(*pair) for pair in zip(requests, self.sizes, strict=True)]
+        self.arrays: dict[str, list[Term]] = {SCORES: [] if self.per_row else [_ROWS]}
+        self.places = {_ROWS: 0}  # of each term, along the last axis of its array
+        for term in (term for terms in self.of_request for term in terms):
+            if self.per_row or term not in self.places:  # a table has a column for each
+                self.places[term] = len(self.arrays.setdefault(term.array, []))
+                self.arrays[term.array].append(term)
+        self.sums_of = [
+            [(x.source.name, x.array, self.places[x]) for x in terms] for terms in self.of_request
+        ]
+        floors = [eps if term.eps is None else term.eps for term in self.places]
+        self.least_eps, self.most_eps = min(floors), max(floors)
+        self.kernels = [self._kernel(groups) for groups in self._in_kernels()]
+        self.shapes = {name: x[0].shape(width) or (2,) for name, x in self.arrays.items()}
+        self.state_bytes = sum(
+            8 * len(x) * math.prod(self.shapes[k]) for k, x in self.arrays.items()
+        )
+        self.n_columns = sum(
+            width ** len(request.class_dims) if request.sums else len(terms)
+            for request, terms in zip(requests, self.of_request, strict=True)
+        )
+        for label, n in Counter(label for label, _ in self.columns(())).items():
+            if n > 1:
+                raise ValueError(
+                    f"metrics has {label!r} twice. To tell them apart, pass {{label: metric}}."
+                )
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return terms_of, (self.requests, self.width, self.eps, self.ties)
+
+    def columns(self, classes: Sequence[object]) -> list[tuple[str, Metric]]:
+        """The label and the metric of each column of a result."""
+        columns: list[tuple[str, Metric]] = []
+        for request, sizes in zip(self.requests, self.sizes, strict=True):
+            labels = [request.label]
+            if request.class_dims and len(classes):
+                labels = [f"{request.label}[{name}]" for name in classes]
+            elif sizes and not isinstance(request.sizes, int):
+                labels = [f"{request.label}@{size}" for size in sizes]
+            columns += [(label, request.metric) for label in labels]
+        return columns
+
+    def _of(self, request: Request, sizes: tuple[int, ...]) -> list[Term]:
+        ties, eps = request.ties or self.ties, request.eps
+        if request.sums:
+            return [Term(x, ties, (), eps, sizes if x.key else ()) for x in request.sums]
+        numbers: list[tuple[float, ...]] = [(size,) for size in sizes] or [request.constants]
+        return [Term(request.metric, ties, request.choices, eps, x) for x in numbers]
+
+    def _in_kernels(self) -> list[list[list[Term]]]:
+        """Each kernel's groups of terms: a score alone, or all the sums by one key.
+
+        A long run of sizes or constants goes through one small kernel several times.
+        """
+        keyed = [terms for name, terms in self.arrays.items() if name != SCORES]
+        kernels, alike = [list[list[Term]]()], Counter[Metric | Sum]()
+        for group in [*([term] for term in self.arrays[SCORES]), *keyed]:
+            if alike[group[0].source] == _MOST_ALIKE:
+                kernels, alike = [*kernels, []], Counter()
+            alike[group[0].source] += 1
+            kernels[-1].append(group)
+        return kernels
+
+    def _kernel(self, groups: list[list[Term]]) -> tuple[Formulas, np.ndarray]:
+        """Formulas in which each number stands for a parameter's slot, and the parameters."""
+        parameters, slots = [self.eps], dict[tuple[float, ...], tuple[int, ...]]()
+
+        def slots_of(numbers: tuple[float, ...]) -> tuple[int, ...]:
+            if numbers not in slots:
+                slots[numbers] = tuple(range(len(parameters), len(parameters) + len(numbers)))
+                parameters.extend(numbers)
+            return slots[numbers]
+
+        def slotted(term: Term) -> Term:
+            eps = 0 if term.eps is None else slots_of((term.eps,))[0]
+            return term._replace(eps=eps, numbers=slots_of(term.numbers))
+
+        sized = tuple((tuple(map(slotted, terms)), terms[0].shape(self.width)) for terms in groups)
+        return _formulas(sized), np.array(parameters, np.float64)
+
+
+@lru_cache(maxsize=256)
+def terms_of(requests: tuple[Request, ...], width: int, eps: float, ties: str) -> Terms:
+    return Terms(requests, width, eps, ties)
+
+
+class _SlottedFormulas:
+    """Groups of terms, each with the shape of its sums, as the kernel takes them."""
+
+    def __init__(self, groups: tuple[tuple[tuple[Term, ...], tuple[int, ...]], ...]) -> None:
+        self.groups = groups
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _formulas, (self.groups,)
+
+    def __call__(self, u: Side, v: Side) -> Outputs:
+        scores, keyed = list[Expr | float](), []
+        for terms, shape in self.groups:
+            first, eps = terms[0], Parameter(int(terms[0].eps or 0))
+            sides = _with_ties(u, v, first.ties).replace(eps=eps), v.replace(eps=eps)
+            numbers = [Parameter(int(slot)) for slot in first.numbers]
+            values = tuple(_value(term, *sides, numbers) for term in terms)
+            if (key := first.key) is None:
+                scores += values
+            else:
+                size = math.prod(shape[key.each_class :])
+                keyed.append(Keyed(key.formula(*sides, *numbers), values, size))
+        return Outputs(tuple(scores), tuple(keyed))
+
+
+@lru_cache(maxsize=256)
+def _formulas(groups: tuple[tuple[tuple[Term, ...], tuple[int, ...]], ...]) -> Formulas:
+    """Equal formulas are one object, so the caches further on hash them at once."""
+    return _SlottedFormulas(groups)
+
+
+def _value(term: Term, u: Side, v: Side, numbers: list[Parameter]) -> Expr | float:
+    source = term.source
+    if isinstance(source, Sum):
+        return source.value(u, v)
+    of_sets = source.family == SETS
+    if source.family != "custom" and not of_sets == isinstance(u, Sets) == isinstance(v, Sets):
+        takes = "rows of 0 and 1" if of_sets else "distributions"
+        raise ValueError(f"{source.name} compares {takes}: score sets and distributions apart")
+    return source.body(u, v, *numbers, **dict(term.choices))
+
+
+def _with_ties(u: Side, v: Side, ties: str) -> Side:
+    """With "any", the true class is the predicted one whenever that ties for the top."""
+    if ties != "any" or isinstance(u, Labels):
+        return u
+    tied = equal(graph.at_peak(v.key, u.key), graph.largest(u.key))
+    return u.replace(top=where(tied, v.top, u.top))
+
+
+def _sizes(request: Request, width: int) -> tuple[int, ...]:
+    metric, sizes = request.metric, request.sizes
+    if metric.size_keyword is None:
+        return ()
+    sizes = (sizes,) if isinstance(sizes, int) else sizes or tuple(range(1, min(width, 4) + 1))
+    for size in () if metric.default_size else sizes:  # a top set must fit
+        whole_number(size, metric.size_keyword, 1, width)
+    return sizes
+
+
+@lru_cache(maxsize=512)
+def _nodes(formulas: Formulas, kinds: tuple[str, str]) -> frozenset[Expr]:
+    """All that some formulas compute. Building their graph also checks it before any work."""
+    decoding = Decoding(even_steps=False)
+    u, v = ALL_KINDS[kinds[0]]("target", decoding), ALL_KINDS[kinds[1]]("pred", decoding)
+    return frozenset(Graph(formulas(u, v), (u, v), checked=(False, False)).nodes)
+
+
+@lru_cache(maxsize=512)
+def use_class_vectors(formulas: Formulas, kinds: tuple[str, str]) -> bool:
+    return _have_class_vectors(_nodes(formulas, kinds))
+
+
+def _have_class_vectors(nodes: frozenset[Expr]) -> bool:
+    return any(node in graph.CLASS_VECTORS or isinstance(node, graph.Pick) for node in nodes)
+
+
+def nodes_of(request: Request) -> frozenset[Expr]:
+    """All that a request computes of two rows of its usual kind."""
+    kind = "sets" if request.metric.family == SETS else "probabilities"
+    plain = Request(
+        "", request.metric, request.choices, 1, constants=(2.0,) * len(request.constants)
+    )
+    return _nodes(terms_of((plain,), 2, 0.5, "first").kernels[0][0], (kind, kind))
+
+
+@lru_cache(maxsize=256)
+def needs_of(requests: tuple[Request, ...]) -> MetricNeeds:
+    in_order, ordinal = False, None
+    for request in {(x.metric, x.choices): x for x in requests[::-1]}.values():
+        nodes = nodes_of(request)
+        running = [node.fold for node in nodes if isinstance(node, graph.Before)]
+        cumulative = any(isinstance(fold, graph.Total) for fold in running)
+        if cumulative or request.metric.takes_steps or _have_class_vectors(nodes):
+            ordinal = request.label
+        # Ties go by the order of the classes, and a user's plain function may go by anything.
+        plain_function = any(isinstance(node, graph.Column) for node in nodes)
+        in_order |= bool(ordinal or running or graph.INDEX in nodes or plain_function)
+    metrics = [request.metric for request in requests]
+    return MetricNeeds(
+        only_hard=all(metric.hard for metric in metrics),
+        any_hard=any(metric.hard for metric in metrics),
+        takes_labels=any(metric.takes_labels for metric in metrics),
+        sets=any(metric.family == SETS for metric in metrics),
+        in_order=in_order,
+        ordinal=ordinal,
+    )
