@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numldl
 from numldl._kernels.graph.kinds import EPS
-from numldl.scoring.definition import METRICS
+from numldl.scoring.definition import DIRECTION_WORDS, METRICS
 from numldl.scoring.requests import request
 from numldl.scoring.terms import nodes_of
 
@@ -52,7 +52,7 @@ def catalogue():
         for metric in metrics:
             facts = [
                 f"range {metric.range}",
-                f"{'higher' if metric.greater_is_better else 'lower'} is better",
+                DIRECTION_WORDS[metric.greater_is_better],
             ]
             facts += ["zeros are raised to ``eps``"] * (EPS in nodes_of(request(metric, {})))
             yield heading(metric.name, "~")

@@ -19,6 +19,7 @@ from .datasets.published import load_dataset as load_dataset
 from .datasets.synthetic import artificial as artificial
 from .datasets.synthetic import make_ldl as make_ldl
 from .metrics.calibration import calibration_error as calibration_error
+from .metrics.count import n_rows as n_rows
 from .metrics.distances import brier as brier
 from .metrics.distances import canberra as canberra
 from .metrics.distances import chebyshev as chebyshev

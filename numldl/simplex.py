@@ -28,8 +28,9 @@ def proj(D: Data, *, class_dim: Hashable | None = None) -> xr.DataArray:
     ----------
     D : array_like, DataFrame or DataArray
         Any real rows, such as a regressor's outputs.
-    class_dim : str, optional
-        By default ``"class"``, or else the last dim, where that is not in doubt.
+    class_dim : str or int, optional
+        A name or an axis number. By default ``"class"``, or else the last dim, where that is not
+        in doubt.
 
     Returns
     -------
@@ -43,7 +44,7 @@ def proj(D: Data, *, class_dim: Hashable | None = None) -> xr.DataArray:
     """
     rows = read_rows(D, "D", class_dim, confirmed=False)
     data = map_blocks(_project, [rows.data], rows.data.shape[-1], float_type(rows.data))
-    return like(rows, data, D)
+    return like(rows, data, D, None, class_dim)
 
 
 @public(each_model=True)
@@ -67,8 +68,9 @@ def binaryzation(
         ``param`` classes.
     param : float or int, optional
         By default 0.5, or half the number of classes, rounded down.
-    class_dim : str, optional
-        By default ``"class"``, or else the last dim, where that is not in doubt.
+    class_dim : str or int, optional
+        A name or an axis number. By default ``"class"``, or else the last dim, where that is not
+        in doubt.
 
     Returns
     -------
@@ -92,7 +94,7 @@ def binaryzation(
         need = param = whole_number(width // 2 if param is None else param, "param", 0, width)
     mark = partial(_mark, float(need), by_mass, rows.emptied())
     data = map_blocks(mark, [rows.data], width, np.int64)
-    return like(rows, data, D, {"method": method, "param": param})
+    return like(rows, data, D, {"method": method, "param": param}, class_dim)
 
 
 def _project(origin: Origin, rows: np.ndarray) -> np.ndarray:

@@ -215,6 +215,7 @@ def nu(D, P, which):
 
 
 WHOLE = {
+    "n_rows": lambda D, P: float(len(D)),
     "calibration_error": calibration_error,
     "perplexity": lambda D, P: np.exp(row_scores("cross_entropy", D, P).mean()),
     **{f"nu{i}": partial(nu, which=i) for i in (1, 2, 3)},

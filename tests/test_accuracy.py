@@ -96,6 +96,7 @@ def test_ferplus_as_counts(data_dir):
 @pytest.mark.parametrize("kind", ["probabilities", "counts", "logits"])
 def test_identical_rows_are_exactly_zero_apart(rng, dtype, kind):
     D = np.vstack([dense(rng, 20, 9), votes(rng, 20, 9) / 10]).astype(dtype)
+    D = D * 3 if kind == "logits" else D
     result = score(D, D, ALL, reduction=None, target_kind=kind, pred_kind=kind)
     assert (result.sel(metric=DISTANCES) == 0).all()
     assert (result.sel(metric="cosine") == 1).all()

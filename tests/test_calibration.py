@@ -130,7 +130,7 @@ def test_skill_is_over_the_rows_that_both_have(rng, lazy):
     shuffled = pd.DataFrame(np.log(reference)).iloc[::-1, ::-1]
     models = {"own": da.from_array(pred, 128) if lazy else pred, "exact": D}
     result = skill_score(
-        pd.DataFrame(D), models, shuffled, names, reference_kind="logits", weights=W
+        pd.DataFrame(D), models, shuffled, names, reference_kind="logits", weights=pd.Series(W)
     )
     close(result, [(own - other) / (perfect - other), [1, 1, 1]], rtol=1e-9)
     assert result.greater_is_better.all()

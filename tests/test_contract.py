@@ -97,7 +97,7 @@ class TestEveryMetric:
             assert np.flatnonzero(np.isnan(call(name, *sides, reduction=None))).tolist() == [3]
 
     def test_no_rows(self, name):
-        assert np.isnan(call(name, D[:0], P[:0]))
+        close(call(name, D[:0], P[:0]), 0 if name == "n_rows" else np.nan)
         if not METRICS[name].sums:
             assert call(name, D[:0], P[:0], reduction=None).sizes == {"sample": 0}
 
@@ -106,8 +106,10 @@ class TestEveryMetric:
         ones = np.ones((3, 1))
         if name == "match_m":
             pytest.skip("a column of whole numbers is labels, which it refuses")
+        options = {"average": "macro"} if name == "f1_score" else {}
         close(
-            call(name, ones, ones), np.nan if name.startswith("nu") else expected(name, ones, ones)
+            call(name, ones, ones, **options),
+            np.nan if name.startswith("nu") else expected(name, ones, ones),
         )
 
     @pytest.mark.parametrize("value", [np.inf, -np.inf, -0.01, 3.0])
@@ -121,7 +123,7 @@ class TestEveryMetric:
 
     def test_direction(self, name):
         perfect, poor = call(name, P, P), call(name, P, P[::-1])
-        assert (perfect > poor) == METRICS[name].greater_is_better
+        assert (None if perfect == poor else perfect > poor) == METRICS[name].greater_is_better
 
 
 @pytest.mark.parametrize("name", oracles.SETS)

@@ -101,7 +101,7 @@ def peak_memory(function):
 def test_a_mapped_file_is_not_copied(tmp_path, dtype):
     np.save(tmp_path / "rows.npy", np.full((4_000_000, 8), 1 / 8, dtype))
     rows = np.load(tmp_path / "rows.npy", mmap_mode="r")
-    assert peak_memory(lambda: score(rows, rows, pred_kind="logits")) < rows.nbytes / 3
+    assert peak_memory(lambda: score(rows, rows, pred_kind="counts")) < rows.nbytes / 3
     assert (
         peak_memory(lambda: score(rows, da.zeros(rows.shape, chunks=(10**5, 8)))) < rows.nbytes / 3
     )

@@ -32,7 +32,7 @@ def test_against_scikit_learn(n, n_classes, first, weighted, seed):
     rng = np.random.default_rng(seed)
     y, p = rng.integers(n_classes, size=(2, n)) + first
     weights = rng.random(n) + 0.1 if weighted else None
-    close(score(y, p, NAMES, weights=weights), want(y, p, weights), atol=1e-12)
+    close(score(y, p, NAMES, average="macro", weights=weights), want(y, p, weights), atol=1e-12)
     close(
         confusion_matrix(y, p, weights=weights),
         metrics.confusion_matrix(y, p, sample_weight=weights),
@@ -62,7 +62,7 @@ def test_the_scale_of_text_labels():
     assert amae(pd.Series(pd.Categorical(y, scale, ordered=True)), p) == 1.5
     assert amae(y, labelled([[0, 0, 1], [0, 1, 0]], scale)) == 1.5
     assert amae(["2", "9", "10"], ["10", "9", "10"]) == pytest.approx(8 / 3)
-    assert amae(["2"], labelled([[1, 0, 0]], ["10", "2", "9"])) == 2
+    assert amae(["2"], labelled([[1, 0, 0]], ["4", "2", "3"])) == 2
     assert confusion_matrix(y, p, classes=scale)["class"].values.tolist() == scale
 
 
@@ -97,10 +97,10 @@ def test_chunks_merge_as_counts(rng, no_compute, tmp_path):
 
 def test_missing_labels():
     y, p = [0, 1, np.nan, 1], [0, 0, 1, 1]
-    assert np.isnan(score(y, p, NAMES)).all()
+    assert np.isnan(score(y, p, NAMES, average="macro")).all()
     assert np.isnan(confusion_matrix(y, p)).all()
     rest = want(np.array([0, 1, 1]), np.array([0, 0, 1]))
-    close(score(y, p, NAMES, skipna=True), rest)
+    close(score(y, p, NAMES, average="macro", skipna=True), rest)
     close(score(y, [0, 0, 7, 1], NAMES, weights=[1, 1, 0, 1], classes=[0, 1]), rest)
     assert np.isnan(score([], [], NAMES)).all()
 

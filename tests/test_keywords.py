@@ -76,7 +76,10 @@ CALLS = {
         FLIP | {"dim": "dataset", "baseline": 0, "digits": 1, "model_dim": "dataset"},
     ),
     "score": ([D, P], {"metrics": "brier", "return_dict": True}),
-    "skill_score": ([D, P, Q], {"metrics": "brier", "reference_kind": "logits"}),
+    "skill_score": (
+        [D, P, Q * 1.04, {"validate": False}],
+        {"metrics": "brier", "reference_kind": "counts"},
+    ),
     "soften": ([Y, np.full((5, 5), 0.2)], {"eta": 0.5}),
     "summarize": ([TABLE], SLICES | FLIP | {"quantiles": [0.5]}),
     "top_k": ([D, P], {"k": 2}),
@@ -137,7 +140,7 @@ def test_each_keyword_of_its_own(name):
     parameters = inspect.signature(function).parameters.values()
     keywords = {p.name for p in parameters if p.default is not p.empty}
     if "ties" in keywords:
-        keywords -= ScoreKeywords.__optional_keys__
+        keywords -= ScoreKeywords.__optional_keys__ | (set() if name in METRICS else {"average"})
     arguments, others = CALLS.get(name, ([], {}))
     assert keywords == others.keys() | ELSEWHERE.get(name, set())
     if arguments and isinstance(arguments[-1], dict):
@@ -192,10 +195,13 @@ def test_each_shared_keyword(name):
         return TAKERS[name](target, MODELS, **options)
 
     for key in SHARED.keys() - NO_EFFECT.get(name, set()):
-        assert outcome(function, Y, **{key: SHARED[key]}) != outcome(function, Y), key
+        options = {key: SHARED[key]} | ({"validate": False} if key == "pred_kind" else {})
+        assert outcome(function, Y, **options) != outcome(function, Y), key
+    if getattr(TAKERS[name], "keywords", {}).get("metrics") is MIX:
+        rate = partial(function, metrics="f1_score")
+        assert outcome(rate, Y, average="weighted") != outcome(rate, Y)
     gaps = np.where(W[:, None] > 0.9, np.nan, D)
-    if name != "skill_score":  # which always leaves them out
-        assert outcome(function, gaps, skipna=True) != outcome(function, gaps)
+    assert outcome(function, gaps, skipna=True) != outcome(function, gaps, skipna=False)
     for target, option in ((COUNTS, {"target_kind": "counts"}), (D * 2, {"validate": False})):
         with pytest.raises(ValueError, match="sums to"):
             outcome(function, target)

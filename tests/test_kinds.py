@@ -70,7 +70,7 @@ def test_missing_rows_of_each_kind():
     P = [[0.5, 0.5]] * 3
     for kind, rows in [
         ("counts", [[1, 1], [0, 0], [np.nan, np.nan]]),
-        ("logits", [[1, 1], [np.nan, np.nan], [np.nan, 1]]),
+        ("logits", [[1, 1], [np.nan, np.nan], [np.nan, -np.inf]]),
     ]:
         close(numldl.chebyshev(rows, P, target_kind=kind, reduction=None), [0, np.nan, np.nan])
     close(
@@ -157,7 +157,7 @@ def test_class_values_are_the_numbers_in_the_labels(rng):
 def test_declared_classes_order_named_columns():
     D = pd.DataFrame({"high": [1.0], "low": [0.0], "mid": [0.0]})
     P = pd.DataFrame({"high": [0.0], "low": [1.0], "mid": [0.0]})
-    assert numldl.wasserstein(D, P) == 1
+    assert numldl.wasserstein(D, P, classes=D.columns) == 1
     assert numldl.wasserstein(D, P, classes=["low", "mid", "high"]) == 2
 
 

@@ -92,6 +92,9 @@ def test_a_sum_of_logits_that_is_nan_need_not_be_a_missing_row(width):
     with pytest.raises(ValueError, match="inf"):
         numldl.cross_entropy([0], infinite, pred_kind="logits")
     infinite[0, 2] = np.nan
+    with pytest.raises(ValueError, match="only some classes"):
+        numldl.cross_entropy([0], infinite, pred_kind="logits")
+    infinite[0] = np.nan
     assert np.isnan(numldl.cross_entropy([0], infinite, pred_kind="logits"))
 
 

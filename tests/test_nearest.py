@@ -30,8 +30,14 @@ def test_neighbours_are_a_sort_of_the_matrix(rng, name):
     X[[3, 50]], X[9] = np.nan, X[8]
     better = bool(numldl.score(X[:1], X[:1], name).greater_is_better.item())
     matrix = pairwise_scores(X, metric=name)
-    check(nearest(X, k=7, metric=name, validate=True), matrix, 7, better, exclude_own=True)
-    check(nearest(X[:6], X, 61, name, validate=True), matrix[:6], 61, better)
+    check(
+        nearest(X, k=7, metric=name, target_kind="probabilities"),
+        matrix,
+        7,
+        better,
+        exclude_own=True,
+    )
+    check(nearest(X[:6], X, 61, name, target_kind="probabilities"), matrix[:6], 61, better)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Every private part of Numba and xarray that numldl uses. `pyproject.toml` bounds their versions.
+"""Every private part of another library that numldl uses. `pyproject.toml` bounds the versions.
 
 If one of these fails with a new version, mend the file that it names before raising the bound.
 """
@@ -47,6 +47,7 @@ PARTS = {
         "xarray:Variable.set_dims",
     ],
     "_input/containers.py and _output/direction.py": ["xarray:DataArray._coords"],
+    "scoring/_sklearn.py": ["sklearn.metrics._scorer:_Scorer._score"],
     "scoring/groups.py": ["xarray.groupers:EncodedGroups.__init__"],
 }
 

@@ -239,7 +239,7 @@ def test_labels_match_by_equality_alone():
 def test_binary_models(wrap, shape):
     y, z = Y % 2, np.log(P[:, 0] / P[:, 1])
     p = special.expit(z)
-    want = [metrics.log_loss(y, p), 2 * metrics.brier_score_loss(y, p), np.mean(y == (z > 0))]
+    want = [metrics.log_loss(y, p), metrics.brier_score_loss(y, p), np.mean(y == (z > 0))]
     names = ["cross_entropy", "brier", "accuracy"]
     for target in (y, y * 1.0, y > 0, y[:, None], np.eye(2)[y]):
         close(score(wrap(target), wrap(p.reshape(shape)), names, pred_kind="binary"), want)

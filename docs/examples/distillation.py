@@ -10,7 +10,7 @@ names = "openai-community/gpt2", "distilbert/distilgpt2"
 tokenizer = AutoTokenizer.from_pretrained(names[0], pad_token="<|endoftext|>")
 teacher, student = map(AutoModelForCausalLM.from_pretrained, names)
 metrics = ["kl_divergence", "zero_one_loss", "top_k@5"]
-total = numldl.Accumulator(metrics, target_kind="logits", pred_kind="logits")
+total = numldl.Accumulator(metrics, target_kind="logits", pred_kind="logits", class_dim=-1)
 with torch.no_grad():
     for texts in batches:
         batch = tokenizer(texts, padding=True, return_tensors="pt")

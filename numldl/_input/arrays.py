@@ -18,6 +18,7 @@ Holder: TypeAlias = Literal["array", "pandas", "xarray", "table", "records"]
 LEVEL = "index_level"  # on a coordinate that was this level of a MultiIndex
 ZONE = "time_zone"  # on times, which a file holds in UTC or as text
 CATEGORIES = "ordered_categories"  # on values that were these, as a JSON list
+BLANK = "blank_is_missing"  # on text whose missing values became empty
 
 ONE_NUMBER_A_ROW = frozenset(["labels", "binary", "binary_logits"])  # the kinds without a class dim
 
@@ -144,9 +145,9 @@ def as_dims(dim: Hashable | Iterable[Hashable]) -> Dims:
     return tuple(dict.fromkeys(cast("Iterable[Hashable]", dim if several else [dim])))
 
 
-def absent_as(kind: str | None) -> float:
+def absent_as(kind: object) -> float:
     """The number that stands for no probability."""
-    return -np.inf if kind == "logits" else 0.0
+    return -np.inf if kind in ("logits", "log_probabilities") else 0.0
 
 
 def as_numbers(x: Labelled, halves: bool = False) -> Labelled:

@@ -1,5 +1,6 @@
 """Settling which classes a comparison has, and in which order its scale puts them."""
 
+import re
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -7,12 +8,13 @@ import pandas as pd
 
 from .align import reordering, require_equal_sizes, two_orders
 from .arrays import NO_LABELS, Labelled, absent_as
-from .indexes import as_index, few, is_ordered, positions_in, same
+from .indexes import as_index, few, is_ordered, plain, positions_in, same
 from .keywords import Keywords
 from .kinds import MetricNeeds
 from .scale import Classes, Scale, declared, is_monotonic, numbered, numbers_in
 
 PADDING = -100  # PyTorch's label for "ignore this"
+_LETTER_OR_NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?|.", re.DOTALL)
 
 _SIZES_MEND = (
     "Unlabelled distributions need their classes last; to pass one class a sample, say that "
@@ -29,7 +31,10 @@ def settled(
     vectors = [x for x in sides if x.kind == "labels"]
     binary = len(matrices) + len(vectors) < len(sides)
     if earlier is not None and classes is None and _fits(earlier, matrices, dim):
-        classes = earlier
+        # Beside unlabelled columns, the earlier classes must not settle an order that is in doubt.
+        labelled = [x for x in matrices if dim in x.labels.indexes]
+        if len(labelled) == len(matrices) or _order_is_plain(labelled[0], dim):
+            classes = earlier
     bare = (
         not binary
         and classes is None
@@ -70,6 +75,12 @@ def require_order(scale: Scale, needs: MetricNeeds) -> None:
             f"{needs.ordinal} measures along a scale, but {scale.doubt}. List the classes in "
             "their order with classes=."
         )
+    if needs.stepping and scale.gappy:
+        raise ValueError(
+            f"{needs.stepping} counts steps, and the classes {few(scale.index, 8)} could be one "
+            "step apart, or as far as their values. For the first, list them in classes=. For the "
+            "second, add the absent ones as columns without probability."
+        )
 
 
 def _of_columns(
@@ -107,6 +118,9 @@ def _of_columns(
         reordering(source, given.index, first, columns, dim, classes=True)
     if len(labelled) < len(matrices):
         _check_unlabelled(matrices, orders, first, dim, given)
+        if given is not None:  # it names the unlabelled columns, so the others follow it
+            matrices = [_in_order_of(given.index, x, dim) for x in matrices]
+            columns, orders = given.index, [None] * len(matrices)
     scale = Scale(len(columns), columns)
     if in_order:
         claims = [x.vocabulary for x in vectors if x.ordered]
@@ -119,6 +133,13 @@ def _of_columns(
         x.take(dim, o) if move and o is not None else x
         for x, o, move in zip(matrices, orders, moved, strict=True)
     ]
+
+
+def _in_order_of(classes: pd.Index, x: Labelled, dim: Hashable) -> Labelled:
+    labels = x.labels.indexes.get(dim)
+    return (
+        x if labels is None or same(labels, classes) else x.take(dim, positions_in(labels, classes))
+    )
 
 
 def _order(first: Labelled, x: Labelled, dim: Hashable) -> np.ndarray | None:
@@ -137,7 +158,11 @@ def _check_unlabelled(
 ) -> None:
     """A side without class labels takes those of the others, if they give one order."""
     bare = next(x for x in matrices if dim not in x.labels.indexes)
-    if given is not None and not same(given.index, first.labels.indexes[dim]):
+    if (
+        given is not None
+        and not same(given.index, first.labels.indexes[dim])
+        and _order_is_plain(first, dim)
+    ):
         raise ValueError(
             f"classes has another order than the columns of {first.name}, so those of {bare.name} "
             f"could follow either. Label the columns of {bare.name}, or put {first.name} in the "
@@ -148,9 +173,27 @@ def _check_unlabelled(
             f"the rows or members of {first.name} list their classes in different orders, and "
             f"{bare.name} has no labels. Name its columns with classes=, or label it."
         )
+    if given is None and not _order_is_plain(first, dim):
+        raise ValueError(
+            f"{first.name} has the classes {few(first.labels.indexes[dim])}, and {bare.name} has "
+            f"no labels, so its columns could be in that order or in another. Name them with "
+            f"classes=, or label {bare.name}."
+        )
     for x, order in zip(matrices, orders, strict=True):
-        if order is not None and bare is matrices[0]:
+        if order is not None and bare is matrices[0] and given is None:
             raise two_orders(bare, first.name, x.name, dim)
+
+
+def _order_is_plain(x: Labelled, dim: Hashable) -> bool:
+    """Whether anyone would put unlabelled columns in the order of these labels.
+
+    That holds for rising numbers and a table's text columns. A dict or `value_counts` has its keys
+    in the order in which they came up.
+    """
+    labels = x.labels.indexes[dim]
+    if plain(labels).dtype.kind in "iufbmM":
+        return bool(plain(labels).is_monotonic_increasing)
+    return x.holder != "records" and (x.named or len(x.dims) > 1)
 
 
 def _disagreement(
@@ -186,11 +229,32 @@ def _ranked(
         return (scale, order) if by_value is None else (_permuted(scale, by_value), order[by_value])
     numbers = numbers_in(columns)
     if numbers is None and not _sorts_by_nature(columns):
-        return Scale(len(columns), columns, None, doubt if len(columns) > 2 else None), None
-    if numbers is not None and (numbers[1:] > numbers[:-1]).all():
-        return Scale(len(columns), columns), None
+        doubt = (doubt or _merely_sorted(columns)) if len(columns) > 2 else None
+        return Scale(len(columns), columns, None, doubt), None
     order = columns.argsort() if numbers is None else np.argsort(numbers, kind="stable")
-    return Scale(len(columns), columns[order]), order
+    gaps = np.zeros(0) if numbers is None or (numbers % 1 != 0).any() else np.diff(numbers[order])
+    gappy = bool((gaps != gaps[:1]).any())
+    if (order[1:] > order[:-1]).all():
+        return Scale(len(columns), columns, gappy=gappy), None
+    return Scale(len(columns), columns[order], gappy=gappy), order
+
+
+def _merely_sorted(columns: pd.Index) -> str | None:
+    """Why words give no scale if they are in alphabetical order, as most tools leave them."""
+    words = columns.tolist()
+    if not all(isinstance(word, str) for word in words):
+        return None
+    if not any(words == sorted(words, key=key) for key in (str, str.casefold)):
+        return None
+    # Names such as grade_1 and grade_2 differ in only one letter or number, which orders them.
+    parts = [_LETTER_OR_NUMBER.findall(word) for word in words]
+    if len(set(map(len, parts))) == 1:
+        differing = [found for found in zip(*parts, strict=True) if len(set(found)) > 1]
+        if len(differing) == 1:
+            numbers = numbers_in(as_index(differing[0]))
+            if numbers is None or is_monotonic(numbers):
+                return None
+    return f"the classes {few(columns)} are merely in alphabetical order"
 
 
 def _sorts_by_nature(labels: pd.Index) -> bool:

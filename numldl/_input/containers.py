@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence, Sized
 from functools import reduce
 from types import NoneType
 from typing import cast
@@ -50,11 +50,21 @@ def read(x: Data, name: str, absent: float = 0.0) -> Labelled:
     if isinstance(x, np.ma.MaskedArray):
         return Labelled(name, _unmasked(x), _AXES[x.ndim], discrete=x.dtype.kind != "f")
     if not isinstance(x, np.ndarray | np.generic | float | int):
-        from .tables import as_pandas  # narwhals takes a while to import
+        from .tables import as_pandas, pandas_labels  # narwhals takes a while to import
 
-        if (twin := as_pandas(x, name)) is not None:
+        if isinstance(x, getattr(sys.modules.get("dask.dataframe"), "Series", ())):
+            return read(x.compute(), name, absent)  # type: ignore[union-attr]
+        table, index, columns = pandas_labels(x)
+        if (twin := as_pandas(table, name)) is not None:
+            if (
+                isinstance(twin, pd.DataFrame)
+                and columns is not None
+                and len(columns) == twin.shape[1]
+            ):
+                twin = twin.set_axis(columns, axis=1)
             result = read(twin, name, absent)
-            indexes = {dim: i for dim, i in result.labels.indexes.items() if dim != 0}
+            indexes: dict[Hashable, pd.Index] = {} if index is None else {0: index}
+            indexes |= {dim: i for dim, i in result.labels.indexes.items() if dim != 0}
             holder = result.holder if result.holder == "records" else "table"
             return result._replace(labels=result.labels._replace(indexes=indexes), holder=holder)
     return _read_array(x, name)
@@ -63,7 +73,9 @@ def read(x: Data, name: str, absent: float = 0.0) -> Labelled:
 def is_models(x: object) -> bool:
     """Whether `x` is `{name: prediction}`, and not one distribution as `{class: number}`."""
     return isinstance(x, dict) and any(
-        isinstance(value, Mapping | list | tuple) or len(getattr(value, "shape", ())) > 0
+        len(value.shape) > 0
+        if hasattr(value, "shape")
+        else isinstance(value, Sized) and not isinstance(value, str)
         for value in x.values()
     )
 

@@ -18,6 +18,8 @@ from .single import read_rows
 def read_crossed(X: Data, Y: Data | None, keywords: Keywords, needs: MetricNeeds) -> MatchedInputs:
     """The rows have a dim for X and another for Y, which is X itself if it is None."""
     first, second = keywords.target_kind, keywords.pred_kind
+    if keywords.model_kinds:
+        raise ValueError("pred_kind is a dict, so Y must be a dict of models")
     if Y is None and first and second and first != second:
         raise ValueError("without Y, X is both sides: give just one of target_kind and pred_kind")
     default = "sets" if needs.sets else "probabilities"
@@ -53,7 +55,12 @@ def _side(
         return shaped(x, kind, x.dims if x.named else ("sample", None)[: 1 + column])
     dims = given.dims if isinstance(given, xr.DataArray) else ()
     last = last_dim if last_dim is not None or "feature" not in dims else "feature"
-    x = read_rows(given, name, last if dims or not any_named else None, absent=absent_as(kind))
+    x = read_rows(
+        given,
+        name,
+        last if dims or not any_named or type(last) is int else None,
+        absent=absent_as(kind),
+    )
     if len(x.dims) != 2:
         raise ValueError(f"{name} must be a matrix, but has shape {x.data.shape}: one row is [row]")
     refuse_one_column(name, kind, keyword, x.data.shape[1])

@@ -36,6 +36,7 @@ def decide(
             f"ignore_index needs labels as {a.name}, not {first}. Leave out other rows with where=."
         )
     if class_dim is None:
+        _require_classes_last(a, b, kinds, keywords.validate)
         class_dim = _last_dim(a, b, kinds, keywords.validate)
     a_dims, b_dims = _dims(a, first, b, second, class_dim), _dims(b, second, a, first, class_dim)
     for x, kind, dims, keyword, other, other_kind in (
@@ -71,9 +72,35 @@ def _named_class_dim(
     ):
         raise ValueError(
             f"class_dim is {class_dim!r}, but neither {a.name} nor {b.name} has a dim of that "
-            "name. Unlabelled arrays need their classes last: transpose them."
+            "name. For unlabelled arrays, give the number of the axis."
         )
     return class_dim
+
+
+def _confirms(kinds: tuple[str, str], validate: bool) -> bool:
+    """Whether validation would notice that the classes are not where they were taken to be."""
+    return validate and ("probabilities" in kinds or "log_probabilities" in kinds)
+
+
+def _require_classes_last(
+    a: ArraySummary, b: ArraySummary, kinds: tuple[str, str], validate: bool
+) -> None:
+    """Unlabelled logits or counts of many dims may have their classes first, as images do."""
+    for x, kind, other, other_kind in ((a, kinds[0], b, kinds[1]), (b, kinds[1], a, kinds[0])):
+        if x.dims is not None or len(x.shape) <= 2 or kind not in ("logits", "counts"):
+            continue
+        if other_kind in ONE_NUMBER_A_ROW:
+            others = [
+                x.shape[:i] + x.shape[i + 1 :] for i in range(1, len(x.shape) - 1) if x.shape[i] > 1
+            ]
+            settled = other.shape not in others
+        else:
+            settled = other.dims is not None or len(other.shape) <= 2 or _confirms(kinds, validate)
+        if not settled:
+            raise ValueError(
+                f"{x.name} has the shape {x.shape}, and nothing says which axis holds the classes. "
+                "Pass class_dim=-1 if they are last, or class_dim=1 if they follow the batch."
+            )
 
 
 def _last_dim(a: ArraySummary, b: ArraySummary, kinds: tuple[str, str], validate: bool) -> Hashable:
@@ -87,7 +114,7 @@ def _last_dim(a: ArraySummary, b: ArraySummary, kinds: tuple[str, str], validate
     if per_row:
         lacking = [dim for dim in dims[0] if dim not in (per_row[0].dims or ())]
         return lacking[0] if len(lacking) == 1 else dims[0][-1]
-    confirmed, flat = validate and "probabilities" in kinds, min(map(len, dims)) <= 2
+    confirmed, flat = _confirms(kinds, validate), min(map(len, dims)) <= 2
     if dims[0][-1] == dims[-1][-1] and (confirmed or flat):
         return dims[0][-1]
     if confirmed and len(dims[0]) == 2 and set(dims[0]) == set(dims[-1]):

@@ -5,7 +5,16 @@ from typing import NamedTuple
 
 from .._blocks import DuckArray, is_lazy
 from .align import hollow, joined
-from .arrays import NO_LABELS, Data, Dims, Labelled, absent_as, as_numbers, require_dims
+from .arrays import (
+    NO_LABELS,
+    ONE_NUMBER_A_ROW,
+    Data,
+    Dims,
+    Labelled,
+    absent_as,
+    as_numbers,
+    require_dims,
+)
 from .classes import settled
 from .containers import common_keys, is_models, read
 from .dims import KindsAndDims, decide
@@ -14,7 +23,7 @@ from .indexes import as_index, positions_in
 from .keywords import Keywords
 from .kinds import MetricNeeds
 from .scale import Scale
-from .single import read_along
+from .single import read_along, require_axis
 from .summaries import summary_of
 
 Pair = tuple[Labelled, Labelled]
@@ -61,15 +70,26 @@ def read_inputs(
     reference: tuple[Data, str | None] | None = None,
 ) -> MatchedInputs:
     """`deferred` may give a labelled matrix data that put off the copy if they are reordered."""
-    models, pairs = _pairs(names, target, pred, keywords)
-    decided = [
-        _decide(pair, keywords.target_kind, keywords.pred_kind, keywords, needs) for pair in pairs
-    ]
-    first = decided[0]
+    models, pairs, pred_kinds = _pairs(names, target, pred, keywords)
     if reference is not None:  # it is read as one more pair, with the first one's target
         values, kind = reference
         pairs.append((pairs[0][0], read(values, "reference", absent_as(kind))))
-        decided.append(_decide(pairs[-1], first.kinds[0], kind, keywords, needs))
+        pred_kinds.append(kind)
+    if type(keywords.class_dim) is int and not any(
+        keywords.class_dim in x.dims for x in pairs[0] if x.named
+    ):
+        pairs, keywords = _with_class_axis(pairs, pred_kinds, keywords, keywords.class_dim)
+    target_kind = keywords.target_kind
+    if target_kind is None and len(pairs) > 1 and not is_models(target):
+        # The widest prediction tells what the target holds, which a constant beside it cannot.
+        i = max(range(len(pairs)), key=lambda i: pairs[i][1].data.ndim)
+        target_kind = _decide(pairs[i], None, pred_kinds[i], keywords, needs).kinds[0]
+    decided = [
+        _decide(x, target_kind, kind, keywords, needs)
+        for x, kind in zip(pairs, pred_kinds, strict=True)
+    ]
+    first = decided[0]
+    if reference is not None:
         require_dims(decided[-1].rows, first.rows, "reference")
     sides = [
         shaped(x, kind, dims)
@@ -105,19 +125,53 @@ def read_inputs(
 
 def _pairs(
     names: tuple[str, str], target: Data, pred: Data, keywords: Keywords
-) -> tuple[list[Hashable] | None, list[Pair]]:
-    """The models' names, if a side is a dict of them, and each model's two sides."""
-    absent = absent_as(keywords.target_kind), absent_as(keywords.pred_kind)
+) -> tuple[list[Hashable] | None, list[Pair], list[str | None]]:
+    """The models' names, if a side is a dict of them, and each one's two sides and `pred_kind`."""
+    by_model, absent = keywords.model_kinds or {}, absent_as(keywords.target_kind)
+    if by_model and not (is_models(pred) and by_model.keys() <= pred.keys()):  # type: ignore[union-attr]
+        raise ValueError(
+            f"pred_kind has the models {list(by_model)}, so {names[1]} must be a dict that has them"
+        )
     if not (several := list(filter(is_models, (target, pred)))):
-        return None, [(read(target, names[0], absent[0]), read(pred, names[1], absent[1]))]
+        pair = read(target, names[0], absent), read(pred, names[1], absent_as(keywords.pred_kind))
+        return None, [pair], [keywords.pred_kind]
     models = common_keys(*several)  # type: ignore[arg-type]
+    kinds = [by_model.get(key, keywords.pred_kind) for key in models]
+    fills = [absent] * len(models), list(map(absent_as, kinds))
     targets, preds = (
-        [read(x[key], f"{name}[{key!r}]", fill) for key in models]
+        [read(x[key], f"{name}[{key!r}]", y) for key, y in zip(models, fill, strict=True)]
         if isinstance(x, Mapping) and is_models(x)
-        else [read(x, name, fill)] * len(models)
-        for x, name, fill in zip((target, pred), names, absent, strict=True)
+        else [read(x, name, fill[0])] * len(models)
+        for x, name, fill in zip((target, pred), names, fills, strict=True)
     )
-    return models, list(zip(targets, preds, strict=True))
+    return models, list(zip(targets, preds, strict=True)), kinds
+
+
+def _with_class_axis(
+    pairs: list[Pair], pred_kinds: list[str | None], keywords: Keywords, axis: int
+) -> tuple[list[Pair], Keywords]:
+    """Turn `class_dim` from an axis of the sides that have the most into a name."""
+    ndim = max(x.data.ndim for pair in pairs for x in pair)
+    widest = [x for pair in pairs for x in pair if x.data.ndim == ndim]
+    require_axis(axis, widest[0])
+    named = next((x for x in widest if x.named), None)
+
+    def moved(x: Labelled, kind: str | None) -> Labelled:
+        if (
+            x.named
+            or x.data.ndim < ndim
+            or kind in ONE_NUMBER_A_ROW
+            or (named and named.data.shape == x.data.shape)
+        ):
+            return x
+        order = (*(dim for dim in x.dims if dim != x.dims[axis]), x.dims[axis])
+        return x._replace(data=x.arranged(order), dims=order).with_dims(x.dims)
+
+    pairs = [
+        (moved(a, keywords.target_kind), moved(b, kind))
+        for (a, b), kind in zip(pairs, pred_kinds, strict=True)
+    ]
+    return pairs, keywords._replace(class_dim=named.dims[axis] if named else "class")
 
 
 def _decide(

@@ -16,9 +16,18 @@ from .scale import Classes, Scale
 
 EPS = 2.220446049250313e-16
 
-Kind = Literal["probabilities", "counts", "logits", "labels", "binary", "binary_logits", "sets"]
+Kind = Literal[
+    "probabilities",
+    "log_probabilities",
+    "counts",
+    "logits",
+    "labels",
+    "binary",
+    "binary_logits",
+    "sets",
+]
 Reduction = Literal["mean", "sum"] | Callable[..., np.ndarray] | None
-By = Data | Grouper | Mapping[Hashable, Grouper]
+By = Data | Grouper | Mapping[Hashable, Data | Grouper]
 KINDS = get_args(Kind)
 
 
@@ -26,7 +35,7 @@ class SideKeywords(TypedDict, total=False):
     """How to read two sides."""
 
     target_kind: Kind | None
-    pred_kind: Kind | None
+    pred_kind: Kind | Mapping[Hashable, Kind] | None
     class_dim: Hashable | None
     classes: Iterable[object] | None
     ties: Literal["first", "any"]
@@ -73,12 +82,18 @@ class Keywords(NamedTuple):
     weights: Data | None = None
     where: Data | None = None
     by: By | None = None
+    model_kinds: Mapping[Hashable, str | None] | None = None  # a `pred_kind` that is a dict
 
     @property
-    def holds_data(self) -> bool:
-        """Whether any keyword but `weights` and `where` is something that no cache may keep."""
+    def unusual(self) -> bool:
+        """Whether a keyword moves the classes, or is something that no cache may keep."""
         declared = self.classes is None or type(self.classes) is Scale
-        return self.by is not None or not declared or callable(self.reduction)
+        moves = type(self.class_dim) is int and self.class_dim != -1
+        return (
+            not (declared and self.by is self.model_kinds is None)
+            or callable(self.reduction)
+            or moves
+        )
 
     @property
     def plain_mean(self) -> bool:
@@ -93,6 +108,9 @@ DEFAULTS = Keywords()
 def checked(options: Mapping[str, Any]) -> Keywords:
     if not options:
         return DEFAULTS
+    if isinstance(kinds := options.get("pred_kind"), Mapping):
+        each = {model: check_kind(kind, "pred_kind") for model, kind in kinds.items()}
+        options = {**options, "pred_kind": None, "model_kinds": each}
     given = {key: _CHECKS[key](x, key) if key in _CHECKS else x for key, x in options.items()}
     if (weights := given.pop("sample_weight", None)) is not None:
         if given.get("weights") is not None:
@@ -127,6 +145,7 @@ def _check_label(label: object, name: str) -> object:
 _CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "target_kind": check_kind,
     "pred_kind": check_kind,
+    "class_dim": lambda dim, _: int(dim) if isinstance(dim, np.integer) else dim,
     "dim": lambda dim, _: None if dim is None else as_dims(dim),
     "ignore_index": _check_label,
     "validate": lambda flag, _: bool(flag),

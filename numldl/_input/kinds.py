@@ -17,6 +17,7 @@ class MetricNeeds(NamedTuple):
     sets: bool = False  # they compare sets of classes, and not distributions
     in_order: bool = False  # some metric depends on the order of the classes, if only for ties
     ordinal: str | None = None  # the name of one that measures along the scale
+    stepping: str | None = None  # the name of one that counts steps on it
 
 
 class UnknownSide(NamedTuple):
@@ -66,7 +67,10 @@ class UnknownSide(NamedTuple):
         shape = squeezed(x.shape)
         rows = other.shape[:-1] if other.dims is None else self._named_rows(other.dims)
         fits = shape == rows[len(rows) - len(shape) :] or (self.vector and shape[0] in rows)
-        return fits and x.shape[-1:] != other.shape[-1:] and (self.vector or x.discrete)
+        width = other.shape[
+            other.dims.index(self.class_dim) if other.dims and self.class_dim in other.dims else -1
+        ]
+        return fits and x.shape[-1] != width and (self.vector or x.discrete)
 
     def _named_rows(self, dims: Dims) -> tuple[int, ...]:
         class_dim = dims[-1] if self.class_dim is None else self.class_dim
@@ -85,8 +89,10 @@ class UnknownSide(NamedTuple):
         x, other = self.x, self.other
         if self.other_kind != "labels" or not self.whole:
             return False
+        if not x.shape:
+            return True
         if x.dims is not None and other.dims is not None:
-            return x.dims[-1] in other.dims if x.dims else True
+            return x.dims[-1] in other.dims
         return squeezed(x.shape) == squeezed(other.shape)
 
     @property
@@ -162,7 +168,10 @@ def _two_label_vectors(c: UnknownSide) -> bool:
 
 # Each rule has its wording in docs/rules.md, its kind and its test. For None, the caller is asked.
 RULES: dict[str, tuple[str | None, Callable[[UnknownSide], bool]]] = {
-    "anything, for `hamming`, `jaccard` and `subset_accuracy`": ("sets", lambda c: c.needs.sets),
+    "anything, beside sets or for `hamming`, `jaccard` and `subset_accuracy`": (
+        "sets",
+        lambda c: c.needs.sets or c.other_kind == "sets",
+    ),
     "a DataArray with the class dim": ("probabilities", _has_class_dim),
     "text, categories or times": ("labels", _is_text),
     "the target, if `ignore_index` is given": ("labels", _has_an_ignored_label),
@@ -174,7 +183,10 @@ RULES: dict[str, tuple[str | None, Callable[[UnknownSide], bool]]] = {
     ),
     "one number for each row of the other side": ("labels", lambda c: c.one_for_each_row),
     "an integer vector as the target, beside a matrix": ("labels", _integers_beside_matrix),
-    "whole numbers in the shape of the other's labels": ("labels", lambda c: c.like_the_labels),
+    "whole numbers in the shape of the other's labels, or a single one beside them": (
+        "labels",
+        lambda c: c.like_the_labels,
+    ),
     "a vector that could be a distribution or labels, unless all metrics are hard-label": (
         None,
         lambda c: c.undecidable,

@@ -23,7 +23,7 @@ class Scale:
     """`size` classes, with `labels` or else numbered from 0, in the order of the data.
 
     `steps` places them on the scale, if they are not one step apart in that order. `doubt` says
-    why the scale is not known, if it is not.
+    why the scale is not known, if it is not. `gappy` classes could also be their values apart.
     """
 
     def __init__(
@@ -32,10 +32,11 @@ class Scale:
         labels: pd.Index | None = None,
         steps: np.ndarray | None = None,
         doubt: str | None = None,
+        gappy: bool = False,
     ) -> None:
         self.size, self.labels, self.doubt = size, labels, doubt
         self.even = steps is None or np.array_equal(steps, np.arange(size))
-        self._steps = steps
+        self._steps, self.gappy = steps, gappy
 
     @cached_property
     def index(self) -> pd.Index:
@@ -76,9 +77,9 @@ class Scale:
     def vectors(self) -> np.ndarray:
         """The kernels' `CLASS_VECTORS`. The values are the labels if numbers, else the steps."""
         numbers = None if self.labels is None else numbers_in(self.labels)
-        if numbers is not None and numbers.dtype == object:  # only their differences fit in floats
-            numbers = numbers - numbers.min()
-        values = self.steps if numbers is None else numbers.astype(np.float64)
+        values = self.steps if numbers is None else numbers
+        if self.size:  # only differences count, and values far from 0 would cost them their digits
+            values = (values - values.min()).astype(np.float64)
         gaps = abs(np.diff(values, append=values[-1:]))
         return np.stack([values, gaps, np.full(self.size, abs(values).max(initial=0)), self.steps])
 

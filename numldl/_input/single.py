@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from .align import aligned
+from .align import aligned, identifying_index
 from .arrays import Data, Dims, Labelled, as_numbers, default_dims, require_dims
 from .containers import read
 from .dims import ask_for_class_dim
@@ -23,8 +23,17 @@ def read_rows(
     rows = as_numbers(read(x, name, absent))
     if not rows.dims:
         raise ValueError(f"{name} must have at least one dim, but is a single number")
+    if type(last_dim) is int and not (rows.named and last_dim in rows.dims):
+        require_axis(last_dim, rows)
+        position, last_dim = (
+            last_dim % len(rows.dims),
+            rows.dims[last_dim] if rows.named else default,
+        )
+    else:
+        position = len(rows.dims) - 1
     if not rows.named:
-        rows = rows.with_dims((*default_dims(len(rows.dims) - 1), default))
+        others = default_dims(len(rows.dims) - 1)
+        rows = rows.with_dims((*others[:position], default, *others[position:]))
     if last_dim is None:
         if default not in rows.dims and len(rows.dims) > 2 and not confirmed:
             raise ask_for_class_dim((name, rows.dims))
@@ -40,8 +49,18 @@ def read_rows(
     return rows
 
 
-def read_along(x: Data, name: str, frame: Labelled, dims: Dims, rows: Dims) -> Labelled:
-    """A value for each of the `rows` of `frame`. Unlabelled, it broadcasts over `dims`."""
+def require_axis(axis: int, x: Labelled) -> None:
+    if not -x.data.ndim <= axis < x.data.ndim:
+        raise ValueError(f"class_dim is {axis}, but {x.name} has the shape {x.data.shape}")
+
+
+def read_along(
+    x: Data, name: str, frame: Labelled, dims: Dims, rows: Dims, in_order: bool = False
+) -> Labelled:
+    """A value for each of the `rows` of `frame`. Unlabelled, it broadcasts over `dims`.
+
+    `in_order` says that it came from the frame itself.
+    """
     result = read(x, name)
     if not result.named:
         result = _named(result, frame, dims, rows)
@@ -50,6 +69,16 @@ def read_along(x: Data, name: str, frame: Labelled, dims: Dims, rows: Dims) -> L
         if dim not in result.labels.indexes and result.size(dim) != frame.size(dim):
             raise ValueError(
                 f"{name} needs {frame.size(dim)} entries along {dim!r}, but has {result.size(dim)}"
+            )
+        if (
+            dim in frame.labels.unordered
+            and not in_order
+            and identifying_index(result, dim) is None
+        ):
+            raise ValueError(
+                f"the sides have their {dim!r} labels in different orders, and {name} has none, so "
+                f"it could follow either. Label {name}, as a Series or a DataArray, or put the "
+                "sides in one order."
             )
     return aligned(result, frame, result.dims)
 
@@ -64,6 +93,13 @@ def _named(x: Labelled, frame: Labelled, dims: Dims, rows: Dims) -> Labelled:
     if len(shape) > len(dims):
         raise ValueError(
             f"{x.name} has shape {shape}, which does not broadcast over the dims {dims}"
+        )
+    fits = [dim for dim in dims if len(shape) == 1 and frame.size(dim) == shape[0] > 1]
+    if len(fits) > 1:
+        raise ValueError(
+            f"{x.name} has {shape[0]} entries, which could go along any of the dims {fits}. Give "
+            f"it an axis for each, as in {x.name}[:, None] or {x.name}[None, :], or pass a "
+            "DataArray."
         )
     x = x.with_dims(dims[len(dims) - len(shape) :])
     for dim in x.dims if len(shape) > 1 else ():

@@ -7,7 +7,7 @@ import xarray as xr
 from xarray.groupers import Grouper, UniqueGrouper
 
 from .align import vector, vector_names
-from .arrays import CATEGORIES, Data, Dims, Labelled
+from .arrays import BLANK, CATEGORIES, Data, Dims, Labelled
 from .containers import restored
 from .indexes import as_index
 from .keywords import By
@@ -18,45 +18,56 @@ def read_keys(
     by: By, argument: str, frame: Labelled, reduced: Dims, rows: Dims
 ) -> list[tuple[Hashable, Labelled, Grouper]]:
     """Each key's name, its values along the reduced dims, and what groups those."""
-    name, values, grouper = _variable_and_grouper(by, argument, frame, reduced)
-    given = read_along(values, argument, frame, reduced, rows)
-    if not given.dims:
-        raise ValueError(
-            f"{argument} must vary along {reduced}, but is the single value {given.data.tolist()!r}"
-        )
-    return [
-        (
-            "group" if name is None or (name in rows and name not in reduced) else name,
-            given,
-            grouper,
-        )
-    ]
-
-
-def _variable_and_grouper(
-    by: By, argument: str, frame: Labelled, reduced: Dims
-) -> tuple[Hashable | None, Data, Grouper]:
-    grouper: Grouper = UniqueGrouper()
     along = [name for name, c in frame.labels.coords.items() if set(c.dims) & set(reduced)]
     for dim in reduced:
         along += [name for name in vector_names(frame, dim) if name not in along]
-    key: object = by
-    if isinstance(by, Mapping):
-        if len(by) != 1 or not isinstance(only := next(iter(by.values())), Grouper):
+    keys = []
+    for name, source in _sources(by, argument, along, reduced):
+        grouper, of_frame = UniqueGrouper(), isinstance(source, str | Grouper)
+        values: Data = source  # type: ignore[assignment]
+        if isinstance(source, Grouper):
+            (name, values), grouper = _named(name, argument, frame, along, reduced), source  # type: ignore[assignment]
+        elif isinstance(source, str):
+            found, values = _named(source, argument, frame, along, reduced)
+            name = found if name is None else name
+        given = read_along(values, argument, frame, reduced, rows, in_order=of_frame)
+        if not given.dims:
             raise ValueError(
-                f"{argument} must map one coordinate's name to its grouper, not be {by!r:.80}"
+                f"{argument} must vary along {reduced}, but is the single value "
+                f"{given.data.tolist()!r}"
             )
-        key, grouper = next(iter(by)), only
-    elif isinstance(by, Grouper):
+        unnamed = name is None or (name in rows and name not in reduced)
+        keys.append(("group" if unnamed else name, given, grouper))
+    return keys  # type: ignore[return-value]
+
+
+def _sources(
+    by: By, argument: str, along: list[Hashable], reduced: Dims
+) -> list[tuple[Hashable | None, object]]:
+    """Each key's name if it has one, and its values, its coordinate's name or its grouper."""
+    if isinstance(by, Mapping):
+        if not by:
+            raise ValueError(f"{argument} is an empty dict: give it a key, or pass None")
+        return list(by.items())
+    if isinstance(by, Grouper):
         candidates = [name for name in along if name not in reduced] or along
         if len(candidates) != 1:
             raise ValueError(
                 f"{argument} is a grouper, but of which coordinate? Pass {argument}={{name: "
                 f"grouper}} with one of {along}."
             )
-        key, grouper = candidates[0], by
-    elif not isinstance(by, str):
-        return getattr(by, "name", None) or None, by, grouper
+        return [(candidates[0], by)]
+    # A list has names, and not a value for each row, if it begins with one and none repeats.
+    texts = list(by) if isinstance(by, list | tuple) and by and isinstance(by[0], str) else [""]
+    if {texts[0], texts[0].rpartition(".")[0]} & set(along) and len(set(texts)) == len(texts):
+        return [(None, name) for name in texts]
+    return [(None if isinstance(by, str) else getattr(by, "name", None) or None, by)]
+
+
+def _named(
+    key: Hashable, argument: str, frame: Labelled, along: list[Hashable], reduced: Dims
+) -> tuple[Hashable, xr.DataArray]:
+    """The name and the values of a coordinate, or of a part of its times."""
     name, _, part = (key, "", "") if key in along else str(key).rpartition(".")
     if name not in along:
         mend = "use .assign_coords()" if frame.named else "pass a value for each sample instead"
@@ -65,9 +76,9 @@ def _variable_and_grouper(
         )
     values = _coordinate(frame, reduced, name)
     if not part:
-        return name, values, grouper
+        return name, values
     try:
-        return part, getattr(values.dt, part), grouper
+        return part, getattr(values.dt, part)
     except (AttributeError, TypeError):
         raise ValueError(
             f"{argument} names {key!r}, but {name!r} does not hold times with a {part!r}"
@@ -80,6 +91,8 @@ def _coordinate(frame: Labelled, reduced: Dims, name: Hashable) -> xr.DataArray:
         labels = vector(frame, dims[0], name)
     elif CATEGORIES in coord.attrs and coord.ndim == 1 and not coord.chunks:
         dims, labels = coord.dims, restored(as_index(coord.values), coord.attrs)
+    elif BLANK in coord.attrs and coord.dtype.kind in "OUT":
+        return xr.DataArray(coord.astype(object).where(coord != ""))
     else:
         return xr.DataArray(coord)
     if isinstance(labels, pd.DatetimeIndex):  # an hour or a day is the local one

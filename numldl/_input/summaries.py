@@ -9,7 +9,9 @@ import pandas as pd
 from .._blocks import is_lazy
 from .arrays import Dims, Labelled
 
-Values = Literal["text", "whole", "zeros and ones", "one-hot", "fractions", "unseen"]
+Values = Literal[
+    "text", "whole", "zeros and ones", "one-hot", "fractions", "probabilities", "unseen"
+]
 _GLANCE = 256  # entries
 
 
@@ -25,12 +27,20 @@ class ArraySummary(NamedTuple):
 def summary_of(x: Labelled, kind: str | None) -> ArraySummary:
     named, indexes = x.holder == "xarray", x.labels.indexes
     names = () if named or not indexes else tuple([index.name for index in indexes.values()])
-    values = "text" if x.vocabulary is not None else glance(x.data, kind, x.discrete)
+    values = (
+        "text"
+        if x.vocabulary is not None
+        else "unseen"
+        if kind
+        else glance(x.data, kind, x.discrete)
+    )
     return ArraySummary(x.name, x.data.shape, x.dims if named else None, names, x.discrete, values)
 
 
 def glance(data: np.ndarray, kind: str | None, discrete: bool) -> Values:
     """What the first entries look like, if some rule may ask."""
+    if kind in ("logits", "binary_logits"):
+        return "probabilities" if look_like_probabilities(data, kind) else "unseen"
     if kind is not None or not (discrete or data.ndim < 2 or data.shape[-1] == 1):
         return "unseen"
     if data.dtype.kind in "USTmM":
@@ -57,6 +67,22 @@ def glance(data: np.ndarray, kind: str | None, discrete: bool) -> Values:
     if others.dtype.kind == "f" and (others > np.floor(others)).any():
         return "fractions"
     return "one-hot" if others.tolist() == [1] else "zeros and ones"
+
+
+def look_like_probabilities(logits: np.ndarray, kind: str) -> bool:
+    """Whether the first rows, of at least 32 entries, are all distributions."""
+    if type(logits) is not np.ndarray or logits.size < 32 or logits.dtype.kind not in "fiubV":
+        return False
+    for i in range(8):  # real logits seldom get past this
+        if (x := logits.item(i)) < 0 or x > 1:
+            return False
+    width = 1 if kind == "binary_logits" else logits.shape[-1]
+    head = logits.flat[: -(-1024 // width) * width].astype(float).reshape(-1, width)
+    head = head[~np.isnan(head).any(axis=1) & (head.any(axis=1) | (width == 1))]  # padding aside
+    sum_to_one = width == 1 or (abs(head.sum(axis=1) - 1) <= 0.05).all()
+    return bool(
+        head.size >= 32 and head.any() and 0 <= head.min() <= head.max() <= 1 and sum_to_one
+    )
 
 
 def squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -9,6 +9,27 @@ import pandas as pd
 from narwhals.stable.v2.typing import IntoSeries
 
 
+def pandas_labels(x: object) -> tuple[object, pd.Index | None, pd.Index | None]:
+    """An Arrow table without the index that pandas stored in it, that index, and its columns."""
+    arrow = sys.modules.get("pyarrow")
+    if arrow is None or not isinstance(x, arrow.Table | arrow.RecordBatch):
+        return x, None, None
+    table = arrow.table(x)
+    levels = (table.schema.pandas_metadata or {}).get("index_columns") or []
+    stored = [level for level in levels if isinstance(level, str)]
+    if not levels or not set(stored) <= set(table.column_names):
+        return x, None, None
+    if stored:
+        index = table.select(stored).to_pandas().index
+    else:
+        index = pd.RangeIndex(
+            *map(levels[0].get, ("start", "stop", "step")), name=levels[0]["name"]
+        )
+    columns = table.slice(0, 0).to_pandas().columns
+    # A range no longer labels the rows of a table that has been cut.
+    return table.drop_columns(stored), index if len(index) == len(table) else None, columns
+
+
 def as_pandas(x: object, name: str) -> pd.DataFrame | pd.Series | np.ndarray | None:
     """The twin, or None if `x` is no table or column."""
     if (arrow := sys.modules.get("pyarrow")) is not None:  # narwhals takes only chunked data
@@ -29,14 +50,15 @@ def as_pandas(x: object, name: str) -> pd.DataFrame | pd.Series | np.ndarray | N
 
 
 def _column(column: nw.Series[IntoSeries], name: str) -> pd.DataFrame | pd.Series | np.ndarray:
-    dtype = column.dtype
+    # Before 1.32, polars calls a Categorical ordered, by when each label first came up.
+    dtype, polars = column.dtype, column.implementation.is_polars()
     if isinstance(dtype, nw.Struct):
         fields = {field.name: column.struct.field(field.name) for field in dtype.fields}
         return pd.DataFrame({key: _column(field, name) for key, field in fields.items()})
     if isinstance(dtype, nw.List | nw.Array):
         return _rows(column, name)
     if isinstance(dtype, nw.Enum) or (
-        dtype == nw.Categorical and nw.is_ordered_categorical(column)
+        dtype == nw.Categorical and not polars and nw.is_ordered_categorical(column)
     ):
         scale = dtype.categories if isinstance(dtype, nw.Enum) else column.cat.get_categories()
         return pd.Series(pd.Categorical(column.to_list(), list(scale), ordered=True))
@@ -48,7 +70,8 @@ def _column(column: nw.Series[IntoSeries], name: str) -> pd.DataFrame | pd.Serie
         return pd.Series(values)
     if dtype == nw.Categorical:
         return pd.Series(column.to_list(), dtype=object)
-    series = pd.Series(values := column.to_numpy(), dtype=values.dtype, copy=False)
+    values = (column.cast(nw.Datetime("ms")) if dtype == nw.Date else column).to_numpy()
+    series = pd.Series(values, dtype=values.dtype, copy=False)
     zone = getattr(dtype, "time_zone", None)
     return series.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else series
 

@@ -76,6 +76,12 @@ def _each(
     join: Callable[[Mapping[Hashable, xr.DataArray]], object],
 ) -> R:
     def part(x: object, key: Hashable) -> object:
+        if (
+            x is kwargs.get("pred_kind")
+            and isinstance(x, Mapping)
+            and not any(map(is_models, args))
+        ):
+            return x.get(key)  # a kind for each variable
         return cast(Mapping[Hashable, object], x)[key] if is_several(x) else x
 
     several = [x for x in (*args, *kwargs.values()) if isinstance(x, Mapping) and is_several(x)]

@@ -12,7 +12,7 @@ from xarray.indexes import PandasIndex
 
 from .._blocks import DuckArray, is_lazy
 from .._input.align import level_names
-from .._input.arrays import CATEGORIES, LEVEL, NO_LABELS, ZONE, Dims, Labelled
+from .._input.arrays import BLANK, CATEGORIES, LEVEL, NO_LABELS, ZONE, Dims, Labelled
 from .._input.indexes import as_index, is_cftime, is_ordered, plain
 
 DIRECTION = "greater_is_better"
@@ -79,6 +79,10 @@ def _order_of(index: pd.Index) -> dict[str, object]:
     return {CATEGORIES: json.dumps(categories.tolist())}
 
 
+def _blanks_of(index: pd.Index) -> dict[str, object]:
+    return {BLANK: 1} if index.hasnans else {}
+
+
 def _indexed(
     dim: Hashable, name: Hashable, index: pd.Index, dtype: np.dtype
 ) -> tuple[PandasIndex, xr.Variable]:
@@ -92,7 +96,9 @@ def _levels(dim: Hashable, index: pd.MultiIndex) -> Axis:
     levels = {}
     for i, name in enumerate(level_names(index, dim)):
         level = index.get_level_values(i)
-        levels[name] = Coordinate((dim,), plain(level).to_numpy(), {LEVEL: i, **_order_of(level)})
+        levels[name] = Coordinate(
+            (dim,), plain(level).to_numpy(), {LEVEL: i, **_order_of(level), **_blanks_of(level)}
+        )
     return Axis(dim, {}, levels)
 
 
@@ -206,12 +212,20 @@ def _kept_axes(source: Labelled, kept: set[Hashable], dims: Dims) -> Iterable[Ax
 
 
 def like(
-    source: Labelled, data: DuckArray, original: object, attrs: Attrs | None = None
+    source: Labelled,
+    data: DuckArray,
+    original: object,
+    attrs: Attrs | None = None,
+    class_dim: Hashable | None = None,
 ) -> xr.DataArray:
     """A result with the shape of `source`, and the dim order of the `original` it was read from."""
     dims, attrs = source.dims, {**(attrs or {}), "class_dim": str(source.dims[-1])}
-    if isinstance(original, xr.DataArray) and original.dims != dims:
-        data, dims = data.transpose([dims.index(dim) for dim in original.dims]), original.dims
+    order = original.dims if isinstance(original, xr.DataArray) else dims
+    if type(class_dim) is int and not source.named:
+        at = class_dim % len(dims)
+        order = (*dims[:at], dims[-1], *dims[at:-1])
+    if order != dims:
+        data, dims = data.transpose([dims.index(dim) for dim in order]), order
     return labelled_result(data, dims, source, attrs=attrs)
 
 
@@ -220,5 +234,5 @@ def _savable(coord: xr.Variable) -> Coordinate:
     if is_lazy(values) or (isinstance(coord.dtype, np.dtype) and coord.dtype.kind not in "OU"):
         return Coordinate(coord.dims, values, coord.attrs)
     labels = pd.Index(values if coord.ndim == 1 else np.ravel(coord.values))
-    attrs = {**coord.attrs, **_order_of(labels)}
+    attrs = {**coord.attrs, **_order_of(labels), **_blanks_of(labels)}
     return Coordinate(coord.dims, plain(labels).to_numpy().reshape(coord.shape), attrs)

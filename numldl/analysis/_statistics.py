@@ -4,12 +4,12 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 
-from .._blocks import DuckArray, Origin, computed, reduce_blocks
+from .._blocks import DuckArray, Origin, computed, map_blocks, reduce_blocks
 from .._input.arrays import Data, Dims, Labelled, as_numbers
 from .._input.keywords import By
 from .._input.single import read_along
@@ -19,7 +19,7 @@ from .._lookup import Lookup
 from .._output.results import Axis, axis
 from .._threads import PARALLEL_WORK, map_in_threads
 from ..scoring import faults
-from ..scoring.groups import read_clusters, read_slices
+from ..scoring.groups import Locator, combined, read_clusters, read_slices
 from ._tables import ScoreTable
 
 
@@ -86,14 +86,22 @@ class Sliced(NamedTuple):
 
 def sliced(table: ScoreTable, by: By | None, weights: Data | None, cluster: By | None) -> Sliced:
     x, reduced = table.values, table.reduced
-    keys, given = Labelled("by", np.zeros((), np.int64), ()), Labelled("weights", np.ones(()), ())
-    lookup, new_axes, shape, n_cells, slice_of_cell = Lookup(), [], [], 1, None
-    if by is not None:
-        ((dim, labels, keys, lookup),) = read_slices(by, x, reduced, x.dims)  # type: ignore[assignment]
-        new_axes, shape, n_cells = [axis(dim, labels)], [len(labels)], len(labels)
+    dims, given = (*x.dims, None), Labelled("weights", np.ones(()), ())
+    slices = [] if by is None else read_slices(by, x, reduced, x.dims)
+    new_axes, shape = [axis(s.dim, s.labels) for s in slices], [len(s.labels) for s in slices]
+    cells, lookup, n_cells, slice_of_cell = (
+        np.zeros((1,) * len(dims), np.int64),
+        Lookup(),
+        math.prod(shape),
+        None,
+    )
+    if len(slices) == 1:
+        cells, lookup = slices[0].keys.arranged(dims), cast(Lookup, slices[0].lookup)
+    elif slices:
+        combine = partial(_combined, [(len(s.labels), s.lookup) for s in slices])
+        cells = map_blocks(combine, [s.keys.arranged(dims) for s in slices], 1, np.int64)
     if weights is not None:
         given = as_numbers(read_along(weights, "weights", x, reduced, x.dims))
-    cells = keys.arranged((*x.dims, None))
     if cluster is not None:
         clusters, n_clusters = read_clusters(cluster, x, reduced, x.dims)
         cells = lookup.positions(computed(cells)).astype(np.int64) * n_clusters + clusters.arranged(
@@ -110,6 +118,12 @@ def sliced(table: ScoreTable, by: By | None, weights: Data | None, cluster: By |
     return Sliced(
         design, [cells, given.arranged((*x.dims, None)), x.data[..., None]], dims, new_axes
     )
+
+
+def _combined(
+    groups: list[tuple[int, Lookup | Locator]], origin: Origin, *keys: np.ndarray
+) -> np.ndarray:
+    return combined(groups, origin, [], keys)
 
 
 def _moments(design: Design, origin: Origin, *blocks: np.ndarray) -> tuple[Moments, ...]:
@@ -133,7 +147,7 @@ def _finish(
     else:
         estimates = [_clustered(m, design.slice_of_cell, math.prod(design.slices)) for m in moments]
     values = np.stack(statistics(*estimates), axis=-1)
-    return values if design.slices else values[..., 0, :]
+    return values.reshape(*values.shape[:-2], *design.slices, values.shape[-1])
 
 
 def _clustered(m: Moments, slice_of_cell: np.ndarray, n_slices: int) -> Estimate:

@@ -24,7 +24,7 @@ from .._output.results import axis, labelled_result
 from ..datasets._random import RandomState
 from ..scoring.groups import Grouping, read_clusters
 from ..scoring.plan import plan_for, read_call
-from ..scoring.requests import Metrics, parse
+from ..scoring.requests import Average, Metrics, parse
 from ..scoring.state import Sums
 from ..scoring.terms import SCORES
 from ._tables import apart_from_baseline
@@ -40,6 +40,7 @@ def bootstrap(
     pred: Data,
     metrics: Metrics = None,
     *,
+    average: Average = "auto",
     baseline: Hashable | Data | None = None,
     cluster: By | None = None,
     n_resamples: int = 2000,
@@ -54,7 +55,7 @@ def bootstrap(
 
     Parameters
     ----------
-    target, pred, metrics
+    target, pred, metrics, average
         As in :func:`score`.
     baseline : label or array_like, optional
         One of the models, or another prediction. The result is then each other model's difference
@@ -91,7 +92,7 @@ def bootstrap(
                 "pred has a model named 'baseline' already: pass that name as baseline"
             )
         pred, baseline = models | {"baseline": baseline}, "baseline"
-    requests, keywords = parse(metrics), checked(options)
+    requests, keywords = parse(metrics, average), checked(options)
     inputs = read_call(("target", "pred"), target, pred, requests, keywords)
     seed = int(np.random.default_rng(random_state).integers(1 << 62))
     plan = plan_for(inputs, requests, keywords, units=partial(_units, inputs, cluster, seed))

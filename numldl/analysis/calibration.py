@@ -29,7 +29,7 @@ _MOST_PASSES = 100
 
 @public(without=("eps",))
 def reliability(
-    D: Data, D_pred: Data, bins: int = 15, mode: Mode = "top", **options: Unpack[RowKeywords]
+    D: Data, D_pred: Data, bins: int = 15, mode: Mode = "auto", **options: Unpack[RowKeywords]
 ) -> xr.Dataset:
     """The bins behind :func:`calibration_error`.
 
@@ -63,7 +63,14 @@ def reliability(
         for i, name in enumerate(["confidence", "outcome", "count"])
     }
     # SciPy's netCDF writer would take an attribute named "mode" for that of its file.
-    return xr.Dataset(variables, attrs={**layout.attrs, "binning": mode, "bins": n})
+    return xr.Dataset(
+        variables,
+        attrs={
+            **layout.attrs,
+            "binning": dict(layout.terms.requests[0].choices)["mode"],
+            "bins": n,
+        },
+    )
 
 
 def _bins(mode: Mode, sums: Sums) -> np.ndarray:
@@ -72,7 +79,7 @@ def _bins(mode: Mode, sums: Sums) -> np.ndarray:
         means = [found[name] / found["count"] for name in ("confidence", "outcome")]
         bins = np.stack([*means, np.ldexp(found["count"], sums.exponent)], -1)
     bins[np.isnan(found["rows"])] = np.nan
-    return bins if mode == "top" or order is None else bins[..., order, :, :]
+    return bins if mode != "classwise" or order is None else bins[..., order, :, :]
 
 
 @public(without=("eps", "by"), pred_kind="logits")
@@ -84,7 +91,8 @@ def fit_temperature(target: Data, logits: Data, **options: Unpack[RowKeywords]) 
     Parameters
     ----------
     target, logits : array_like, DataFrame, DataArray or dict
-        As in :func:`score`. ``pred_kind`` may be ``"binary_logits"``.
+        As in :func:`score`. With another ``pred_kind``, such as ``"probabilities"`` or
+        ``"binary"``, the logits are the logarithms of those.
     **options
         The keywords of :func:`score`, but ``reduction``, ``eps`` and ``by``.
 
@@ -105,9 +113,10 @@ def fit_temperature(target: Data, logits: Data, **options: Unpack[RowKeywords]) 
     2.0
     """
     keywords = checked({"pred_kind": "logits", **options})
-    if keywords.pred_kind not in ("logits", "binary_logits"):
-        raise ValueError(f"fit_temperature takes logits or binary_logits, not {keywords.pred_kind}")
     inputs = read_call(("target", "logits"), target, logits, parse("cross_entropy"), keywords)
+    for _, side in inputs.pairs:
+        if side.kind in ("labels", "sets"):
+            raise ValueError(f"{side.name} holds {side.kind}, which no temperature can soften")
     kept = tuple(dim for dim in inputs.dims if dim not in inputs.reduced)
     # The kernel reads each row's 1 / T from this array, which the searches write to.
     sharpness = Labelled("1 / T", np.zeros([inputs.frame.size(dim) for dim in kept]), kept)

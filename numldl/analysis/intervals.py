@@ -43,10 +43,10 @@ def summarize(
         A table from ``score(..., reduction=None)``.
     dim : str or list of str, default "sample"
         The dims of independent samples.
-    by : str, array_like, Grouper or dict, optional
+    by : str, array_like, Grouper, list or dict, optional
         Slices: a coordinate's name, a part of a time such as ``"time.season"``, a value for each
-        sample, or ``{name: grouper}`` with one of ``xarray.groupers``.
-        A bare grouper applies to the samples' only coordinate. Samples with
+        sample, or one of ``xarray.groupers``, which applies to the samples' only coordinate. A list
+        of names, or a dict from names to values or groupers, gives a dim for each key. Samples with
         a missing value, or outside the bins, are in no slice.
     weights : array_like, optional
         Not negative. The standard error is then that of a weighted mean,

@@ -14,18 +14,19 @@ from .._output.public import public
 from .._output.results import axis
 from ..scoring.block import BlockScorer
 from ..scoring.plan import plan_for, read_call, simplified
-from ..scoring.requests import Metrics, parse
+from ..scoring.requests import Average, Metrics, parse
 from ..scoring.state import Sums, side_by_side
 from ..scoring.terms import SCORES
 
 
-@public()
+@public(skipna=True)
 def skill_score(
     target: Data,
     pred: Data,
     reference: Data,
     metrics: Metrics = None,
     *,
+    average: Average = "auto",
     reference_kind: Kind | None = None,
     **options: Unpack[RowKeywords],
 ) -> xr.DataArray:
@@ -37,14 +38,14 @@ def skill_score(
 
     Parameters
     ----------
-    target, pred, metrics
+    target, pred, metrics, average
         As in :func:`score`.
     reference : array_like, DataFrame or DataArray
         One prediction to beat, such as the mean distribution.
     reference_kind : str, optional
         What it holds. By default that is decided as for a prediction without ``pred_kind``.
     **options
-        The keywords of :func:`score`, but ``reduction``. Missing rows are always left out.
+        The keywords of :func:`score`, but ``reduction``. Here ``skipna`` is True by default.
 
     Returns
     -------
@@ -57,7 +58,8 @@ def skill_score(
     >>> skill_score([0, 1, 1], forecast, [0.5, 0.5], "brier").values.round(3)
     array([0.813])
     """
-    requests, keywords = parse(metrics), checked({**options, "skipna": False})
+    requests, keywords = parse(metrics, average), checked({**options, "skipna": False})
+    skipna = bool(options.get("skipna", True))
     other = reference, check_kind(reference_kind, "reference_kind")
     inputs = read_call(("target", "pred"), target, pred, requests, keywords, other)
     plan, parts = plan_for(inputs, requests, keywords), list[Part[Sums]]()
@@ -66,18 +68,22 @@ def skill_score(
     values = simplified(inputs.reference.arranged((*inputs.dims, inputs.class_dim)))
     for (truth, _), scorer, arrays in zip(inputs.pairs, plan.scorers, plan.arrays, strict=True):
         three = [scorer, *(plan.scorer_for((truth, x)) for x in (inputs.reference, truth))]
-        parts.append((partial(_on_shared_rows, three), [values, *arrays]))
+        parts.append((partial(_on_shared_rows, three, skipna), [values, *arrays]))
     layout = plan.layout
     data = plan.reduced(_skill, (layout.terms.n_columns,), parts)
     labels = [label for label, _ in layout.terms.columns(layout.scale.shown_index)]
-    attrs = {"skipna": 1, "reference_kind": inputs.reference.kind}
+    attrs = {"skipna": int(skipna), "reference_kind": inputs.reference.kind}
     return layout.labelled(
         data, [axis("metric", labels, of_metrics([True] * len(labels)))], "skill", attrs
     )
 
 
 def _on_shared_rows(
-    scorers: list[BlockScorer], origin: Origin, reference: np.ndarray, *blocks: np.ndarray
+    scorers: list[BlockScorer],
+    skipna: bool,
+    origin: Origin,
+    reference: np.ndarray,
+    *blocks: np.ndarray,
 ) -> Sums:
     """The sums of the prediction, the reference and the target itself, on a new first dim."""
     target, pred, *rest = blocks
@@ -85,7 +91,7 @@ def _on_shared_rows(
     sides = [pred, *(np.broadcast_to(x, (*shape, x.shape[-1])) for x in (reference, target))]
     runs = [(scorer, (target, x, *rest)) for scorer, x in zip(scorers, sides, strict=True)]
     sums = [scorer.sums(origin, *arrays) for scorer, arrays in runs]
-    if any(np.isnan(x.arrays[SCORES]).any() for x in sums):
+    if skipna and any(np.isnan(x.arrays[SCORES]).any() for x in sums):
         shared = np.logical_and(*(scorer.present(*arrays) for scorer, arrays in runs[:2]))
         sums = [scorer.sums(origin, *arrays, only=shared) for scorer, arrays in runs]
     return side_by_side(sums, "prediction")

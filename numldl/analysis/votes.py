@@ -24,7 +24,7 @@ from .._output.results import axis, labelled_result
 from ..datasets._random import RandomState
 from ..scoring import faults
 from ..scoring.groups import distinct
-from ..scoring.requests import Metrics
+from ..scoring.requests import Average, Metrics
 from ..scoring.score import score
 
 _ENOUGH_ROWS = 100_000  # drawn in all, so that chance moves a floor by a few tenths of a percent
@@ -101,6 +101,7 @@ def noise_floor(
     counts: Data,
     metrics: Metrics = None,
     *,
+    average: Average = "auto",
     random_state: RandomState = None,
     **options: Unpack[RowKeywords],
 ) -> xr.DataArray:
@@ -117,7 +118,7 @@ def noise_floor(
     ----------
     counts : array_like, DataFrame or DataArray
         ``(sample, class)`` whole numbers of votes. Items without any are left out.
-    metrics : str, callable, list or dict, optional
+    metrics, average
         As in :func:`score`.
     random_state : int or numpy.random.Generator, optional
         For a repeatable draw from equal chunks.
@@ -156,7 +157,7 @@ def noise_floor(
         "pred_kind": "counts",
         "skipna": True,
     }
-    scores = score(target, pred, metrics, **(options | fixed))
+    scores = score(target, pred, metrics, average=average, **(options | fixed))
     result = scores.isel(draw=0).copy(data=scores.data.mean(0)).rename("noise_floor")
     result.encoding = dict(UNTOUCHED)
     return result

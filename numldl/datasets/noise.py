@@ -97,13 +97,14 @@ def emphasize(
     >>> emphasize([[0.8, 0.2]], rate=1).values.round(3)
     array([[0.832, 0.168]])
     """
-    rows, rate = _matrix(D, kwargs.pop("class_dim", None)), number(rate, "rate", 0, 1)
+    class_dim = kwargs.pop("class_dim", None)
+    rows, rate = _matrix(D, class_dim), number(rate, "rate", 0, 1)
     (n_rows, width), generator = rows.data.shape, np.random.default_rng(random_state)
     top = binaryzation(rows.data, **kwargs)
     chosen = lowest(Draws(1, generator).beside(rows.data), int(n_rows * rate))
     changed = partial(_emphasized, Draws(width, generator))
     data = map_slabs(changed, [rows.data, top.data, chosen], width, float_type(rows.data))
-    return like(rows, data, D, {"rate": rate} | top.attrs)
+    return like(rows, data, D, {"rate": rate} | top.attrs, class_dim)
 
 
 @public(each_model=True)

@@ -7,13 +7,13 @@ import xarray as xr
 
 from .._input.arrays import Data
 from .._input.keywords import RowKeywords
-from .._kernels.graph.expressions import Expr, at_peak, largest, total
+from .._kernels.graph.expressions import INDEX, Expr, at_peak, largest, total
 from .._kernels.graph.kinds import Labels, Logits, Side
 from .._kernels.simd.values import equal, floor, maximum, minimum, where, widen
 from ..scoring.decorator import metric
-from ..scoring.definition import Key, Sum
+from ..scoring.definition import AUTO, Key, Sum
 
-Mode = Literal["top", "classwise"]
+Mode = Literal["auto", "top", "classwise", "binary"]
 
 
 def _confidence(u: Side, v: Side) -> Expr:
@@ -32,6 +32,11 @@ def _bin(confidence: Expr, v: Side, bins: Expr) -> Expr:
     return minimum(maximum(where(confidence <= edge, nearest - 1.0, nearest), 0.0), bins - 1.0)
 
 
+def _of_second(x: Side) -> Expr:
+    return total(where(INDEX > 0.0, x.p, 0.0))
+
+
+_SECOND = Key("second bin", ("bin",), lambda u, v, bins: _bin(_of_second(v), v, bins))
 _TOP = Key("top bin", ("bin",), lambda u, v, bins: _bin(_confidence(u, v), v, bins))
 _EACH = Key("bin of each", ("class", "bin"), lambda u, v, bins: _bin(v.p, v, bins), each_class=True)
 _BINS = {
@@ -45,17 +50,24 @@ _BINS = {
         Sum("confidence", lambda u, v: v.p, _EACH),
         Sum("outcome", lambda u, v: u.p, _EACH),
     ),
+    "binary": (
+        Sum("count", lambda u, v: 1.0, _SECOND),
+        Sum("confidence", lambda u, v: _of_second(v), _SECOND),
+        Sum("outcome", lambda u, v: _of_second(u), _SECOND),
+    ),
 }
 
 
 def _binned(
-    D: Data, D_pred: Data, bins: int = 15, mode: Mode = "top", **options: Unpack[RowKeywords]
+    D: Data, D_pred: Data, bins: int = 15, mode: Mode = "auto", **options: Unpack[RowKeywords]
 ) -> xr.DataArray:
     """
     bins : int, default 15
         Up to a million equal bins. Bin k is (k / bins, (k + 1) / bins], and 0 is in the first.
-    mode : {"top", "classwise"}, default "top"
-        ``"classwise"`` bins every class's probability in the same way, and averages over them.
+    mode : {"auto", "top", "classwise", "binary"}, default "auto"
+        "top" bins the largest probability. "classwise" bins every class's, and averages over them.
+        "binary" bins that of the second of two classes. "auto" is "binary" with a binary kind, and
+        otherwise "top".
     """
     raise NotImplementedError
 
@@ -67,7 +79,7 @@ def _binned(
     "[0, 1]",
     "common usage",
     sums=_BINS,
-    choices={"mode": ("top", "classwise")},
+    choices={"mode": (AUTO, "top", "classwise", "binary")},
     size_keyword="bins",
     default_size=15,
 )
@@ -85,5 +97,5 @@ def calibration_error(
     >>> calibration_error([0, 1, 0], [[0.9, 0.1], [0.9, 0.1], [0.6, 0.4]], 5).round(4).item()
     0.4
     """
-    axes = -1 if mode == "top" else (-2, -1)
+    axes = (-2, -1) if mode == "classwise" else -1
     return abs(confidence - outcome).sum(axes) / count.sum(axes)

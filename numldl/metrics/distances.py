@@ -110,17 +110,18 @@ def total_variation(u: Side, v: Side) -> Expr:
 
 
 @metric(of_rows, "distance", "low", "[0, 2]", "common usage", bound=_brier_bound)
-def brier(u: Side, v: Side) -> Expr:
+def brier(u: Side, v: Side, binary: str = "") -> Expr:
     r"""Brier score: the squared Euclidean distance.
 
     .. math:: \sum_j (u_j - v_j)^2
 
-    It is summed over all the classes, also when there are two.
+    With a binary kind it is :math:`(u - v)^2` of the second class, as in scikit-learn. Otherwise it
+    is summed over all the classes, also when there are two.
 
     >>> brier([0.5, 0.5], [0.25, 0.75]).item()
     0.125
     """
-    return squared_distance(u, v)
+    return squared_distance(u, v) * 0.5 if binary else squared_distance(u, v)
 
 
 @metric(of_rows, "distance", "low", "[0, 1]", "common usage", bound=_hellinger_bound)

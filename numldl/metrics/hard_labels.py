@@ -1,6 +1,7 @@
 """Metrics of one class a sample: a value for each row, or a finish of sums by class."""
 
-from typing import Literal, Unpack
+from functools import partial
+from typing import Unpack
 
 import numpy as np
 import xarray as xr
@@ -12,7 +13,8 @@ from .._kernels.graph.expressions import WIDTH, Expr
 from .._kernels.graph.kinds import Side
 from .._kernels.simd.values import equal, where, widen
 from ..scoring.decorator import Sizes, metric
-from ..scoring.definition import CLASS_DIMS, HARD_LABEL, Key, Sum
+from ..scoring.definition import AUTO, CLASS_DIMS, EACH_CLASS, HARD_LABEL, Key, Sum
+from ..scoring.requests import Average
 
 
 def _hit(u: Side, v: Side) -> Expr:
@@ -40,7 +42,14 @@ CELLS = Sum("cells", lambda u, v: 1.0, _BY_BOTH)
 
 _COUNTS = (TRUE, PREDICTED, HITS)
 _SPREADS = (TRUE, PREDICTED, SQUARED_DISTANCE)
-_AVERAGES = {"average": ("macro", "weighted", None)}
+# In sets, each class is a yes or a no of its own.
+_SET_COUNTS = (
+    Sum("true", lambda u, v: u.key, EACH_CLASS),
+    Sum("predicted", lambda u, v: v.key, EACH_CLASS),
+    Sum("hits", lambda u, v: u.key * v.key, EACH_CLASS),
+    Sum("absent", lambda u, v: 1.0 - u.key, EACH_CLASS),
+)
+_AVERAGES = {"average": (AUTO, "macro", "weighted", "micro", "binary", None)}
 
 
 def of_label_rows(y: Data, y_pred: Data, **options: Unpack[ScoreKeywords]) -> xr.DataArray:
@@ -52,18 +61,22 @@ def of_labels(y: Data, y_pred: Data, **options: Unpack[RowKeywords]) -> xr.DataA
 
 
 def _averaged(
-    y: Data,
-    y_pred: Data,
-    *,
-    average: Literal["macro", "weighted"] | None = "macro",
-    **options: Unpack[RowKeywords],
+    y: Data, y_pred: Data, *, average: Average = "auto", **options: Unpack[RowKeywords]
 ) -> xr.DataArray:
     """
-    average : {"macro", "weighted"} or None, default "macro"
-        The plain mean over the classes, or that weighted by their true counts. None gives a dim
-        ``class``, with NaN for an undefined ratio.
+    average : {"auto", "macro", "weighted", "micro", "binary"} or None, default "auto"
+        "macro" is the plain mean over the classes, and "weighted" weights them by their true
+        counts. "micro" pools the counts. "binary" is the second of two classes. "auto" is "binary"
+        with a binary kind, and otherwise "macro". None gives a dim ``class``.
+
+        An average is over the classes that are present on either side, or for sets over all, but
+        never over that of ``ignore_index``. In it an undefined ratio counts 0, unless all are
+        undefined. Otherwise such a ratio is NaN.
     """
     raise NotImplementedError
+
+
+_rate = partial(metric, sums=_COUNTS, sums_of_sets=_SET_COUNTS, choices=_AVERAGES)
 
 
 def _with_k(y: Data, y_pred: Data, k: Sizes = 1, **options: Unpack[ScoreKeywords]) -> xr.DataArray:
@@ -131,67 +144,58 @@ def label_mae(u: Side, v: Side) -> Expr:
     return _distance(u, v)
 
 
-@metric(_averaged, HARD_LABEL, "high", "[0, 1]", "scikit-learn", sums=_COUNTS, choices=_AVERAGES)
-def precision(true: Floats, predicted: Floats, hits: Floats, average: str | None) -> Floats:
+@_rate(_averaged, HARD_LABEL, "high", "[0, 1]", "scikit-learn")
+def precision(average: str | None, counted: Floats, **sums: Floats) -> Floats:
     r"""Precision of each class, or its average.
 
     .. math:: \frac{TP_c}{TP_c + FP_c}
 
-    An average is over the classes present on either side. In it an undefined ratio counts 0,
-    unless all are undefined.
-
     >>> precision([0, 0, 1, 2], [0, 1, 1, 0]).round(4).item()
     0.3333
     """
-    return _average(hits, predicted, true, predicted, average)
+    return _average(sums["hits"], sums["predicted"], sums, counted, average)
 
 
-@metric(_averaged, HARD_LABEL, "high", "[0, 1]", "scikit-learn", sums=_COUNTS, choices=_AVERAGES)
-def sensitivity(true: Floats, predicted: Floats, hits: Floats, average: str | None) -> Floats:
+@_rate(_averaged, HARD_LABEL, "high", "[0, 1]", "scikit-learn")
+def sensitivity(average: str | None, counted: Floats, **sums: Floats) -> Floats:
     r"""Sensitivity (recall) of each class, or its average.
 
     .. math:: \frac{TP_c}{TP_c + FN_c}
 
-    An average is over the classes present on either side. In it an undefined ratio counts 0,
-    unless all are undefined.
-
     >>> sensitivity([0, 0, 1, 2], [0, 1, 1, 0]).item()
     0.5
     """
-    return _average(hits, true, true, predicted, average)
+    return _average(sums["hits"], sums["true"], sums, counted, average)
 
 
-@metric(_averaged, HARD_LABEL, "high", "[0, 1]", sums=_COUNTS, choices=_AVERAGES)
-def specificity(true: Floats, predicted: Floats, hits: Floats, average: str | None) -> Floats:
+@_rate(_averaged, HARD_LABEL, "high", "[0, 1]")
+def specificity(average: str | None, counted: Floats, **sums: Floats) -> Floats:
     r"""Specificity of each class, or its average.
 
     .. math:: \frac{TN_c}{TN_c + FP_c}
 
-    An average is over the classes present on either side. In it an undefined ratio counts 0,
-    unless all are undefined.
-
     >>> specificity([0, 0, 1, 2], [0, 1, 1, 0]).round(4).item()
     0.7222
     """
-    return _specificity(true, predicted, hits, average)
+    return _specificity(sums, counted, average)
 
 
-@metric(_averaged, HARD_LABEL, "high", "[0, 1]", "scikit-learn", sums=_COUNTS, choices=_AVERAGES)
-def f1_score(true: Floats, predicted: Floats, hits: Floats, average: str | None) -> Floats:
+@_rate(_averaged, HARD_LABEL, "high", "[0, 1]", "scikit-learn", binary_by_custom=True)
+def f1_score(average: str | None, counted: Floats, **sums: Floats) -> Floats:
     r"""The harmonic mean of each class's precision and sensitivity, or its average.
 
     .. math:: \frac{2 TP_c}{2 TP_c + FP_c + FN_c}
 
-    An average is over the classes present on either side.
+    For two vectors of 0 and 1, say which ``average`` is meant.
 
     >>> f1_score([0, 0, 1, 2], [0, 1, 1, 0]).round(4).item()
     0.3889
     """
-    return _average(2 * hits, true + predicted, true, predicted, average)
+    return _average(2 * sums["hits"], sums["true"] + sums["predicted"], sums, counted, average)
 
 
-@metric(of_labels, HARD_LABEL, "high", "[-1, 1]", sums=_COUNTS)
-def youden_index(true: Floats, predicted: Floats, hits: Floats) -> Floats:
+@metric(of_labels, HARD_LABEL, "high", "[-1, 1]", sums=_COUNTS, sums_of_sets=_SET_COUNTS)
+def youden_index(counted: Floats, binary: str = "", **sums: Floats) -> Floats:
     r"""Youden's index.
 
     .. math:: \mathrm{sensitivity} + \mathrm{specificity} - 1
@@ -199,11 +203,20 @@ def youden_index(true: Floats, predicted: Floats, hits: Floats) -> Floats:
     >>> youden_index([0, 0, 1, 2], [0, 1, 1, 0]).round(4).item()
     0.2222
     """
-    recall = _average(hits, true, true, predicted, "macro")
-    return recall + _specificity(true, predicted, hits, "macro") - 1
+    average = "binary" if binary else "macro"
+    recall = _average(sums["hits"], sums["true"], sums, counted, average)
+    return recall + _specificity(sums, counted, average) - 1
 
 
-@metric(of_labels, HARD_LABEL, "high", "[0, 1]", "dlordinal", sums=(TRUE, HITS))
+@metric(
+    of_labels,
+    HARD_LABEL,
+    "high",
+    "[0, 1]",
+    "dlordinal",
+    sums=(TRUE, HITS),
+    sums_of_sets=_SET_COUNTS[::2],
+)
 def minimum_sensitivity(true: Floats, hits: Floats) -> Floats:
     r"""The sensitivity of the worst class.
 
@@ -214,7 +227,7 @@ def minimum_sensitivity(true: Floats, hits: Floats) -> Floats:
     >>> minimum_sensitivity([0, 0, 1, 2], [0, 1, 1, 0]).item()
     0.0
     """
-    return np.min(hits / true, -1, where=true > 0, initial=np.inf)
+    return np.fmin.reduce(hits / true, -1, initial=np.nan)
 
 
 @metric(of_labels, HARD_LABEL, "low", "[0, l - 1]", "dlordinal", sums=(TRUE, DISTANCE))
@@ -287,7 +300,7 @@ def confusion_matrix(cells: Floats) -> Floats:
 
 
 @metric(of_labels, HARD_LABEL, "high", "[0, 1]", "dlordinal", sums=_COUNTS)
-def mes(true: Floats, predicted: Floats, hits: Floats, steps: Floats) -> Floats:
+def mes(true: Floats, predicted: Floats, hits: Floats, steps: Floats, counted: Floats) -> Floats:
     r"""The mean sensitivity of the two extreme classes.
 
     .. math:: \frac{S_1 + S_l}{2}
@@ -298,11 +311,11 @@ def mes(true: Floats, predicted: Floats, hits: Floats, steps: Floats) -> Floats:
     >>> mes([0, 0, 1, 2], [0, 1, 1, 2]).item()
     0.75
     """
-    return _of_extremes(true, predicted, hits, steps).mean(0)
+    return _of_extremes(true, predicted * counted, hits, steps).mean(0)
 
 
 @metric(of_labels, HARD_LABEL, "high", "[0, 1]", "dlordinal", sums=_COUNTS)
-def gmes(true: Floats, predicted: Floats, hits: Floats, steps: Floats) -> Floats:
+def gmes(true: Floats, predicted: Floats, hits: Floats, steps: Floats, counted: Floats) -> Floats:
     r"""The geometric mean of the sensitivities of the two extreme classes.
 
     .. math:: \sqrt{S_1 S_l}
@@ -312,7 +325,7 @@ def gmes(true: Floats, predicted: Floats, hits: Floats, steps: Floats) -> Floats
     >>> gmes([0, 0, 1, 2], [0, 1, 1, 2]).round(4).item()
     0.7071
     """
-    return np.sqrt(_of_extremes(true, predicted, hits, steps).prod(0))
+    return np.sqrt(_of_extremes(true, predicted * counted, hits, steps).prod(0))
 
 
 def _of_extremes(true: Floats, predicted: Floats, hits: Floats, steps: Floats) -> Floats:
@@ -323,18 +336,21 @@ def _of_extremes(true: Floats, predicted: Floats, hits: Floats, steps: Floats) -
     return np.stack([np.take_along_axis(recall, end, -1)[..., 0] for end in ends])
 
 
-def _specificity(true: Floats, predicted: Floats, hits: Floats, average: str | None) -> Floats:
-    negatives = true.sum(-1, keepdims=True) - true
-    rejected = np.maximum(negatives - (predicted - hits), 0)
-    return _average(rejected, negatives, true, predicted, average)
+def _specificity(sums: dict[str, Floats], counted: Floats, average: str | None) -> Floats:
+    true, false_alarms = sums["true"], sums["predicted"] - sums["hits"]
+    negatives = sums["absent"] if "absent" in sums else true.sum(-1, keepdims=True) - true
+    return _average(np.maximum(negatives - false_alarms, 0), negatives, sums, counted, average)
 
 
 def _average(
-    part: Floats, whole: Floats, true: Floats, predicted: Floats, average: str | None
+    part: Floats, whole: Floats, sums: dict[str, Floats], counted: Floats, average: str | None
 ) -> Floats:
-    if average is None:
-        return part / whole
-    weights = true if average == "weighted" else true + predicted > 0
-    defined = (whole > 0) & (true + predicted > 0)
+    if average is None or average == "binary":
+        ratios = np.where(counted, part / whole, np.nan)
+        return ratios if average is None else ratios[..., 1]
+    included = counted & ((sums["true"] + sums["predicted"] > 0) | ("absent" in sums))
+    if average == "micro":
+        return np.sum(part, -1, where=included) / np.sum(whole, -1, where=included)
+    weights, defined = sums["true"] if average == "weighted" else included, included & (whole > 0)
     mean = np.sum(weights * (part / whole), -1, where=defined) / weights.sum(-1)
     return np.where(defined.any(-1), mean, np.nan)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from .._input.keywords import EPS
-from .._kernels.graph.expressions import INDEX, ONE, WIDTH
+from .._kernels.graph.expressions import INDEX, WIDTH
 from .._kernels.graph.kinds import Side
 from .._kernels.simd.elementary import log_ratio
 from ..scoring.decorator import metric, of_totals
-from ..scoring.definition import MASS, Key, Sum
+from ..scoring.definition import EACH_CLASS, MASS, Sum
 from .information import jensen_shannon
 
 
@@ -15,11 +15,10 @@ def uniform_beside(u: Side) -> Side:
     return u.replace(p=(INDEX * 0.0 + 1.0) / WIDTH)
 
 
-_BY_CLASS = Key("each class", ("class",), lambda u, v: ONE - 1.0, each_class=True)
 _JS = Sum("js", jensen_shannon)
 _JS_OF_UNIFORM = Sum("js_of_uniform", lambda u, v: jensen_shannon(u, uniform_beside(u)))
-_LOG_TARGET = Sum("log_target", lambda u, v: -log_ratio(1.0, u.positive + EPS), _BY_CLASS)
-_LOG_PRED = Sum("log_pred", lambda u, v: -log_ratio(1.0, v.positive + EPS), _BY_CLASS)
+_LOG_TARGET = Sum("log_target", lambda u, v: -log_ratio(1.0, u.positive + EPS), EACH_CLASS)
+_LOG_PRED = Sum("log_pred", lambda u, v: -log_ratio(1.0, v.positive + EPS), EACH_CLASS)
 
 
 @metric(of_totals, "normalised", "high", "(-inf, 1]", sums=(MASS, _JS, _LOG_TARGET, _LOG_PRED))

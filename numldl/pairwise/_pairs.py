@@ -15,6 +15,7 @@ from .._input.keywords import Keywords
 from .._kernels.pairs.matrix import Comparison
 from .._kernels.rowwise.launch import BadRow
 from ..scoring.block import BlockScorer
+from ..scoring.defaults import fitted
 from ..scoring.faults import place
 from ..scoring.requests import Request, Requests
 from ..scoring.survey import found_scale
@@ -41,7 +42,8 @@ def plan_pairs(X: Data, Y: Data | None, requests: Requests, keywords: Keywords) 
     inputs = read_crossed(X, Y, keywords, needs)
     scale, (pair,) = inputs.scale or found_scale(inputs, None), inputs.pairs
     require_order(scale, needs)
-    terms = terms_of(requests.entries, scale.size, keywords.eps, keywords.ties)
+    entries, scale = fitted(requests.entries, inputs, scale, keywords)
+    terms = terms_of(entries, scale.size, keywords.eps, keywords.ties)
     if terms.n_columns != 1 or not terms.per_row:
         labels = [label for label, _ in terms.columns(())]
         raise ValueError(

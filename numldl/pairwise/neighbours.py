@@ -46,7 +46,7 @@ def nearest(
         How many neighbours.
     metric : str or callable, default "euclidean"
         Anything that is one column in :func:`score` and has a direction. ``"euclidean"`` and
-        ``"cosine"`` take any features, unless options are given; the rest take distributions.
+        ``"cosine"`` take any features, unless a kind is given; the rest take distributions.
     **options
         As in :func:`pairwise_scores`.
 
@@ -64,8 +64,12 @@ def nearest(
     (array([2, 2, 0]), array([1.  , 4.24, 1.  ]))
     """
     name = metric if isinstance(metric, str) else getattr(getattr(metric, "metric", 0), "name", "")
-    features = name in OF_FEATURES and not options
-    plan = plan_pairs(X, Y, parse(metric), OF_FEATURES[name] if features else checked(options))
+    keywords = checked(options)
+    if features := name in OF_FEATURES and keywords.target_kind is keywords.pred_kind is None:
+        keywords = OF_FEATURES[name]._replace(
+            class_dim=keywords.class_dim, classes=keywords.classes
+        )
+    plan = plan_pairs(X, Y, parse(metric), keywords)
     x, y, request, ((rows, others),) = plan.x, plan.y, plan.request, plan.inputs.pairs
     if (better := request.metric.greater_is_better) is None:
         raise ValueError(

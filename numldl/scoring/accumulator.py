@@ -14,7 +14,7 @@ from .._input.scale import Scale, declared
 from .._output.public import refuse_unknown, spell_out
 from .layout import ResultLayout, ScoresByName
 from .plan import plan_for, read_call, require_mean
-from .requests import Metrics, parse
+from .requests import Average, Metrics, parse
 from .shortcut import Shortcuts
 from .state import Sums
 from .terms import needs_of
@@ -30,7 +30,7 @@ class Accumulator:
 
     Parameters
     ----------
-    metrics : str, callable, list or dict, optional
+    metrics, average
         As in :func:`score`.
     reduction : {"mean", "sum"}, default "mean"
         As there.
@@ -51,6 +51,7 @@ class Accumulator:
         self,
         metrics: Metrics = None,
         *,
+        average: Average = "auto",
         reduction: Literal["mean", "sum"] = "mean",
         **options: Unpack[StreamKeywords],
     ) -> None:
@@ -62,7 +63,7 @@ class Accumulator:
             )
         if (classes := options.get("classes")) is not None:
             options["classes"] = declared(classes)  # type: ignore[typeddict-item]
-        self._requests = parse(metrics)
+        self._requests = parse(metrics, average)
         self._keywords = checked({**options, "reduction": reduction})
         require_mean(self._requests.entries, self._keywords)
         self._total: tuple[ResultLayout, Sums] | None = None
@@ -133,7 +134,7 @@ class Accumulator:
                 kinds = {
                     k: layout.attrs[k]
                     for k in ("target_kind", "pred_kind")
-                    if layout.attrs[k] in KINDS
+                    if layout.attrs[k] in KINDS and getattr(self._keywords, k) is None
                 }
                 self._keywords = self._keywords._replace(earlier_classes=layout.scale, **kinds)  # type: ignore[arg-type]
                 self._total = layout, sums
@@ -162,8 +163,13 @@ class Accumulator:
     def _no_rows(self) -> tuple[ResultLayout, Sums]:
         classes, entries = self._keywords.classes, self._requests.entries
         most = max(np.max(x.sizes or 4) if x.metric.default_size is None else 4 for x in entries)
+        most = 2 if any(value == "binary" for x in entries for _, value in x.choices) else most
         nothing = np.empty((0, classes.size if isinstance(classes, Scale) else most))
-        kind = "sets" if needs_of(entries).sets else "probabilities"
+        of_sets = needs_of(entries).sets or "sets" in (
+            self._keywords.target_kind,
+            self._keywords.pred_kind,
+        )
+        kind = "sets" if of_sets else "probabilities"
         keywords = self._keywords._replace(
             target_kind=kind, pred_kind=kind, class_dim=None, dim=None, ignore_index=None
         )

@@ -18,7 +18,7 @@ from .._kernels.rowwise.launch import BadRow, Constants, Rows
 from .._kernels.rowwise.planning import Computation
 from .._lookup import Lookup
 from . import faults
-from .groups import Grouping
+from .groups import Grouping, combined
 from .state import Sums
 from .terms import Terms, use_class_vectors
 
@@ -136,6 +136,9 @@ class BlockScorer:
     def rows(self, blocks: Sequence[np.ndarray]) -> tuple[Rows, Constants]:
         """The blocks as the kernel takes them, but for the slices, with their constants."""
         target, pred, of_target, of_pred = blocks[0], blocks[1], _AS_GIVEN, _AS_GIVEN
+        if self.kernels[0][0].validate:
+            faults.refuse_probabilities_as_logits(self.target, target, "target_kind")
+            faults.refuse_probabilities_as_logits(self.pred, pred, "pred_kind")
         weights, where = weights_and_where(self.target, self.along, self.ignore_index, blocks)
         for only in blocks[2 + len(self.along) + len(self.groups) :]:
             where = only if where is None else where & only
@@ -152,19 +155,8 @@ class BlockScorer:
         keys, (_, first) = blocks[2 + len(self.along) :], self.groups[0]
         if len(self.groups) == 1 and not callable(first):
             return keys[0], first
-        combined = None
-        for (size, lookup), x in zip(self.groups, keys, strict=False):
-            found = (
-                lookup(origin, leading_shape(blocks), x)
-                if callable(lookup)
-                else lookup.positions(x)
-            )
-            if not callable(lookup):
-                found = np.where((found >= 0) & (found < size), found, -1).astype(np.int64)
-            if combined is not None:
-                found = np.where((combined < 0) | (found < 0), -1, combined * size + found)
-            combined = found
-        return np.asarray(combined), _AS_GIVEN
+        shape = leading_shape(blocks)
+        return combined(self.groups, origin, shape, keys), _AS_GIVEN
 
     def _place(self, origin: Origin, bad: BadRow) -> str:
         return faults.place(self.dims, origin, bad.index, self.indexes)

@@ -33,7 +33,7 @@ def of_totals(D: Data, D_pred: Data, **options: Unpack[RowKeywords]) -> xr.DataA
 def metric(
     signature: F,
     family: str,
-    best: Literal["low", "high"],
+    best: Literal["low", "high"] | None,
     range: str,
     source: str = "PyLDL",
     *,
@@ -44,6 +44,8 @@ def metric(
     dims: tuple[str, ...] = (),
     takes_labels: bool = False,
     bound: Bound | None = None,
+    sums_of_sets: tuple[Sum, ...] = (),
+    binary_by_custom: bool = False,
 ) -> Callable[[Callable[..., object]], F]:
     """Register a `Metric`'s body. In its place stands the function that users call.
 
@@ -53,10 +55,11 @@ def metric(
     def define(body: Callable[..., object]) -> F:
         name, doc = body.__name__, inspect.cleandoc(body.__doc__ or "")
         description, prompt, examples = doc.partition(">>> ")
-        about = best == "high", family, range, source, description.strip()
+        about = None if best is None else best == "high", family, range, source, description.strip()
         options = choices or {}, size_keyword, default_size, dims
         labels = takes_labels or family == HARD_LABEL
-        DEFINED[name] = defined = Metric(name, body, *about, sums, *options, labels, bound)
+        rest = labels, bound, sums_of_sets, binary_by_custom
+        DEFINED[name] = defined = Metric(name, body, *about, sums, *options, *rest)
         if not dims:
             METRICS[name] = defined
         function = _function(defined, inspect.signature(signature))

@@ -3,18 +3,20 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 import xarray as xr
 
-from .._kernels.graph.expressions import Expr
+from .._kernels.graph.expressions import ONE, Expr
 from .._kernels.graph.kinds import Side
 from .._kernels.pairs.best import Bound
 from .._output import direction
 from .._output.results import axis, labelled_result
 
-HARD_LABEL, SETS = "hard label", "sets"
+HARD_LABEL, SETS, COUNT, CUSTOM = "hard label", "sets", "count", "custom"
+AUTO: Final = "auto"  # this choice is "binary" for a binary kind, and else the next in its list
+DIRECTION_WORDS = {True: "higher is better", False: "lower is better", None: "no direction"}
 CLASS_DIMS = ("true_class", "class")
 
 
@@ -41,6 +43,7 @@ class Sum:
     key: Key | None = None
 
 
+EACH_CLASS = Key("each class", ("class",), lambda u, v: ONE - 1.0, each_class=True)
 MASS = Sum("mass", lambda u, v: 1.0)  # it is 0 if there are no rows, and NaN if one is missing
 
 
@@ -48,14 +51,15 @@ MASS = Sum("mass", lambda u, v: 1.0)  # it is 0 if there are no rows, and NaN if
 class Metric:
     """Without `sums`, `body(u, v, *numbers, **choices)` is the formula of a value for each row.
 
-    With them, `body` is the finish. It gets each sum's array under that sum's name, then the
-    choices, and the classes' places on the scale if it has a parameter `steps`.
+    With them, `body` is the finish. It gets each sum's array under that sum's name, and the
+    choices. A body may also have these parameters: `binary`, which is true for a binary kind;
+    `steps`, for the classes' places on the scale; and `counted`, which is False for an ignored one.
     """
 
     name: str
     body: Callable[..., Any]
     greater_is_better: bool | None = None
-    family: str = "custom"
+    family: str = CUSTOM
     range: str = "(-inf, inf)"
     source: str = ""
     description: str = ""  # the docstring, up to its sections
@@ -66,14 +70,25 @@ class Metric:
     dims: tuple[str, ...] = ()  # which its result has besides, each over the classes
     takes_labels: bool = False  # two vectors of whole numbers are labels to it
     bound: Bound | None = None  # a cheaper formula that is never above the score, for `nearest`
+    sums_of_sets: tuple[Sum, ...] = ()  # these replace `sums` if both sides are sets
+    binary_by_custom: bool = False  # on two vectors of 0 and 1, many mean the second class's
 
     @property
     def hard(self) -> bool:
         return self.family == HARD_LABEL
 
     @property
-    def takes_steps(self) -> bool:
-        return bool(self.sums) and "steps" in self.body.__code__.co_varnames
+    def indifferent(self) -> bool:
+        """Whether it takes sets and distributions alike."""
+        return self.family in (COUNT, CUSTOM)
+
+    @property
+    def counts(self) -> bool:
+        """Whether its values are in units of weight, and so are 0 where there are no rows."""
+        return self.family == COUNT or bool(self.dims)
+
+    def takes(self, parameter: str) -> bool:
+        return self.family != CUSTOM and parameter in self.body.__code__.co_varnames
 
     def bounds(self, n_steps: float) -> list[float]:
         """Its `range` in numbers, on a scale that is so many steps long."""
@@ -114,7 +129,7 @@ def list_metrics() -> xr.Dataset:
     """
     metrics = METRICS.values()
     columns = {
-        "direction": [f"{'higher' if m.greater_is_better else 'lower'} is better" for m in metrics],
+        "direction": [DIRECTION_WORDS[m.greater_is_better] for m in metrics],
         "range": [m.range for m in metrics],
         "family": [m.family for m in metrics],
         "summary": [m.description.partition("\n")[0] for m in metrics],

@@ -10,6 +10,8 @@ from .._input.arrays import Dims, Labelled
 from .._input.classes import PADDING
 from .._input.indexes import as_index, few
 from .._input.scale import Scale
+from .._input.summaries import look_like_probabilities
+from .._kernels.gather import Gathered
 from .._kernels.graph.expressions import Input, Scope
 from .._kernels.graph.interpreter import interpret
 from .._kernels.graph.kinds import Weight, careful_side, decode_weight
@@ -59,6 +61,21 @@ def distributions(x: Labelled, origin: Origin, rows: np.ndarray) -> np.ndarray:
     except BadRow as bad:
         raise bad_row(x, place(x.dims[:-1], origin, bad.index), rows[bad.index]) from None
     return probabilities(rows, x.kind, width) if n_rescaled > 0 else rows
+
+
+def refuse_probabilities_as_logits(x: Labelled, block: np.ndarray, keyword: str) -> None:
+    """A second softmax would flatten them, and give believable numbers."""
+    if x.kind not in ("logits", "binary_logits"):
+        return
+    values = block.base if isinstance(block, Gathered) else np.asarray(block)
+    if look_like_probabilities(values, x.kind):
+        kind = '"probabilities"' if x.kind == "logits" else '"binary"'
+        kind = f"{{model: {kind}, ...}} with a kind for each model" if "[" in x.name else kind
+        keyword = "reference_kind" if x.name == "reference" else keyword
+        raise ValueError(
+            f"{x.name} is given as {x.kind}, but its first rows are all probabilities. If they "
+            f"are, pass {keyword}={kind}; if they really are {x.kind}, pass validate=False."
+        )
 
 
 def refuse_missing(name: str, dims: Dims, origin: Origin, rows: np.ndarray) -> None:
@@ -125,7 +142,8 @@ def bad_row(x: Labelled, where: str, row: np.ndarray, keyword: str | None = None
     side = careful_side(x.kind, row.itemsize <= 4)
     flags = interpret(list(side.faults.values()), {side.given: row}, len(row))
     # In float32, the kernel may find a sum just outside the tolerance where this does not.
-    fault = next((key for key, flag in zip(side.faults, flags, strict=True) if flag.any()), "sum")
+    fault = next((key for key, flag in zip(side.faults, flags, strict=True) if flag.any()), None)
+    fault = fault or ("mass" if "mass" in side.faults else "sum")
     row = row.astype(np.float64)
     with np.errstate(invalid="ignore", over="ignore"):
         total = row.sum()
@@ -138,6 +156,19 @@ def bad_row(x: Labelled, where: str, row: np.ndarray, keyword: str | None = None
     if fault == "no softmax":
         cause = "has no softmax"
         mends = ["Logits must be below +inf, and not all -inf; NaN marks a missing row"]
+    elif fault == "padded":
+        cause = "has NaN for only some classes"
+        mends = ["If those are padding, make them -inf", "A missing row is all NaN"]
+    elif fault == "mass":
+        with np.errstate(over="ignore"):
+            mass = np.exp(row).sum()
+        cause = f"has exponentials that sum to {mass:.6g}, not 1"
+        mends = [if_these("probabilities", "probabilities"), logits]
+        if mass < 1:
+            mends = [
+                f'If these are only the top few, pass {keyword}="logits" to share all the mass '
+                "among them, or add a class for the rest"
+            ]
     elif fault == "no set":
         cause = "is not all 0 and 1"
         mends = ["To make sets of distributions, use numldl.binaryzation"]
@@ -167,9 +198,10 @@ def bad_row(x: Labelled, where: str, row: np.ndarray, keyword: str | None = None
             mends = [if_these("a binary model's probabilities", "binary"), *mends[: len(row) - 1]]
         elif keyword and total == 0:
             mends.insert(0, "If the row is padding, leave it out with where=")
+        if keyword and np.isin(row, (0, 1)).all():
+            mends.insert(0, if_these("sets of classes, as in multi-label rows", "sets"))
         if where:
-            move = "name their dim with class_dim=" if x.holder == "xarray" else "move them last"
-            mends.append(f"If the classes lie along another axis, {move}")
+            mends.append("If the classes lie along another axis, give it as class_dim=")
     shown = np.array2string(
         row, precision=4, threshold=8, edgeitems=3, separator=", ", max_line_width=200
     )

@@ -1,7 +1,7 @@
 """Numbering the groups that rows fall into: slices, clusters, or the units of a bootstrap."""
 
 import copy
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple, cast
 
@@ -35,6 +35,28 @@ class Grouping(NamedTuple):
 
 def read_slices(by: By, frame: Labelled, reduced: Dims, rows: Dims) -> list[Grouping]:
     return [_grouping(*key) for key in read_keys(by, "by", frame, reduced, rows)]
+
+
+def combined(
+    groups: Sequence[tuple[int, Lookup | Locator]],
+    origin: Origin,
+    shape: list[int],
+    keys: Sequence[np.ndarray],
+) -> np.ndarray:
+    """Each row's place among the combinations of some groups, with their sizes, or -1 for none."""
+    result = None
+    for (size, lookup), x in zip(groups, keys, strict=False):
+        if callable(lookup):
+            found = lookup(origin, shape, x)
+        else:
+            found = lookup.positions(x)
+            found = np.where((found >= 0) & (found < size), found, -1).astype(np.int64)
+        result = (
+            found
+            if result is None
+            else np.where((result < 0) | (found < 0), -1, result * size + found)
+        )
+    return np.asarray(result)
 
 
 def read_clusters(cluster: By, frame: Labelled, reduced: Dims, rows: Dims) -> tuple[Labelled, int]:

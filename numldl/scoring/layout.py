@@ -102,7 +102,7 @@ class ResultLayout:
 @lru_cache(maxsize=256)
 def _metric_axis(terms: Terms, classes: Sequence[object]) -> Axis:
     columns = terms.columns(classes)
-    better = of_metrics([metric.greater_is_better for _, metric in columns])
+    better = of_metrics([request.metric.greater_is_better for _, request in columns])
     return axis("metric", [label for label, _ in columns], better)
 
 
@@ -115,7 +115,7 @@ def _sizes_axis(dim: str, sizes: tuple[int, ...]) -> Axis:
 def _ranges(terms: Terms, n_steps: float) -> tuple[str, str]:
     """The text of all the metrics' ranges, and that of the first one's."""
     ranges = {
-        label: [None if math.isinf(end) else end for end in metric.bounds(n_steps)]
-        for label, metric in terms.columns(())
+        label: [None if math.isinf(end) else end for end in request.bounds(n_steps)]
+        for label, request in terms.columns(())
     }
     return json.dumps(ranges), json.dumps(next(iter(ranges.values())))

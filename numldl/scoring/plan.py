@@ -20,6 +20,7 @@ from .._kernels.gather import Gathered
 from .._output.results import axis
 from .block import BlockScorer
 from .columns import Columns, columns_of, reduced_by
+from .defaults import fitted
 from .groups import Grouping, read_slices
 from .layout import ResultLayout
 from .requests import Request, Requests
@@ -130,7 +131,8 @@ def plan_for(
     scale = scale or inputs.scale or found_scale(inputs, keywords.ignore_index)
     if class_vectors is None:
         require_order(scale, needs_of(requests.entries))
-    terms = terms_of(requests.entries, scale.size, keywords.eps, keywords.ties)
+    entries, scale = fitted(requests.entries, inputs, scale, keywords)
+    terms = terms_of(entries, scale.size, keywords.eps, keywords.ties)
     if not terms.per_row:
         require_mean(requests.entries, keywords)
     slices = []
@@ -148,7 +150,7 @@ def plan_for(
 
     reduction = keywords.reduction
     kept = tuple([dim for dim in inputs.dims if reduction is None or dim not in inputs.reduced])
-    attrs = {
+    attrs: dict[str, object] = {
         "reduction": getattr(reduction, "__name__", "custom")
         if callable(reduction)
         else reduction or "none",
@@ -159,6 +161,10 @@ def plan_for(
         "skipna": int(keywords.skipna),
         "ties": keywords.ties,
     }
+    if averages := {
+        str(x) for request in entries for key, x in request.choices if key == "average"
+    }:
+        attrs["average"] = ", ".join(sorted(averages))
     # A floor that adds noticeable mass can take a score out of its range.
     bounded = (
         keywords.validate and reduction in ("mean", None) and terms.most_eps * scale.size <= 1e-6
@@ -179,7 +185,8 @@ def simplified(x: DuckArray) -> DuckArray:
 
 def require_mean(requests: tuple[Request, ...], keywords: Keywords) -> None:
     for request in requests:
-        if request.sums and keywords.reduction != "mean":
+        allowed = ("mean", "sum") if request.metric.counts else ("mean",)
+        if request.sums and keywords.reduction not in allowed:
             raise ValueError(
                 f"{request.label} describes all the samples together, so it needs the default "
                 "reduction. For a value a sample, see accuracy and label_mae."

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
 from itertools import islice
-from typing import NamedTuple, TypeAlias, cast
+from typing import Literal, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from .._checks import whole_number
 from .._input.keywords import checked
 from .._kernels.graph.expressions import Column
 from .._kernels.rowwise.outside import RowFunction
-from .definition import METRICS, Metric, Sum
+from .definition import AUTO, METRICS, Metric, Sum
 from .fused import Fused, TracedFormula, trace
 
 MOST_SIZES = 10_000  # values of `k` or `m` in one call
@@ -21,6 +21,7 @@ MOST_BINS = 1_000_000
 
 Entry: TypeAlias = str | Callable[..., object]
 Metrics: TypeAlias = Entry | Iterable[Entry] | Mapping[str, Entry] | None
+Average: TypeAlias = Literal["auto", "macro", "weighted", "micro", "binary"] | None
 
 DEFAULT_METRICS = ("chebyshev", "clark", "canberra", "kl_divergence", "cosine", "intersection")
 
@@ -48,6 +49,7 @@ _ALSO_KNOWN_AS = {
     "perplexity": "ppl",
     "gmes": "gmsec",
     "top_k": "top_k_accuracy topk",
+    "n_rows": "n count support",
 }
 
 
@@ -61,16 +63,24 @@ class Request(NamedTuple):
     eps: float | None = None  # this and `ties` are None to follow the call's
     ties: str | None = None
     constants: tuple[float, ...] = ()  # numbers that its formula gets, which are not compiled in
+    of_sets: bool = False  # this and `ignored` follow from the input: see `defaults`
+    ignored: int = -1  # the position of the class of `ignore_index`, if there is one
 
     @property
     def sums(self) -> tuple[Sum, ...]:
-        sums = self.metric.sums
-        return sums if isinstance(sums, tuple) else sums[dict(self.choices)["mode"] or ""]
+        sums = self.metric.sums_of_sets if self.of_sets else self.metric.sums
+        if isinstance(sums, tuple):
+            return sums
+        return sums.get(dict(self.choices)["mode"] or "") or next(iter(sums.values()))
 
     @property
     def class_dims(self) -> tuple[str, ...]:
         """The dims over the classes that its values have."""
         return ("class",) if ("average", None) in self.choices else self.metric.dims
+
+    def bounds(self, n_steps: float) -> list[float]:
+        halved = self.metric.name == "brier" and ("binary", "yes") in self.choices
+        return [0.0, 1.0] if halved else self.metric.bounds(n_steps)
 
 
 class Requests(NamedTuple):
@@ -106,7 +116,24 @@ def _is_several(x: object) -> bool:
     return isinstance(x, Iterable) and not isinstance(x, str) and getattr(x, "ndim", 1) > 0
 
 
-def parse(metrics: Metrics) -> Requests:
+def parse(metrics: Metrics, average: Average = AUTO) -> Requests:
+    """`average` goes to the metrics that have one, unless a partial has fixed theirs."""
+    requests = _parse(metrics)
+    if isinstance(average, str) and average == AUTO:
+        return requests
+    free = [("average", AUTO) in x.choices for x in requests.entries]
+    if not any(free):
+        raise ValueError(
+            "average is for metrics such as f1_score, and metrics has none that is free"
+        )
+    entries = (
+        x._replace(choices=request(x.metric, {"average": average}).choices) if is_free else x
+        for x, is_free in zip(requests.entries, free, strict=True)
+    )
+    return Requests(tuple(entries), requests.functions)
+
+
+def _parse(metrics: Metrics) -> Requests:
     if metrics is None or type(metrics) is str:
         return _parse_names(DEFAULT_METRICS if metrics is None else (metrics,))
     if isinstance(metrics, Mapping):

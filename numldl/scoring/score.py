@@ -8,7 +8,7 @@ from .._input.arrays import Data
 from .._input.keywords import ScoreKeywords, checked
 from .._output.public import public
 from .layout import ScoresByName
-from .requests import Metrics, parse
+from .requests import Average, Metrics, parse
 from .shortcut import RECENT
 
 
@@ -18,6 +18,8 @@ def score(
     pred: Data,
     metrics: Metrics = None,
     return_dict: Literal[False] = False,
+    *,
+    average: Average = "auto",
     **options: Unpack[ScoreKeywords],
 ) -> xr.DataArray: ...
 @overload
@@ -26,6 +28,8 @@ def score(
     pred: Data,
     metrics: Metrics = None,
     return_dict: Literal[True] = ...,
+    *,
+    average: Average = "auto",
     **options: Unpack[ScoreKeywords],
 ) -> ScoresByName: ...
 @public()
@@ -34,6 +38,8 @@ def score(
     pred: Data,
     metrics: Metrics = None,
     return_dict: bool = False,
+    *,
+    average: Average = "auto",
     **options: Unpack[ScoreKeywords],
 ) -> xr.DataArray | ScoresByName:
     """Score predicted distributions against true ones, reading both once.
@@ -52,6 +58,8 @@ def score(
     return_dict : bool, default False
         Give a dict by metric: floats, or DataArrays where dims remain. Floats from lazy input
         are computed at once.
+    average : str or None, default "auto"
+        For the metrics that have one, as in :func:`f1_score`.
     **options
         The keywords below, which every metric shares.
 
@@ -66,10 +74,11 @@ def score(
         None keeps every row. A callable takes ``axis``, as ``np.median`` does.
     dim : str, list of str or ``...``, optional
         The dims to reduce. By default the target's dims and ``sample``; ``...`` is all of them.
-    by : str, array_like, Grouper or dict, optional
-        Slices, as in :func:`summarize`: the result has a dim for them.
-    class_dim : str, optional
-        By default ``"class"``, or else the last dim, where that is not in doubt.
+    by : str, array_like, Grouper, list or dict, optional
+        Slices, as in :func:`summarize`: the result has a dim for each key.
+    class_dim : str or int, optional
+        A name or an axis number. By default ``"class"``, or else the last dim, where that is not
+        in doubt.
     classes : sequence, optional
         The class labels, in the order of their scale. They name unlabelled columns.
     weights, sample_weight : array_like, optional
@@ -82,9 +91,10 @@ def score(
     skipna : bool, default False
         A row with a NaN on either side scores NaN. True leaves NaN scores out of the reduction.
     target_kind, pred_kind : str, optional
-        What that side holds: "probabilities", "counts", "logits" or "labels"; or one number a
-        sample for the second of two classes, "binary" or "binary_logits". By default
-        probabilities, unless it can only be labels.
+        What that side holds: "probabilities", "log_probabilities", "counts", "logits", "labels" or
+        "sets"; or one number a sample for the second of two classes, "binary" or "binary_logits".
+        By default probabilities, unless it can only be labels. For a dict of models,
+        ``pred_kind`` may be a dict too.
     ties : {"first", "any"}, default "first"
         Which of the target's tied top classes is the true one: the first on the scale, or
         whichever was predicted.
@@ -104,5 +114,5 @@ def score(
     >>> score(D, P, reduction=None).sizes
     Frozen({'sample': 2, 'metric': 6})
     """
-    plan = RECENT.plan(("target", "pred"), target, pred, parse(metrics), checked(options))
+    plan = RECENT.plan(("target", "pred"), target, pred, parse(metrics, average), checked(options))
     return plan.layout.by_metric(plan.values((plan.layout.terms.n_columns,)), return_dict)

@@ -1,20 +1,27 @@
 """numldl's metrics as scikit-learn's scorers."""
 
 from collections.abc import Callable
-from typing import Unpack, cast
+from typing import Any, Unpack
 
 import numpy as np
+import pandas as pd
+import xarray as xr
 
 from .._input.arrays import Data
+from .._input.indexes import as_index, same
 from .._input.keywords import ScoreKeywords
 from .._output.public import public
-from .requests import Entry, parse
+from .requests import Average, Entry, parse
 from .score import score
 
 
 @public(without=("sample_weight",))
 def scorer(
-    metric: Entry, response_method: str = "predict", **options: Unpack[ScoreKeywords]
+    metric: Entry,
+    response_method: str = "predict",
+    *,
+    average: Average = "auto",
+    **options: Unpack[ScoreKeywords],
 ) -> Callable[..., float]:
     """A scorer for ``scoring=`` in scikit-learn, which must be installed.
 
@@ -26,10 +33,9 @@ def scorer(
     metric : str or callable
         Anything that is one column in :func:`score` and has a direction.
     response_method : str, default "predict"
-        The estimator's method to score, such as ``"predict_proba"``, which needs ``classes`` unless
-        the labels count from 0. For two classes scikit-learn gives one column of that, so pass
-        ``pred_kind="binary"`` too.
-    **options
+        The estimator's method to score, such as ``"predict_proba"``. Its columns are the
+        estimator's ``classes_``, and the one column that two classes give is binary.
+    average, **options
         The keywords of :func:`score`.
 
     Returns
@@ -43,25 +49,50 @@ def scorer(
     >>> scorer("chebyshev")(DummyRegressor().fit(X, D), X, D)
     -0.5
     """
-    from sklearn.metrics import make_scorer
+    from ._sklearn import ClassAwareScorer
 
-    requests = parse(metric).entries
+    requests = parse(metric, average).entries
     if len(requests) != 1 or (better := requests[0].metric.greater_is_better) is None:
         raise ValueError(
             f"metric must be one metric with a direction, not {metric!r}. On your own function, "
             "set the attribute greater_is_better."
         )
-    how = {"response_method": response_method, "greater_is_better": better}
-    return make_scorer(_as_float, metric=metric, **how, **options)
+    fixed = {"metric": metric, "average": average, "method": response_method, **options}
+    return ClassAwareScorer(_as_float, 1 if better else -1, fixed, response_method)
 
 
 def _as_float(
-    y: Data, y_pred: Data, *, metric: Entry, sample_weight: Data | None = None, **options: object
+    y: Data,
+    y_pred: np.ndarray,
+    *,
+    metric: Entry,
+    method: str,
+    fitted_classes: object,
+    sample_weight: Data | None = None,
+    **options: Any,
 ) -> float:
+    pred: Data = y_pred
+    if isinstance(fitted_classes, np.ndarray) and method != "predict":
+        pred, options = _by_class(y_pred, method, as_index(fitted_classes), options)
     # Estimators answer by position, whatever index their target had.
     weights = None if sample_weight is None else np.asarray(sample_weight)
-    weighted = cast(ScoreKeywords, {**options, "sample_weight": weights})
-    values = score(y, y_pred, metric, True, **weighted)
+    values = score(y, pred, metric, True, sample_weight=weights, **options)
     if len(values) != 1:
         raise ValueError(f"metric must be one column, such as 'top_k@2', but gives {list(values)}")
     return float(*values.values())
+
+
+def _by_class(
+    values: np.ndarray, method: str, fitted: pd.Index, options: dict[str, Any]
+) -> tuple[Data, dict[str, Any]]:
+    """A classifier's output with its classes. For two, scikit-learn gives only the second's."""
+    logs = method == "predict_log_proba"
+    if values.ndim == 2:
+        kind = {"pred_kind": "log_probabilities"} if logs else {}
+        return xr.DataArray(values, {"class": fitted}, ("sample", "class")), kind | options
+    if method in ("predict_proba", "predict_log_proba"):
+        values, options = np.exp(values) if logs else values, {"pred_kind": "binary", **options}
+    classes = fitted if options.get("classes") is None else as_index(options["classes"])
+    if same(classes, fitted[::-1]):
+        values = 1 - values if options.get("pred_kind") == "binary" else -values
+    return values, {**options, "classes": classes}

@@ -58,7 +58,7 @@ class Shortcuts:
         requests: Requests,
         keywords: Keywords,
     ) -> Plan:
-        if requests.functions or type(target) is dict or type(pred) is dict or keywords.holds_data:
+        if requests.functions or type(target) is dict or type(pred) is dict or keywords.unusual:
             return self._long_way(names, target, pred, requests, keywords)[1]
         a, first, of_a = _described(target, names[0], keywords.target_kind)
         b, second, of_b = _described(pred, names[1], keywords.pred_kind)

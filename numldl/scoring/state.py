@@ -66,26 +66,29 @@ class Sums(NamedTuple):
         """The values, as (..., column): each request's in turn, with its class dims flattened."""
         terms, scores = self.terms, (self if mean else self.in_units(0)).arrays[SCORES]
         totals, weights = scores[..., 0, :], scores[..., 1, :]
-        if not mean:
-            return totals.copy()
-        if terms.per_row and np.count_nonzero(weights) == weights.size:
+        if mean and terms.per_row and np.count_nonzero(weights) == weights.size:
             return totals / weights
         with np.errstate(invalid="ignore", divide="ignore"):
+            by_term = totals / weights if mean else totals.copy()
             if terms.per_row:
-                return totals / weights
-            columns = [self._finished(i) for i in range(len(terms.requests))]
+                return by_term
+            columns = [
+                self._finished(i)
+                if request.sums
+                else by_term[..., [at for *_, at in terms.sums_of[i]]]
+                for i, request in enumerate(terms.requests)
+            ]
         return columns[0] if len(columns) == 1 else np.concatenate(columns, axis=-1)
 
     def _finished(self, i: int) -> np.ndarray:
         request, scale = self.terms.requests[i], self.scale
-        if not request.sums:
-            scores = self.arrays[SCORES][..., [place for *_, place in self.terms.sums_of[i]]]
-            return scores[..., 0, :] / scores[..., 1, :]
-        counts = bool(request.metric.dims)  # these have a unit, and are 0 where there are no rows
+        counts = request.metric.counts
         sums = (self.in_units(0) if counts else self).of_request(i)
         rows = sums.pop("rows")[..., None]
-        if request.metric.takes_steps:
+        if request.metric.takes("steps"):
             sums["steps"] = scale.steps
+        if request.metric.takes("counted"):
+            sums["counted"] = np.arange(scale.size) != request.ignored
         values = np.asarray(request.metric.body(**sums, **dict(request.choices)))
         for axis in range(len(request.class_dims) if scale.shown is not None else 0):
             values = values.take(scale.shown, -1 - axis)  # type: ignore[arg-type]

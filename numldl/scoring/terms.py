@@ -12,10 +12,10 @@ from .._checks import whole_number
 from .._input.kinds import MetricNeeds
 from .._kernels.graph import expressions as graph
 from .._kernels.graph.expressions import Expr, Parameter
-from .._kernels.graph.kinds import ALL_KINDS, Decoding, Labels, Sets, Side
+from .._kernels.graph.kinds import ALL_KINDS, Decoding, Labels, Side
 from .._kernels.rowwise.program import Formulas, Graph, Keyed, Outputs
 from .._kernels.simd.values import equal, where
-from .definition import CLASS_DIMS, MASS, SETS, Key, Metric, Sum
+from .definition import CLASS_DIMS, COUNT, MASS, SETS, Key, Metric, Sum
 from .requests import Request
 
 SCORES = "scores"  # the name of the array of the terms that have no key
@@ -88,16 +88,16 @@ class Terms:
     def __reduce__(self) -> tuple[object, ...]:
         return terms_of, (self.requests, self.width, self.eps, self.ties)
 
-    def columns(self, classes: Sequence[object]) -> list[tuple[str, Metric]]:
-        """The label and the metric of each column of a result."""
-        columns: list[tuple[str, Metric]] = []
+    def columns(self, classes: Sequence[object]) -> list[tuple[str, Request]]:
+        """The label and the request of each column of a result."""
+        columns: list[tuple[str, Request]] = []
         for request, sizes in zip(self.requests, self.sizes, strict=True):
             labels = [request.label]
             if request.class_dims and len(classes):
                 labels = [f"{request.label}[{name}]" for name in classes]
             elif sizes and not isinstance(request.sizes, int):
                 labels = [f"{request.label}@{size}" for size in sizes]
-            columns += [(label, request.metric) for label in labels]
+            columns += [(label, request) for label in labels]
         return columns
 
     def _of(self, request: Request, sizes: tuple[int, ...]) -> list[Term]:
@@ -178,10 +178,6 @@ def _value(term: Term, u: Side, v: Side, numbers: list[Parameter]) -> Expr | flo
     source = term.source
     if isinstance(source, Sum):
         return source.value(u, v)
-    of_sets = source.family == SETS
-    if source.family != "custom" and not of_sets == isinstance(u, Sets) == isinstance(v, Sets):
-        takes = "rows of 0 and 1" if of_sets else "distributions"
-        raise ValueError(f"{source.name} compares {takes}: score sets and distributions apart")
     return source.body(u, v, *numbers, **dict(term.choices))
 
 
@@ -231,17 +227,19 @@ def nodes_of(request: Request) -> frozenset[Expr]:
 
 @lru_cache(maxsize=256)
 def needs_of(requests: tuple[Request, ...]) -> MetricNeeds:
-    in_order, ordinal = False, None
+    in_order, ordinal, stepping = False, None, None
     for request in {(x.metric, x.choices): x for x in requests[::-1]}.values():
         nodes = nodes_of(request)
         running = [node.fold for node in nodes if isinstance(node, graph.Before)]
         cumulative = any(isinstance(fold, graph.Total) for fold in running)
-        if cumulative or request.metric.takes_steps or _have_class_vectors(nodes):
+        if cumulative or request.metric.takes("steps") or _have_class_vectors(nodes):
             ordinal = request.label
+        if any(isinstance(node, graph.Pick) and node.vector == graph.CLASS_STEP for node in nodes):
+            stepping = request.label
         # Ties go by the order of the classes, and a user's plain function may go by anything.
         plain_function = any(isinstance(node, graph.Column) for node in nodes)
         in_order |= bool(ordinal or running or graph.INDEX in nodes or plain_function)
-    metrics = [request.metric for request in requests]
+    metrics = [request.metric for request in requests if request.metric.family != COUNT]
     return MetricNeeds(
         only_hard=all(metric.hard for metric in metrics),
         any_hard=any(metric.hard for metric in metrics),
@@ -249,4 +247,5 @@ def needs_of(requests: tuple[Request, ...]) -> MetricNeeds:
         sets=any(metric.family == SETS for metric in metrics),
         in_order=in_order,
         ordinal=ordinal,
+        stepping=stepping,
     )

@@ -184,15 +184,16 @@ class Probabilities(Side):
 
 class Counts(Side):
     def _decode(self, x: Expr) -> None:
-        self.p, self.key = x / total(x), x
-        self.missing = is_nan(total(x)) | equal(total(x), 0.0)
-        self.faults = {
-            "negative": smallest(x) < 0.0,
-            "infinite": equal(total(x), math.inf),
-            "gaps": _has_gaps(x),
-        }
+        overflows = equal(total(x), math.inf)
+        self.key, self.unsettled = x, [] if self.decoding.careful else [overflows]
+        self.faults = {"negative": smallest(x) < 0.0}
         self.trouble = [~((total(x) > 0.0) & (total(x) < math.inf))]
         self.trouble += [self.faults["negative"]] * self.decoding.validate
+        if self.decoding.careful:  # counts whose sum is out of range are still counts
+            x = x * where(overflows, 2.0**-64, 1.0)
+            self.faults["infinite"] = equal(total(x), math.inf)
+        self.p, self.missing = x / total(x), is_nan(total(x)) | equal(total(x), 0.0)
+        self.faults["gaps"] = _has_gaps(self.key)
 
 
 class Logits(Side):
@@ -206,6 +207,8 @@ class Logits(Side):
             self.missing = is_nan(total(x))
             self.unsettled = [self.missing & (self.peak > 1e30)]
         self.faults = {"no softmax": equal(abs(self.peak), math.inf) & ~self.missing}
+        self.trouble = [self.missing, *self.faults.values()]
+        self.faults["padded"] = self.missing & (self.peak > -math.inf)
 
     def _softmax(self, key: Expr, peak: Expr) -> None:
         self.key, self.peak, self.shifted = key, peak, key - peak
@@ -242,6 +245,16 @@ class Logits(Side):
             return _weighted(weight, math.log(numerator) - log_p)
         shortfall = maximum(math.log(self.tiny) - log_p, 0.0)
         return _weighted(weight, log_ratio(numerator, maximum(self.p, self.tiny)) + shortfall)
+
+
+class LogProbabilities(Logits):
+    """Logits whose exponentials must sum to 1."""
+
+    def _decode(self, x: Expr) -> None:
+        super()._decode(x)
+        mass = total(self.exponential) * exp(minimum(1.0, self.peak))
+        self.faults["mass"] = abs(mass - 1.0) > SUM_TOLERANCE
+        self.trouble.append(self.faults["mass"])
 
 
 class Labels(Side):
@@ -331,6 +344,7 @@ KINDS: dict[str, type[Side]] = {
     "probabilities": Probabilities,
     "counts": Counts,
     "logits": Logits,
+    "log_probabilities": LogProbabilities,
     "labels": Labels,
     "binary": Binary,
     "binary_logits": BinaryLogits,

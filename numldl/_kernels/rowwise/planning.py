@@ -215,7 +215,11 @@ def graph_of(
     }
     eps = computation.least_eps
     fits = eps >= TINY[True] and computation.width < 1 << 24 and not computation.double
-    fits = fits and not (careful and computation.kinds[0] == "logits" and not computation.reused)
+    fits = fits and not (
+        careful
+        and computation.kinds[0] in ("logits", "log_probabilities")
+        and not computation.reused
+    )
     decoding = Decoding(
         single=numbers == {np.dtype(np.float32)} and fits,
         exact=eps < TINY[False] or not computation.validate,

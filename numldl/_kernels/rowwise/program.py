@@ -89,7 +89,9 @@ class Graph:
         if not self.sequential:
             _check_running_folds(self.nodes)
         # float32 is not trusted with a score of target logits that is not finite: see `Logits`.
-        self.doubts_float32 = type(sides[0]) is Logits and sides[0].decoding.single
+        self.doubts_float32 = (
+            isinstance(sides[0], Logits) and not sides[0].per_row and sides[0].decoding.single
+        )
         parts = (
             outputs.scores,
             outputs.written,
