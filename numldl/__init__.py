@@ -5,11 +5,11 @@ from .analysis.calibration import fit_temperature as fit_temperature
 from .analysis.calibration import reliability as reliability
 from .analysis.intervals import compare as compare
 from .analysis.intervals import summarize as summarize
+from .analysis.noise import noise_floor as noise_floor
 from .analysis.ranks import rank_models as rank_models
 from .analysis.skill import skill_score as skill_score
 from .analysis.tables import results_table as results_table
 from .analysis.votes import count_votes as count_votes
-from .analysis.votes import noise_floor as noise_floor
 from .datasets.noise import emphasize as emphasize
 from .datasets.noise import gaussian_noise as gaussian_noise
 from .datasets.noise import random_exchange as random_exchange

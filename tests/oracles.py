@@ -225,3 +225,28 @@ SETS = {
     "jaccard": partial(metrics.jaccard_score, average="samples", zero_division=0),
     "subset_accuracy": metrics.accuracy_score,
 }
+
+
+def mean_interval(x, weights=None, cluster=None, confidence=0.95):
+    """The mean, its jackknife error and the ends that docs/intervals.md gives, the slow way."""
+    cluster = np.arange(len(x)) if cluster is None else cluster
+    weights = np.ones(len(x)) if weights is None else weights
+    members = [cluster == key for key in np.unique(cluster)]
+    without = np.array([np.average(x[~own], weights=weights[~own]) for own in members])
+    sizes, n = np.array([weights[own].sum() for own in members]), len(members)
+    mean, sem = np.average(x, weights=weights), np.sqrt((n - 1) * without.var())
+    skew, level = -stats.skew(without) / np.sqrt(n), (1 + confidence) / 2
+    t, z = stats.t.ppf(level, sizes.sum() ** 2 / (sizes**2).sum() - 1), special.ndtri(level)
+    below, above = (
+        max(t, z + s * (2 * z**2 + 1) / 6 + 0.4 * s**2 * z**3)
+        for s in (max(-skew, 0), max(skew, 0))
+    )
+    return [mean, sem, mean - below * sem, mean + above * sem]
+
+
+def mean_p_value(x, weights=None, cluster=None):
+    def nearer_end(p):
+        mean, _, low, high = mean_interval(x, weights, cluster, 1 - p)
+        return low if mean > 0 else high
+
+    return optimize.brentq(nearer_end, 1e-12, 1 - 1e-9, xtol=1e-300)

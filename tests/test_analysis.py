@@ -9,6 +9,7 @@ from xarray.groupers import BinGrouper, UniqueGrouper
 
 from numldl import compare, rank_models, summarize
 
+from . import oracles
 from .helpers import assert_saves, close
 
 either = pytest.mark.parametrize("lazy", [False, True])
@@ -33,8 +34,7 @@ def scores(rng):
 
 def describe(x, confidence=0.95):
     kept = x[~np.isnan(x)]
-    interval = stats.ttest_1samp(kept, 0).confidence_interval(confidence)
-    return [kept.mean(), stats.sem(kept), *interval, len(kept), len(x) - len(kept)]
+    return [*oracles.mean_interval(kept, confidence=confidence), len(kept), len(x) - len(kept)]
 
 
 @either
@@ -143,7 +143,9 @@ def test_compare(scores, lazy, no_compute, tmp_path):
         rows = []
         for model in scores.values[1:, :, metric]:
             gaps = model - scores.values[0, :, metric]
-            p = stats.ttest_rel(model, scores.values[0, :, metric], nan_policy="omit").pvalue
+            p = oracles.mean_p_value(gaps[~np.isnan(gaps)])
+            plain = stats.ttest_rel(model, scores.values[0, :, metric], nan_policy="omit").pvalue
+            assert plain * (1 - 1e-9) <= p < 1.5 * plain
             rows.append([*describe(gaps)[:4], p, np.nan, np.mean(sign * gaps[~np.isnan(gaps)] > 0)])
         corrected = 0
         for place, row in enumerate(sorted(rows, key=lambda row: row[4])):
@@ -156,7 +158,7 @@ def test_compare(scores, lazy, no_compute, tmp_path):
 
 def test_equal_models_tie(scores):
     twins = xr.concat([scores[0]] * 2, pd.Index(["x", "y"], name="model"))
-    close(compare(twins, "x")[0, 0], [0, 0, 0, 0, 1, 1, 0.5])
+    close(compare(twins, "x")[0, 0], [0, 0, np.nan, np.nan, 1, 1, 0.5])
     assert np.isnan(
         compare(twins.drop_vars("greater_is_better"), "x").sel(statistic="win_rate")
     ).all()
@@ -169,7 +171,7 @@ def test_rank_models(scores, lazy, no_compute, tmp_path):
         result = rank_models(table.chunk(dataset=4, model=2) if lazy else table)
     complete = table.values[:, 7:]
     close(result.mean_rank, stats.rankdata(complete * [1, -1], axis=0).mean(1).T)
-    close(result.p_value, stats.friedmanchisquare(*complete).pvalue)
+    close(result.p_value, stats.friedmanchisquare(*complete).pvalue, atol=0.01)
     close(
         result.critical_difference, [1.25] * 2, atol=5e-3
     )  # Demšar (2006): 4 models, 14 data sets

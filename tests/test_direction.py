@@ -160,6 +160,19 @@ def test_rounding_errors_are_ties():
     close(rank_models(table, dim="sample", greater_is_better=True).mean_rank, [1.5, 1.5])
 
 
+def test_data_sets_of_different_widths_keep_their_direction_and_their_ranges():
+    def table(width):
+        D, P, Q = RNG.dirichlet(np.ones(width), (3, 4))
+        return numldl.canberra(D, {"far": P, "near": 0.9 * D + 0.1 * Q}, reduction=None)
+
+    narrow, wide = table(2), table(40)
+    joined = xr.concat([narrow, wide], "dataset")
+    close(rank_models(joined, over="sample").mean_rank, [2, 1])
+    # The first table's range, from 0 to 2, must not cut the second's interval.
+    assert summarize(joined, confidence=0.9999)[1, 1, 3] > 2
+    assert summarize(narrow, confidence=0.9999)[0, 3] == 2
+
+
 def test_ranks_over_folds():
     values = RNG.random((3, 6, 4))
     values[1, 0] = np.nan
@@ -183,11 +196,21 @@ def old(request, tmp_path):
 
 
 def test_files_of_earlier_releases_give_the_same_analysis(old):
-    table, same = old["table"], xr.testing.assert_allclose
-    same(summarize(table), old["summary"], rtol=1e-12)
-    same(compare(table, "a"), old["comparison"], rtol=1e-12)
-    same(compare(old["one"], "a"), old["one_comparison"], rtol=1e-12)
-    same(rank_models(table, dim="sample")[list(old["ranks"])], old["ranks"], rtol=1e-12)
+    def same(new, saved):
+        """Intervals and p-values may only have become more careful."""
+        kept = ["mean", "difference", "sem", "count", "missing", "win_rate"]
+        kept = {"statistic": saved["statistic"].isin(kept)}
+        xr.testing.assert_allclose(new[kept], saved[kept], rtol=1e-12)
+        for name, sign in (("ci_low", -1), ("ci_high", 1)):
+            gap = (new - saved).sel(statistic=name) * sign
+            assert ((gap > -1e-12) & (gap < 2 * new.sel(statistic="sem"))).all()
+
+    table = old["table"]
+    same(summarize(table), old["summary"])
+    same(compare(table, "a"), old["comparison"])
+    same(compare(old["one"], "a"), old["one_comparison"])
+    ranks = ["mean_rank", "critical_difference"]
+    xr.testing.assert_allclose(rank_models(table, dim="sample")[ranks], old["ranks"][ranks])
     for touched in (1 - table, 1 - old["one"]):
         with pytest.raises(ValueError, match="greater_is_better="):
             winner(touched)

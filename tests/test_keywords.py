@@ -38,12 +38,15 @@ CALLS = {
     "artificial": ([P[:, :3]], CUBIC),
     "binaryzation": ([SQUARE], {"method": "topk", "param": 0.9, "class_dim": "a"}),
     "bootstrap": (
-        [D, MODELS, SEED],
+        [D, MODELS, SEED | {"metrics": "calibration_error", "baseline": "b"}],
         {"metrics": "brier", "baseline": "a", "cluster": GROUP, "n_resamples": 99}
-        | {"confidence": 0.5, "random_state": 1},
+        | {"confidence": 0.5, "random_state": 1, "skill": True},
     ),
     "calibration_error": ([Y, P], {"bins": 2, "mode": "classwise"}),
-    "compare": ([TABLE, 0], SLICES | FLIP | {"dim": ["sample", "model"], "model_dim": "sample"}),
+    "compare": (
+        [TABLE, 0],
+        SLICES | FLIP | {"dim": ["sample", "model"], "model_dim": "sample", "test_share": 0.1},
+    ),
     "count_votes": ([GROUP, Y], {"classes": range(9)}),
     "emphasize": ([P, SEED], {"rate": 0.1, "random_state": 1, "method": "topk", "param": 0.9}),
     "gaussian_noise": ([P, SEED], {"mode": "gcia", "std": 0.5, "random_state": 1}),
@@ -96,6 +99,8 @@ ELSEWHERE = {  # these have effects that are no result, and tests of their own
     "get_general_triangular_soft_labels": {"verbose"},
     "get_triangular_soft_labels": {"verbose"},
     "load_dataset": {"dir", "normalize", "base_url"},
+    "rank_models": {"values"},
+    "results_table": {"values", "cluster", "test_share"},
     "scorer": {"response_method"},
     "top_k": {"mode"},  # its three modes are one number
 }
@@ -227,8 +232,8 @@ def test_an_own_metric_is_weighted():
 
 
 def test_confidence_and_holm():
-    noise = RNG.normal(size=40)
-    noise = (noise - noise.mean()) / noise.std()
+    noise = np.outer([1, -1], RNG.normal(size=20)).ravel()  # without skew, the test is Student's
+    noise /= noise.std()
     table = TABLE.copy(data=[0 * noise, noise + 0.34, noise + 0.35])
     result = numldl.compare(table, 0, confidence=0.5)
     tests = stats.ttest_1samp(table.values[1:], 0, axis=1)

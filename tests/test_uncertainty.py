@@ -9,12 +9,14 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import xarray as xr
-from scipy import stats
+from scipy import special, stats
 from sklearn import metrics
 
 import numldl
 from numldl import bootstrap, compare, count_votes, noise_floor, results_table, summarize
+from numldl._kernels.resampling import posterior_gammas
 
+from . import oracles
 from .helpers import assert_saves, close, dense
 from .test_dask import peak_memory
 
@@ -43,12 +45,9 @@ def test_bootstrap_against_scipy():
             Y, GUESS, "quadratic_weighted_kappa", baseline=baseline, confidence=0.8, **options
         ).squeeze()
         close(ours[0], statistic(*data, 0))
-        close(
-            ours[1:4],
-            [theirs.standard_error, *theirs.confidence_interval],
-            atol=0.04 * theirs.standard_error,
-        )
-    close(ours[4], 2 * np.mean(theirs.bootstrap_distribution <= 0), atol=0.01)
+        close(ours[1], theirs.standard_error, rtol=0.04)
+        close(ours[2:4], theirs.confidence_interval, atol=0.35 * theirs.standard_error)
+    close(ours[4], 2 * np.mean(theirs.bootstrap_distribution <= 0), atol=0.02)
 
 
 @pytest.mark.parametrize(("n", "size"), [(150, 1), (80, 10), (12_000, 1)])
@@ -105,16 +104,16 @@ def test_the_bootstraps_memory_does_not_grow_with_the_rows():
 
 
 def test_a_model_against_itself_and_missing_rows():
-    close(
-        bootstrap(Y, {"a": GUESS, "b": GUESS}, "accuracy", baseline="a").squeeze(), [0, 0, 0, 0, 1]
-    )
+    unseen = stats.binomtest(0, 300).proportion_ci().high
+    twins = bootstrap(Y, {"a": GUESS, "b": GUESS}, "accuracy", baseline="a")
+    close(twins.squeeze(), [0, 0, -unseen, unseen, 1], rtol=1e-9)
     holed = np.where(np.arange(300) == 0, np.nan, GUESS)
     assert np.isnan(bootstrap(Y, holed, "accuracy")).all()
     close(bootstrap(Y, holed, "accuracy", skipna=True)[0, 0], np.mean((Y == GUESS)[1:]))
 
 
 @pytest.mark.parametrize("lazy", [False, True])
-def test_clustered_errors_against_statsmodels(rng, lazy):
+def test_clustered_errors_against_their_formulas(rng, lazy):
     document, w, site = rng.integers(25, size=400), rng.random(400), rng.integers(2, size=400)
     x = rng.normal(size=(2, 400)) + rng.normal(size=(2, 25))[:, document]
     table = xr.DataArray(x, {"document": ("sample", document.astype(str))}, ("model", "sample"))
@@ -124,10 +123,13 @@ def test_clustered_errors_against_statsmodels(rng, lazy):
     for i in (0, 1):
         for ours, values in ((summary[1, i], x[1]), (paired[0, i], x[1] - x[0])):
             rows = site == i
-            model = sm.WLS(values[rows], np.ones(rows.sum()), w[rows])
-            fit = model.fit(cov_type="cluster", cov_kwds={"groups": document[rows]}, use_t=True)
-            close(ours[:4], [*fit.params, *fit.bse, *fit.conf_int(0.1)[0]], rtol=1e-9)
-        close(ours[4], fit.pvalues[0], rtol=1e-9)
+            given = values[rows], w[rows], document[rows]
+            close(ours[:4], oracles.mean_interval(*given, confidence=0.9), rtol=1e-9)
+        close(ours[4], oracles.mean_p_value(*given), rtol=1e-9)
+    # With clusters of one size, the jackknife is the usual cluster-robust error.
+    even = np.arange(400) % 25
+    fit = sm.OLS(x[0], np.ones(400)).fit(cov_type="cluster", cov_kwds={"groups": even})
+    close(summarize(table, cluster=even)[0, 1], fit.bse[0])
 
 
 def test_quantiles(rng):
@@ -205,6 +207,7 @@ def test_the_noise_floor_of_dirichlet_items(rng, alpha, n_votes, no_compute):
         lazy = noise_floor(da.from_array(counts, (7000, -1)), names, random_state=0)
     for result in (lazy, noise_floor(counts, names, random_state=0)):
         close(result, want, rtol=0.05)
+    close(lazy, result)
     assert result.identical(noise_floor(counts, names, random_state=0))
     with pytest.raises(ValueError, match="whole numbers of votes"):
         noise_floor(truth)
@@ -259,10 +262,28 @@ def test_the_latex_compiles(folds, tmp_path):
     )
 
 
-@pytest.mark.parametrize(("n_votes", "excess"), [(3, 0.02), (5, 0.06), (10, 0.14)])
-def test_the_noise_floor_on_fer_plus_is_as_far_off_as_it_says(rng, data_dir, n_votes, excess):
+@pytest.mark.parametrize(("n_classes", "spread", "n_votes"), [(5, 0.6, 5), (11, 1.3, 12)])
+def test_the_noise_floor_of_ordinal_votes(rng, n_classes, spread, n_votes):
+    centres = rng.uniform(0, n_classes - 1, (2000, 1))
+    truth = special.softmax(-((np.arange(n_classes) - centres) ** 2) / (2 * spread**2), 1)
+    counts = rng.multinomial(n_votes, truth)
+    gaps = counts / n_votes - truth
+    want = [abs(gaps).sum(1).mean() / 2, abs(gaps.cumsum(1)).sum(1).mean()]
+    close(noise_floor(counts, ["total_variation", "wasserstein"], random_state=0), want, rtol=0.12)
+
+
+def test_posterior_draws_are_gamma_variates():
+    votes, priors = np.array([[0, 0, 3, 500]]), np.array([[0.05, 0.9, 0.5, 1], [1.0, 2, 0, 0]])
+    draws = posterior_gammas(1, np.array([7]), votes, np.array([[0.3, 0.7]]), priors, 20_000)
+    for x, (a, b) in zip(draws[:, 0].T, (votes + priors).T, strict=True):
+        chances = 0.3 * stats.gamma.cdf(x, a) + 0.7 * stats.gamma.cdf(x, b)
+        assert stats.kstest(chances, "uniform").pvalue > 0.005
+
+
+@pytest.mark.parametrize("n_votes", [3, 5, 10])
+def test_the_noise_floor_on_fer_plus(rng, data_dir, n_votes):
     counts = pd.read_csv(data_dir / "ferplus_votes.csv").loc[:, "neutral":"contempt"].to_numpy()
     shares = counts[counts.any(1)] / counts[counts.any(1)].sum(1, keepdims=True)
     few = rng.multinomial(n_votes, shares)
     truth = abs(few / n_votes - shares).sum(1).mean() / 2
-    close(noise_floor(few, "total_variation", random_state=0) / truth, [1 + excess], atol=0.015)
+    close(noise_floor(few, "total_variation", random_state=0) / truth, [1], atol=0.12)

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import torch
+import xarray as xr
 from scipy import stats
 from torchmetrics import classification
 from torchmetrics.functional.classification import multiclass_calibration_error
@@ -79,6 +80,32 @@ def resampling(rng):
     )
     times["SciPy"] *= 20
     yield faster("bootstrap: SciPy", "a million rows, 2,000 resamples", times, 50)
+
+    dims, (D, P) = ("time", "point", "class"), rng.dirichlet(np.ones(3), (2, 300, 2400))
+
+    def at_each_point():
+        counts = rng.multinomial(300, np.full(300, 1 / 300), 2000)
+        return np.quantile(counts @ ((D - P) ** 2).sum(-1) / 300, [0.025, 0.975], axis=0)
+
+    grid = [xr.DataArray(x, dims=dims) for x in (D, P)]
+    times = race(numldl=partial(numldl.bootstrap, *grid, "brier", dim="time"), NumPy=at_each_point)
+    yield faster("intervals: NumPy", "2,400 grid points over 300 times", times, 2)
+
+    y = rng.integers(1000, size=50_000)
+    guess = np.where(rng.random(len(y)) < 0.7, y, rng.integers(1000, size=len(y)))
+    hit = y == guess
+
+    def macro_f1():
+        rows = rng.integers(len(y), size=len(y))
+        true, predicted = y[rows], guess[rows]
+        both = np.bincount(true, minlength=1000) + np.bincount(predicted, minlength=1000)
+        return np.mean(2 * np.bincount(true, hit[rows], 1000) / both)
+
+    times = race(
+        numldl=partial(numldl.bootstrap, y, guess, "f1_score"),
+        NumPy=lambda: np.quantile([macro_f1() for _ in range(2000)], [0.025, 0.975]),
+    )
+    yield faster("intervals: NumPy", "macro F1 of 50,000 rows and 1,000 classes", times, 2)
 
 
 def votes(rng):

@@ -1,4 +1,4 @@
-"""Weighted means and their standard errors by group, merging across chunks.
+"""Weighted means, with their spread and skew, by group, merging across chunks.
 
 Sums of squares would lose every digit of a small variance, so partial results hold central moments.
 """
@@ -6,9 +6,9 @@ Sums of squares would lose every digit of a small variance, so partial results h
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial, reduce
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -32,12 +32,13 @@ from .simd.values import (
     maximum,
     minimum,
     spread,
-    sqrt,
     use_lanes,
     where,
 )
 from .tasks import SimdKernel
 from .ties import gap
+
+Number = TypeVar("Number", np.ndarray, Value)
 
 _PART_ROWS = 1 << 13  # few enough to be in cache for their second pass
 
@@ -48,20 +49,18 @@ class Moments(NamedTuple):
     unit: np.ndarray  # of weight: the largest one, so that no sum of them is out of range
     weight: np.ndarray
     mean: np.ndarray
-    # The standard error needs the same again under squared weights.
-    norm: np.ndarray  # the root of their sum
-    centre: np.ndarray
-    variance: np.ndarray
+    # Sums of w^2 (x - mean)^j for j from 0, and of w^3 (x - mean)^j. The lower powers move the
+    # highest ones to another mean.
+    square_0: np.ndarray
+    square_1: np.ndarray
+    square_2: np.ndarray
+    cube_0: np.ndarray
+    cube_1: np.ndarray
+    cube_2: np.ndarray
+    cube_3: np.ndarray
 
     def merge(self, other: Moments) -> Moments:
         return _merged(Moments(*map(np.stack, zip(self, other, strict=True))))
-
-    def estimate(self) -> tuple[np.ndarray, np.ndarray]:
-        """The mean, and its standard error sqrt(n / (n - 1) sum w^2 (x - mean)^2) / sum w."""
-        with np.errstate(invalid="ignore", divide="ignore"):
-            spread = (self.variance + (self.centre - self.mean) ** 2) * self.n / (self.n - 1)
-            sem = np.sqrt(spread) * self.norm / self.weight
-        return np.where(self.n > 0, self.mean, np.nan), np.where(self.n > 1, sem, np.nan)
 
 
 def grouped_moments(
@@ -93,25 +92,29 @@ def _merged(m: Moments) -> Moments:
     """Merge the moments that lie along the first axis."""
     if len(m.n) == 1:
         return Moments(*(x[0] for x in m))
-
-    def average(x: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        return np.where(weight > 0, x * (weight / weight.sum(0)), 0).sum(0)
-
-    with np.errstate(invalid="ignore", divide="ignore", under="ignore"):
+    with np.errstate(invalid="ignore", divide="ignore", under="ignore", over="ignore"):
         unit = m.unit.max(0)
         scale = np.where(m.unit > 0, m.unit / unit, 0)
-        weight, squares = m.weight * scale, (m.norm * scale) ** 2
-        centre = average(m.centre, squares)
-        return Moments(
-            n=m.n.sum(0),
-            missing=m.missing.sum(0),
-            unit=unit,
-            weight=weight.sum(0),
-            mean=average(m.mean, weight),
-            norm=np.sqrt(squares.sum(0)),
-            centre=centre,
-            variance=average(m.variance + (m.centre - centre) ** 2, squares),
-        )
+        weight = m.weight * scale
+        mean = np.where(weight > 0, m.mean * (weight / weight.sum(0)), 0).sum(0)
+        moved = _moved(m[5:], np.where(weight > 0, m.mean - mean, 0))
+        factors = [scale * scale] * 3 + [scale * scale * scale] * 4
+        powers = [(x * factor).sum(0) for x, factor in zip(moved, factors, strict=True)]
+        return Moments(m.n.sum(0), m.missing.sum(0), unit, weight.sum(0), mean, *powers)
+
+
+def _moved(powers: Sequence[Number], by: Number) -> list[Number]:
+    """The sums of powers of some deviations, once `by` is added to each of those."""
+    s0, s1, s2, c0, c1, c2, c3 = powers
+    return [
+        s0,
+        s1 + by * s0,
+        s2 + by * (s1 * 2.0 + by * s0),
+        c0,
+        c1 + by * c0,
+        c2 + by * (c1 * 2.0 + by * c0),
+        c3 + by * (c2 * 3.0 + by * (c1 * 3.0 + by * c0)),
+    ]
 
 
 class _LoadedRows(NamedTuple):
@@ -151,26 +154,27 @@ def _moments(
                     if one_group and unweighted:  # no row can be heavier
                         stop.set(0)
 
-        running = [Variable(spread(0.0)) for _ in Moments._fields]
+        running = [Variable(spread(0.0)) for _ in range(5 if unweighted else 11)]
         for group, x, weight, used, missing in rows(last):
             w = where(used, 1.0 if unweighted else weight / of_group(units, group), 0.0)
             d = where(used, x - of_group(origins, group), 0.0)
             wd, counts = w * d, [where(flag, 1.0, 0.0) for flag in (used, missing)]
-            sums = [w, d, w, d, d * d] if unweighted else [w, wd, w * w, w * wd, wd * wd]
-            terms = [*counts, spread(0.0), *sums]
+            terms = [*counts, wd, wd * wd, wd * wd * wd]
+            if not unweighted:
+                terms += [w, w * w, w * wd, w * w * w, w * w * wd, w * wd * wd]
             if one_group:
                 for total, term in zip(running, terms, strict=True):
                     total.set(total + term)
             else:
                 add_at(
                     cells.address(0),
-                    [lane(group, i) * len(terms) for i in range(kernel.lanes)],
+                    [lane(group, i) * len(Moments._fields) for i in range(kernel.lanes)],
                     terms,
                 )
         for field, total in enumerate(running if one_group else []):
             cells[0, field] = lane(across_lanes(add, total), 0)
         for g in loop(0, n_groups):
-            _centre(cells.at(g), units[g], origins[g])
+            _centre(cells.at(g), units[g], origins[g], unweighted)
 
 
 def _each_vector(
@@ -202,15 +206,12 @@ def _averaged(x: Value, baseline: Value | None = None, direction: Value | None =
     return x if direction is None else where(x > 0.0, 1.0, where(x < 0.0, -1.0, x)) * direction
 
 
-def _centre(cell: Array, unit: Value, origin: Value) -> None:
+def _centre(cell: Array, unit: Value, origin: Value, unweighted: bool) -> None:
     """From a group's plain sums about its origin to its `Moments`."""
-    n, missing, _, weight, total, squares, first, second = (
-        cell[i] for i in range(len(Moments._fields))
-    )
-    shift = first / squares
-    mean, variance = origin + total / weight, maximum(0.0, second / squares - shift * shift)
+    n, missing, total, s2, c3, *rest = (cell[i] for i in range(11))
+    weight, s0, s1, c0, c1, c2 = (n, n, total, n, total, s2) if unweighted else rest
     with when(n > 0.0):
-        for i, x in enumerate(
-            (n, missing, unit, weight, mean, sqrt(squares), origin + shift, variance)
-        ):
+        shift = total / weight
+        powers = _moved((s0, s1, s2, c0, c1, c2, c3), -shift)
+        for i, x in enumerate((n, missing, unit, weight, origin + shift, *powers)):
             cell[i] = x

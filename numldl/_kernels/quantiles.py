@@ -28,7 +28,10 @@ def grouped_quantiles(
     for group in np.flatnonzero(filled):
         rows = slice(starts[group], starts[group] + sizes[group])
         relative = weights[rows] / weights[rows].max()
-        result[group] = np.quantile(x[rows], levels, method="inverted_cdf", weights=relative)
+        if relative.min() == 1:
+            result[group] = _interpolated(x, starts[[group]], sizes[[group]], levels)
+        else:
+            result[group] = np.quantile(x[rows], levels, method="inverted_cdf", weights=relative)
     return result
 
 

@@ -1,5 +1,7 @@
 """Random numbers that are functions of a seed and a position, so that no order of work matters."""
 
+import math
+
 import numpy as np
 from numba import prange
 from numba.extending import register_jitable
@@ -21,6 +23,21 @@ def resample_counts(first: int, n_resamples: int, seed: int, n_units: int) -> np
     return counts
 
 
+def posterior_gammas(
+    seed: int,
+    positions: np.ndarray,
+    votes: np.ndarray,
+    chances: np.ndarray,
+    priors: np.ndarray,
+    n_draws: int,
+) -> np.ndarray:
+    """(draw, item, class): gamma variates of an item's votes plus a prior that it draws."""
+    out = np.empty((n_draws, *votes.shape))
+    arrays = map(np.ascontiguousarray, (positions, votes, chances.cumsum(1), priors))
+    _gammas(seed, *arrays, out, work=32 * out.size)
+    return out
+
+
 @register_jitable(forceinline=True)
 def _bits(seed: int, position: int) -> np.uint64:
     """SplitMix64, by Steele, Lea and Flood."""
@@ -34,6 +51,45 @@ def _bits(seed: int, position: int) -> np.uint64:
 def _below(bits: np.uint64, n: int) -> np.uint64:
     """From the low 32 bits. For the few thousand values here, the bias is below 1e-5."""
     return (bits & np.uint64(0xFFFFFFFF)) * np.uint64(n) >> np.uint64(32)
+
+
+@register_jitable(forceinline=True)
+def _uniform(stream: int, position: int) -> float:
+    """Strictly between 0 and 1."""
+    return (np.int64(_bits(stream, position) >> np.uint64(12)) + 0.5) * 2.0**-52
+
+
+@register_jitable
+def _gamma(shape: float, stream: int, used: int) -> tuple[float, int]:
+    """Marsaglia and Tsang's method. It also gives how much of the stream is now used."""
+    d = shape + (2 / 3 if shape < 1 else -1 / 3)
+    while True:
+        a, b = 2 * _uniform(stream, used) - 1, 2 * _uniform(stream, used + 1) - 1
+        u, square, used = _uniform(stream, used + 2), a * a + b * b, used + 4
+        if square >= 1:
+            continue
+        x = a * math.sqrt(-2 * math.log(square) / square)  # a normal variate
+        v = (1 + x / math.sqrt(9 * d)) ** 3
+        if v > 0 and (u < 1 - 0.0331 * x**4 or math.log(u) < x * x / 2 + d * (1 - v + math.log(v))):
+            return d * v * (_uniform(stream, used - 1) ** (1 / shape) if shape < 1 else 1.0), used
+
+
+@Kernel
+def _gammas(
+    seed: int,
+    positions: np.ndarray,
+    votes: np.ndarray,
+    running: np.ndarray,
+    priors: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for i in prange(len(votes)):
+        stream, used = int(np.int64(_bits(seed, positions[i]) >> np.uint64(1))), 0
+        for draw in range(len(out)):
+            component = np.searchsorted(running[i, :-1], _uniform(stream, used))
+            used += 1
+            for j in range(votes.shape[1]):
+                out[draw, i, j], used = _gamma(votes[i, j] + priors[component, j], stream, used)
 
 
 @Kernel

@@ -7,6 +7,7 @@ but shows in values outside the metric's range.
 """
 
 import json
+import math
 import operator
 from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache, partial
@@ -16,12 +17,12 @@ import numpy as np
 import xarray as xr
 
 from .._blocks import Origin, is_lazy, reduce_blocks
-from .._input.arrays import Labelled
+from .._input.arrays import Dims, Labelled
 from .._input.containers import read
 from .._threads import PARALLEL_WORK, map_in_threads
 from .results import DIRECTION, Axis, Coordinate
 
-RANGE = "score_range"  # JSON: [low, high] with null for no bound, or a dict of those by metric
+RANGE = "score_range"
 UNTOUCHED = {"scale_factor": 1.0}
 _MARKS_OF_UNTOUCHED = {"scale_factor", "missing_value"}  # files of version 0.2 have the latter
 _OURS = {"comment": "holds for the scores as numldl gave them"}
@@ -116,22 +117,32 @@ def directed(scores: xr.DataArray, given: Direction | None = None) -> xr.DataArr
     return scores.assign_coords(direction.on_coords({}))
 
 
-def ranges_of(scores: xr.DataArray) -> Labelled | None:
+def range_text(ranges: Mapping[str, list[float]], dims: Dims) -> str:
+    """JSON of the table's dims, and of the ranges by metric, or under "" for the only one.
+
+    Each has a low and a high bound for any number of classes, and then two for the table's own.
+    """
+    finite = {key: [None if math.isinf(end) else end for end in x] for key, x in ranges.items()}
+    return json.dumps({"ranges": finite, "dims": list(map(str, dims))})
+
+
+def ranges_of(scores: xr.DataArray, own: bool = False) -> Labelled | None:
+    """A join keeps the first table's attributes, so its `own` hold only if it has no new dim."""
     if RANGE not in scores.attrs or _MARKS_OF_UNTOUCHED.isdisjoint(scores.encoding):
         return None
     dims = ("metric",) if "metric" in scores.dims else ()
-    bounds = _parsed(scores.attrs[RANGE], tuple(_metrics(scores)) or ("",))
+    bounds, known = _parsed(scores.attrs[RANGE], tuple(_metrics(scores)) or ("",))
+    bounds = bounds[:, 2:] if own and known.issuperset(map(str, scores.dims)) else bounds[:, :2]
     whole = dims and len(bounds) == scores.sizes["metric"]
     return Labelled(RANGE, bounds, (*dims, None)) if whole else Labelled(RANGE, bounds[0], (None,))
 
 
 @lru_cache(maxsize=64)
-def _parsed(text: str, metrics: tuple[str, ...]) -> np.ndarray:
-    """Each metric's low and high bound, which may be infinite."""
-    found = json.loads(text)
-    bounds = [found.get(x, [None, None]) if isinstance(found, dict) else found for x in metrics]
-    values = np.array(bounds, float)
-    return np.where(np.isnan(values), [-np.inf, np.inf], values)
+def _parsed(text: str, metrics: tuple[str, ...]) -> tuple[np.ndarray, set[str]]:
+    """Each metric's bounds, which may be infinite, and the dims that the table had."""
+    ranges, dims = json.loads(text).values()
+    values = np.array([ranges.get(x, ranges.get("", [None] * 4)) for x in metrics], float)
+    return np.where(np.isnan(values), [-np.inf, np.inf] * 2, values), {*dims, "metric", "k", "m"}
 
 
 def _outside(values: Labelled, ranges: Labelled) -> xr.Variable:

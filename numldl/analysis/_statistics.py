@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple, cast
 
@@ -19,14 +19,16 @@ from .._lookup import Lookup
 from .._output.results import Axis, axis
 from .._threads import PARALLEL_WORK, map_in_threads
 from ..scoring import faults
-from ..scoring.groups import Locator, combined, read_clusters, read_slices
+from ..scoring.clusters import Cluster, read_clusters
+from ..scoring.groups import Locator, combined, read_slices
 from ._tables import ScoreTable
+from ._uncertainty import Estimate, from_sums
 
 
-class Estimate(NamedTuple):
-    mean: np.ndarray
-    sem: np.ndarray
-    freedom: np.ndarray  # its degrees
+class Mean(NamedTuple):
+    estimate: Estimate
+    sem: np.ndarray  # as reported, which for weighted rows is a little less than the jackknife's
+    units: np.ndarray
     n: np.ndarray
     missing: np.ndarray
 
@@ -64,19 +66,15 @@ class Sliced(NamedTuple):
     dims: Dims  # of a result, before its statistics
     axes: list[Axis]
 
-    def estimates(
-        self,
-        against: Sequence[DuckArray],
-        statistics: Callable[..., Sequence[np.ndarray]],
-        n_statistics: int,
-    ) -> DuckArray:
-        """`statistics` gets the scores' `Estimate`.
+    def means(self, baseline: DuckArray | None = None) -> DuckArray:
+        """The fields of the scores' `Mean` along a last axis, which `unpacked` takes.
 
-        `against` a baseline's scores and a direction, it gets that of the gaps and of the wins.
+        With a baseline's scores it is that of the gaps, and then comes the mean of their signs.
         """
+        against = [] if baseline is None else [baseline, np.ones((1,) * baseline.ndim)]
         design, arrays = self.design, [*self.arrays, *(x[..., None] for x in against)]
-        parts, tail = [(partial(_moments, design), arrays)], (*design.slices, n_statistics)
-        return reduce_blocks(parts, design.axes, _merge, partial(_finish, design, statistics), tail)
+        parts, tail = [(partial(_moments, design), arrays)], (*design.slices, 8 + bool(against))
+        return reduce_blocks(parts, design.axes, _merge, partial(_finish, design), tail)
 
     def quantiles(self, levels: Sequence[float], weighted: bool) -> DuckArray:
         design, parts = self.design, [(partial(_rows, self.design), self.arrays)]
@@ -84,7 +82,12 @@ class Sliced(NamedTuple):
         return reduce_blocks(parts, design.axes, operator.add, finish, tail)
 
 
-def sliced(table: ScoreTable, by: By | None, weights: Data | None, cluster: By | None) -> Sliced:
+def unpacked(data: np.ndarray) -> Mean:
+    value, sem, freedom, skew, *counts = (data[..., i] for i in range(8))
+    return Mean(Estimate(value, sem, freedom, skew), *counts)
+
+
+def sliced(table: ScoreTable, by: By | None, weights: Data | None, cluster: Cluster) -> Sliced:
     x, reduced = table.values, table.reduced
     dims, given = (*x.dims, None), Labelled("weights", np.ones(()), ())
     slices = [] if by is None else read_slices(by, x, reduced, x.dims)
@@ -102,8 +105,8 @@ def sliced(table: ScoreTable, by: By | None, weights: Data | None, cluster: By |
         cells = map_blocks(combine, [s.keys.arranged(dims) for s in slices], 1, np.int64)
     if weights is not None:
         given = as_numbers(read_along(weights, "weights", x, reduced, x.dims))
-    if cluster is not None:
-        clusters, n_clusters = read_clusters(cluster, x, reduced, x.dims)
+    if found := read_clusters(cluster, x, reduced, x.dims, slices):
+        clusters, n_clusters = found
         cells = lookup.positions(computed(cells)).astype(np.int64) * n_clusters + clusters.arranged(
             (*x.dims, None)
         )
@@ -139,35 +142,46 @@ def _merge(first: tuple[Moments, ...], second: tuple[Moments, ...]) -> tuple[Mom
     return tuple(map(Moments.merge, first, second))
 
 
-def _finish(
-    design: Design, statistics: Callable[..., Sequence[np.ndarray]], moments: tuple[Moments, ...]
-) -> np.ndarray:
-    if design.slice_of_cell is None:
-        estimates = [Estimate(*m.estimate(), m.n - 1, m.n, m.missing) for m in moments]
-    else:
-        estimates = [_clustered(m, design.slice_of_cell, math.prod(design.slices)) for m in moments]
-    values = np.stack(statistics(*estimates), axis=-1)
+@np.errstate(invalid="ignore", divide="ignore", over="ignore", under="ignore")
+def _finish(design: Design, moments: tuple[Moments, ...]) -> np.ndarray:
+    of_cell, n_slices = design.slice_of_cell, math.prod(design.slices)
+    (estimate, *counts), *signs = (
+        _of_rows(m) if of_cell is None else _of_clusters(m, of_cell, n_slices) for m in moments
+    )
+    values = np.stack([*estimate[:4], *counts, *(x.estimate.value for x in signs)], axis=-1)
     return values.reshape(*values.shape[:-2], *design.slices, values.shape[-1])
 
 
-def _clustered(m: Moments, slice_of_cell: np.ndarray, n_slices: int) -> Estimate:
-    """CR1: each cluster's weighted residuals are summed before they are squared."""
+def _of_rows(m: Moments) -> Mean:
+    sem = np.sqrt(np.maximum(m.square_2, 0) * m.n / (m.n - 1)) / m.weight
+    mean, sem = np.where(m.n > 0, m.mean, np.nan), np.where(m.n > 1, sem, np.nan)
+    noise = 1e-15 * abs(mean) / np.sqrt(m.n)
+    estimate = from_sums(mean, sem, (m.square_2, m.cube_3), (m.weight, m.square_0), noise)
+    # Leaving out a heavy row moves the mean by more than its share, which this allows for.
+    leverage = np.where(estimate.sem > 0, m.cube_2 / m.square_2 / m.weight, 0)
+    jackknife = estimate.sem * (1 - 1 / m.n) / (1 - leverage)
+    return Mean(estimate._replace(sem=jackknife), estimate.sem, m.n, m.n, m.missing)
+
+
+def _of_clusters(m: Moments, slice_of_cell: np.ndarray, n_slices: int) -> Mean:
+    """The jackknife: a cluster's influence is how far the mean moves without it."""
+    firsts = np.flatnonzero(np.diff(slice_of_cell, prepend=-1))
 
     def by_slice(x: np.ndarray, join: np.ufunc = np.add) -> np.ndarray:
-        result = np.zeros((n_slices, *x.shape[:-1]))
-        join.at(result, slice_of_cell, np.moveaxis(np.where(m.n + m.missing > 0, x, 0), -1, 0))
-        return np.moveaxis(result, 0, -1)
+        result = np.zeros((*x.shape[:-1], n_slices))
+        result[..., slice_of_cell[firsts]] = join.reduceat(x, firsts, -1, float)
+        return result
 
-    with np.errstate(invalid="ignore", divide="ignore"):
-        unit = by_slice(m.unit, np.maximum)[..., slice_of_cell]
-        weight = np.where(m.n > 0, m.weight * (m.unit / unit), 0)
-        mass, n_clusters = by_slice(weight), by_slice(m.n > 0)
-        mean = by_slice(weight * m.mean) / mass
-        squares = by_slice((weight * (m.mean - mean[..., slice_of_cell])) ** 2)
-        sem = np.where(
-            n_clusters > 1, np.sqrt(squares * n_clusters / (n_clusters - 1)) / mass, np.nan
-        )
-    return Estimate(mean, sem, n_clusters - 1, by_slice(m.n), by_slice(m.missing))
+    used, unit = m.n > 0, by_slice(m.unit, np.maximum)[..., slice_of_cell]
+    weight = np.where(used, m.weight * (m.unit / unit), 0)
+    mass, n = by_slice(weight), by_slice(used)
+    mean = by_slice(weight * m.mean) / mass
+    moves = weight * (m.mean - mean[..., slice_of_cell]) / (mass[..., slice_of_cell] - weight)
+    influence = np.where(used, moves - (by_slice(moves) / n)[..., slice_of_cell], 0)
+    powers = by_slice(influence**2), by_slice(influence**2 * influence)
+    sem = np.sqrt(np.where(n > 1, powers[0] * (n - 1) / n, np.nan))
+    estimate = from_sums(mean, sem, powers, (mass, by_slice(weight**2)), 1e-15 * abs(mean))
+    return Mean(estimate, estimate.sem, n, by_slice(m.n), by_slice(m.missing))
 
 
 Rows = tuple[tuple[list[int], list[np.ndarray]], ...]  # what `Design.flat` gives for each block

@@ -11,7 +11,15 @@ from .._blocks import DuckArray
 from .._input.arrays import Dims, Labelled, as_dims, as_numbers, require_dims
 from .._input.containers import read
 from .._input.indexes import as_index, few, positions_in
-from .._output.direction import RANGE, UNTOUCHED, Direction, TableDirection, directed, direction_of
+from .._output.direction import (
+    RANGE,
+    UNTOUCHED,
+    Direction,
+    TableDirection,
+    directed,
+    direction_of,
+    ranges_of,
+)
 from .._output.public import stack_models
 from .._output.results import Axis, labelled_result
 
@@ -21,12 +29,19 @@ DimNames: TypeAlias = Hashable | Sequence[Hashable]
 _OUR_DIMS = ("metric", "k", "m", "statistic")  # these are never samples
 
 
+def is_table(scores: object) -> bool:
+    """Whether it is labelled already, as a DataFrame is not."""
+    members = scores.values() if isinstance(scores, Mapping) else [scores]
+    return all(isinstance(x, xr.DataArray) for x in members)
+
+
 class ScoreTable(NamedTuple):
     values: Labelled
     name: Hashable
     attrs: Mapping[str, object]
     direction: TableDirection
     reduced: Dims
+    bounds: Labelled  # (low and high), after `metric` if they are known for each
 
     def confirmed(self, values: Labelled | None = None) -> "ScoreTable":
         """The table with the direction that its values, or these means of them, bear out."""
@@ -39,7 +54,9 @@ class ScoreTable(NamedTuple):
     def result(
         self, data: DuckArray, dims: Dims, axes: Sequence[Axis], **attrs: object
     ) -> xr.DataArray:
-        attrs = self.direction.on_attrs(self.attrs) | attrs
+        attrs = {
+            k: x for k, x in self.direction.on_attrs(self.attrs).items() if k != "no_interval"
+        } | attrs
         if self.direction.ranges is None or "baseline" in attrs:
             attrs.pop(RANGE, None)  # it stays only with lazy means, which have yet to confirm it
         return labelled_result(data, dims, self.frame, axes, self.name, attrs, UNTOUCHED)
@@ -57,9 +74,11 @@ def read_table(
     model_dim: Hashable | None = None,
     greater_is_better: Direction | None = None,
 ) -> ScoreTable:
-    if isinstance(scores, Mapping) and all(isinstance(x, xr.DataArray) for x in scores.values()):
-        members = {key: directed(x, greater_is_better) for key, x in scores.items()}
-        scores = stack_models(members)
+    if isinstance(scores, Mapping) and is_table(scores):
+        given = list(scores.values())
+        scores = stack_models({key: directed(x, greater_is_better) for key, x in scores.items()})
+    else:
+        given = [scores]  # type: ignore[list-item]
     if not isinstance(scores, xr.DataArray):
         raise TypeError(
             "scores must be a DataArray, as from score(..., reduction=None), or a dict of them, "
@@ -81,7 +100,14 @@ def read_table(
         dims = [dim for dim in direction.better.dims if dim in (*reduced, model_dim)]
         share = direction.better.mean(dims, skipna=False)
         direction = direction._replace(better=share.where(share % 1 == 0))
-    return ScoreTable(values, scores.name, scores.attrs, direction, reduced)
+    bounds, *others = (ranges_of(x, own=True) for x in given)
+    if (
+        bounds is None
+        or not {*reduced, model_dim}.isdisjoint(bounds.dims[:-1])
+        or not all(x is not None and np.array_equal(x.data, bounds.data) for x in others)
+    ):
+        bounds = Labelled(RANGE, np.array([-np.inf, np.inf]), (None,))
+    return ScoreTable(values, scores.name, scores.attrs, direction, reduced, bounds)
 
 
 def baseline_among(models: pd.Index, baseline: object, model_dim: Hashable) -> int:

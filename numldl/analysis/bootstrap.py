@@ -1,7 +1,6 @@
-"""Intervals for any metric. The input is read once, and its units' sums are what is resampled."""
+"""Intervals for any metric. The input is read once, and leaves sums for each of its units."""
 
 import math
-import warnings
 from collections.abc import Hashable
 from functools import partial
 from typing import Unpack
@@ -10,28 +9,33 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .._blocks import Origin, map_blocks, unsplit
+from .._blocks import Origin, Part
 from .._checks import number, whole_number
 from .._input.arrays import Data, Labelled
 from .._input.containers import is_models
 from .._input.inputs import MatchedInputs
-from .._input.keywords import By, RowKeywords, checked
-from .._kernels.resampling import buckets_of, resample_counts
+from .._input.keywords import RowKeywords, checked
+from .._kernels.resampling import buckets_of
 from .._kernels.ties import gaps
-from .._output.direction import UNTOUCHED
+from .._output.direction import UNTOUCHED, of_metrics
 from .._output.public import public
 from .._output.results import axis, labelled_result
 from ..datasets._random import RandomState
-from ..scoring.groups import Grouping, read_clusters
-from ..scoring.plan import plan_for, read_call
+from ..scoring.clusters import Cluster, read_clusters
+from ..scoring.groups import Grouping
+from ..scoring.paired import paired
+from ..scoring.plan import Plan, plan_for, read_call
 from ..scoring.requests import Average, Metrics, parse
 from ..scoring.state import Sums
-from ..scoring.terms import SCORES
+from ._jackknife import Contrast, are_means, estimated
 from ._tables import apart_from_baseline
+from ._uncertainty import Bounds, Reason, explanation, interval, p_value, reason_of
+from .skill import perfect, skill_of
 
+_STATISTICS = ["estimate", "sem", "ci_low", "ci_high", "p_value"]
 _MOST_RESAMPLES = 1_000_000
-_MOST_UNITS, _FEWEST_BUCKETS = 10_000, 1_000
-_STATE_BYTES = 1 << 27
+_MOST_UNITS, _FEWEST_BUCKETS = 10_000, 32
+_STATE_BYTES = 1 << 24
 
 
 @public()
@@ -42,16 +46,18 @@ def bootstrap(
     *,
     average: Average = "auto",
     baseline: Hashable | Data | None = None,
-    cluster: By | None = None,
+    skill: bool = False,
+    cluster: Cluster = None,
     n_resamples: int = 2000,
     confidence: float = 0.95,
     random_state: RandomState = None,
     **options: Unpack[RowKeywords],
 ) -> xr.DataArray:
-    """Percentile intervals for any metrics, from resamples of the rows or of whole clusters.
+    """Confidence intervals for any metrics, and tests of their differences from a baseline.
 
-    The input is read once. Past 10,000 rows or clusters, those are dealt at random into so many
-    buckets, whose sums are resampled: the memory does not grow with the rows.
+    :doc:`/intervals` gives the method and how often it is right. The input is read once. Past
+    10,000 rows or clusters, or fewer if the sums are large, those are dealt at random into so many
+    buckets: the memory does not grow with the rows.
 
     Parameters
     ----------
@@ -59,11 +65,13 @@ def bootstrap(
         As in :func:`score`.
     baseline : label or array_like, optional
         One of the models, or another prediction. The result is then each other model's difference
-        from it, on the same resamples.
-    cluster : str or array_like, optional
+        from it, over the rows that both have.
+    skill : bool, default False
+        Give the :func:`skill_score` against the baseline, and not the difference.
+    cluster : str, array_like, Grouper, list, dict, int or False, optional
         As in :func:`summarize`.
     n_resamples : int, default 2000
-        How many, up to a million. Those on which a metric is undefined are left out.
+        How many measure the bias of a metric that is no mean over rows, up to a million.
     confidence : float, default 0.95
         The level of the interval.
     random_state : int or numpy.random.Generator, optional
@@ -75,7 +83,8 @@ def bootstrap(
     -------
     xarray.DataArray
         The dims of :func:`score`, then ``statistic``: estimate, sem, ci_low and ci_high, and with a
-        baseline the two-sided p_value. It is lazy if an input is.
+        baseline the two-sided p_value. Where the data support no interval it is NaN, and the
+        attribute ``no_interval`` says why. It is lazy if an input is.
 
     Examples
     --------
@@ -92,38 +101,84 @@ def bootstrap(
                 "pred has a model named 'baseline' already: pass that name as baseline"
             )
         pred, baseline = models | {"baseline": baseline}, "baseline"
+    if skill and baseline is None:
+        raise ValueError("skill is measured against a baseline: pass one, as a label or an array")
     requests, keywords = parse(metrics, average), checked(options)
+    skipna, seed = keywords.skipna, int(np.random.default_rng(random_state).integers(1 << 62))
+    keywords = keywords._replace(skipna=skipna and baseline is None)  # pairs skip rows together
     inputs = read_call(("target", "pred"), target, pred, requests, keywords)
-    seed = int(np.random.default_rng(random_state).integers(1 << 62))
     plan = plan_for(inputs, requests, keywords, units=partial(_units, inputs, cluster, seed))
     layout, frame, dims = plan.layout, plan.layout.frame, plan.layout.dims
-    tail = layout.terms.n_columns, 1 + n_resamples
-    arrays = [values := plan.reduced(partial(_resampled, ~seed, n_resamples), tail)]
-    names = ["estimate", "sem", "ci_low", "ci_high"]
-    attrs = {**layout.attrs, "confidence": confidence, "n_resamples": n_resamples}
-    if baseline is not None:
-        if "model" not in dims:
-            raise ValueError("baseline names a model, so pred must be a dict or have a dim 'model'")
+    attrs = dict(layout.attrs, skipna=int(skipna), confidence=confidence, n_resamples=n_resamples)
+    metric_axis, bounds, names = layout.metric_axis, _bounds(plan), _STATISTICS
+    contrast: Contrast
+    if baseline is None:
+        runs = zip(plan.scorers, plan.arrays, strict=True)
+        parts, contrast, names = [paired([run], False) for run in runs], _alone, names[:-1]
+    elif "model" not in dims:
+        raise ValueError("baseline names a model, so pred must be a dict or have a dim 'model'")
+    else:
         frame, at, attrs["baseline"] = apart_from_baseline(frame, baseline, "model")
-        models_axis = dims.index("model")
-        others = np.delete(np.arange(values.shape[models_axis]), at)
-        arrays = [np.take(unsplit(values, models_axis), i, models_axis) for i in (others, [at])]
-        names.append("p_value")
-    data = map_blocks(partial(_statistics, confidence), arrays, len(names))
-    axes = (*layout.axes, layout.metric_axis, axis("statistic", names))
+        parts = _against(at, plan, inputs, skill, skipna)
+        contrast, bounds = _difference, bounds.of_difference()
+    if skill:
+        labels = [label for label, _ in layout.terms.columns(layout.scale.shown_index)]
+        metric_axis = axis("metric", labels, of_metrics([True] * len(labels)))
+        contrast, bounds = skill_of, Bounds(np.array(-np.inf), np.array(1.0), False)
+    n_rows = None
+    if keywords.weights is not None:
+        n_slices = math.prod(size for size, _ in plan.scorers[0].groups[:-1])
+        n_rows = math.prod(map(inputs.frame.size, inputs.reduced)) / max(n_slices, 1)
+    finish = partial(_statistics, contrast, bounds, confidence, ~seed, n_resamples, n_rows)
+    data = plan.reduced(finish, (layout.terms.n_columns, len(_STATISTICS) + 1), parts)
+    if baseline is not None and len(plan.scorers) == 1:
+        position = dims.index("model")
+        data = np.take(data, np.delete(np.arange(data.shape[position]), at), position)
     return labelled_result(
-        data, (*dims, "metric", "statistic"), frame, axes, "score", attrs, UNTOUCHED
+        data[..., : len(names)],
+        (*dims, "metric", "statistic"),
+        frame,
+        (*layout.axes, metric_axis, axis("statistic", names)),
+        "skill" if skill else "score",
+        attrs | explanation(data[..., -1], max(Reason)),
+        UNTOUCHED,
     )
 
 
-def _units(inputs: MatchedInputs, cluster: By | None, seed: int, unit_bytes: int) -> Grouping:
-    """What is resampled: rows or clusters, or if they are many, random buckets of them."""
+def _bounds(plan: Plan) -> Bounds:
+    terms, n_steps = plan.layout.terms, plan.layout.scale.n_steps
+    ends = [x.bounds(n_steps) if plan.layout.bounded else [-np.inf, np.inf] for x in terms.requests]
+    low, high = np.repeat(ends, terms.widths, 0).T
+    return Bounds(low, high, are_means(terms))
+
+
+def _against(
+    at: int, plan: Plan, inputs: MatchedInputs, skill: bool, skipna: bool
+) -> list[Part[Sums]]:
+    """Pair each model with the one at a position. Along a dim of models, that one stays in."""
+    runs = list(zip(plan.scorers, plan.arrays, strict=True))
+    truths = [truth for truth, _ in inputs.pairs]
+    if len(runs) > 1:
+        to_beat, _ = runs.pop(at), truths.pop(at)
+    else:
+        (scorer, arrays), position = runs[0], inputs.dims.index("model")
+        index = (*[slice(None)] * position, slice(at, at + 1))
+        to_beat = scorer, [x[index] if x.shape[position] > 1 else x for x in arrays]
+    return [
+        paired([run, to_beat, *([perfect(plan, truth, run[1])] if skill else [])], skipna)
+        for run, truth in zip(runs, truths, strict=True)
+    ]
+
+
+def _units(
+    inputs: MatchedInputs, cluster: Cluster, seed: int, slices: list[Grouping], unit_bytes: int
+) -> Grouping:
+    """What is independent: rows or clusters, or if they are many, random buckets of them."""
     sizes = [inputs.frame.size(dim) if dim in inputs.reduced else 1 for dim in inputs.dims]
     strides = {axis: math.prod(sizes[axis + 1 :]) for axis in inputs.axes}
     keys, n = Labelled("row", np.zeros((), np.int64), ()), math.prod(sizes)
-    if cluster is not None:
-        (keys, n) = read_clusters(cluster, inputs.frame, inputs.reduced, inputs.reduced)
-        strides = {}
+    if clusters := read_clusters(cluster, inputs.frame, inputs.reduced, inputs.dims, slices):
+        (keys, n), strides = clusters, {}
     most = min(_MOST_UNITS, max(_FEWEST_BUCKETS, _STATE_BYTES // max(unit_bytes, 1)))
     locate = partial(_unit_of, strides, seed, most if n > most else None)
     return Grouping("unit", pd.RangeIndex(min(n, most)), keys, locate)
@@ -143,47 +198,27 @@ def _unit_of(
     return keys if n_buckets is None else buckets_of(keys, seed, n_buckets)
 
 
-def _resampled(seed: int, n_resamples: int, sums: Sums) -> np.ndarray:
-    """The estimate and then each resample's value, as (..., column, draw)."""
-    *dims, _ = sums.dims
-    sums = sums.map(lambda x: np.ascontiguousarray(np.moveaxis(x, len(dims), 0)), ("unit", *dims))
-    n_units, dims = len(sums.arrays[SCORES]), ["draw", *dims]
-    found = [sums.map(partial(_weighted, np.ones((1, n_units))), tuple(dims)).finish()]
-    for first in range(0, n_resamples, 128):
-        counts = resample_counts(first, min(128, n_resamples - first), seed, n_units)
-        found.append(sums.map(partial(_weighted, counts), tuple(dims)).finish())
-    return np.moveaxis(np.concatenate(found), 0, -1)
+def _alone(scores: np.ndarray) -> np.ndarray:
+    return scores[0]
 
 
-def _weighted(counts: np.ndarray, x: np.ndarray) -> np.ndarray:
-    flat = x.reshape(len(x), math.prod(x.shape[1:]))
-    if np.isfinite(flat).all():
-        result = counts @ flat
-    else:  # a unit that is not drawn adds nothing, not 0 times infinity
-        result = counts @ np.where(np.isfinite(flat), flat, 0)
-        for special, found in (
-            (np.inf, flat == np.inf),
-            (-np.inf, flat == -np.inf),
-            (np.nan, np.isnan(flat)),
-        ):
-            with np.errstate(invalid="ignore"):
-                result[counts @ found > 0] += special
-    return result.reshape(len(counts), *x.shape[1:])
+def _difference(scores: np.ndarray) -> np.ndarray:
+    return gaps(scores[0], scores[1])
 
 
 def _statistics(
-    confidence: float, origin: Origin, values: np.ndarray, baseline: np.ndarray | None = None
+    contrast: Contrast,
+    bounds: Bounds,
+    confidence: float,
+    seed: int,
+    n_resamples: int,
+    n_rows: float | None,
+    sums: Sums,
 ) -> np.ndarray:
-    values = values if baseline is None else gaps(values, baseline)
-    estimate, draws = values[..., 0], np.where(np.isnan(values[..., :1]), np.nan, values[..., 1:])
-    levels = [(1 - confidence) / 2, (1 + confidence) / 2]
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # on NaN and infinity
-        low, high = np.nanquantile(
-            draws, levels, axis=-1, method="linear" if not np.isinf(draws).any() else "nearest"
-        ).reshape(2, *estimate.shape)
-        statistics = [estimate, np.nanstd(draws, axis=-1, ddof=1), low, high]
-    if baseline is not None:
-        rarer = np.minimum((draws <= 0).sum(-1), (draws >= 0).sum(-1))
-        p_value = np.minimum(1, 2 * (rarer + 1) / ((~np.isnan(draws)).sum(-1) + 1))
-        statistics.append(np.where(np.isnan(estimate), np.nan, p_value))
-    return np.stack(statistics, axis=-1)
+    """(..., column, statistic), and last the `Reason`."""
+    estimate, reason = estimated(sums, contrast, seed, n_resamples, n_rows)
+    reason = np.where(reason == Reason.NONE, reason_of(estimate, bounds), reason)
+    sem = np.where(reason > Reason.NO_SPREAD, np.nan, estimate.sem)
+    p = sem if contrast is _alone else p_value(estimate, bounds, reason)
+    ends = interval(confidence, estimate, bounds, reason)
+    return np.stack([estimate.value, sem, *ends, p, reason], axis=-1)

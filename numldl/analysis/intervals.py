@@ -13,9 +13,12 @@ from .._input.keywords import By
 from .._output.direction import Direction
 from .._output.public import public
 from .._output.results import axis
-from ._statistics import Estimate, sliced
-from ._tables import DimNames, Scores, apart_from_baseline, read_table
+from ..scoring.clusters import Cluster
+from ._statistics import sliced, unpacked
+from ._tables import DimNames, Scores, ScoreTable, apart_from_baseline, read_table
+from ._uncertainty import Bounds, explanation, interval, p_value, reason_of
 
+_MOST_FOLDS = 20  # any more may well be repeats
 _STATISTICS = ["mean", "sem", "ci_low", "ci_high", "count", "missing"]
 _SUMMARY = axis("statistic", _STATISTICS)
 _COMPARISON = axis(
@@ -30,12 +33,14 @@ def summarize(
     dim: DimNames = "sample",
     by: By | None = None,
     weights: Data | None = None,
-    cluster: By | None = None,
+    cluster: Cluster = None,
     quantiles: float | Sequence[float] = (),
     confidence: float = 0.95,
     greater_is_better: Direction | None = None,
 ) -> xr.DataArray:
     r"""Each metric's mean with its confidence interval, over the rows that are not missing.
+
+    :doc:`/intervals` gives the method and how often it is right.
 
     Parameters
     ----------
@@ -52,15 +57,16 @@ def summarize(
         Not negative. The standard error is then that of a weighted mean,
         :math:`\sqrt{\frac{n}{n - 1} \sum w^2 (x - \bar x)^2} / \sum w`.
         Rows of weight 0 do not count, and those of weight NaN are missing.
-    cluster : str or array_like, optional
-        A coordinate's name, or a value for each sample, that is equal for samples which share a
-        context, such as a document. The errors are then cluster-robust (CR1), with one degree of
-        freedom less than there are clusters.
+    cluster : str, array_like, Grouper, list, dict, int or False, optional
+        Samples that share a context, such as a document, in any form that ``by`` takes; or a number
+        of contiguous blocks. The errors are then the jackknife's over the clusters. By default a
+        dim with an index of n times is cut into n^(1/3) blocks, and False says that its rows are
+        independent.
     quantiles : float or sequence of float, optional
         Exact ones to add, as statistics such as ``"q0.5"``. They interpolate as NumPy does, or
-        with weights invert the distribution function, and they hold each column in memory.
+        with unequal weights invert the distribution function, and they hold each column in memory.
     confidence : float, default 0.95
-        The level of the Student t interval.
+        The level of the interval.
     greater_is_better : bool, list or dict, optional
         The direction, or one for each metric. A table from :func:`score` has its own, until
         arithmetic touches it.
@@ -69,7 +75,8 @@ def summarize(
     -------
     xarray.DataArray
         The other dims, any slices, then ``statistic``: mean, sem, ci_low, ci_high, count and
-        missing. It is lazy if the table is.
+        missing. Where the data support no interval it is NaN, and the attribute ``no_interval``
+        says why. It is lazy if the table is.
 
     Examples
     --------
@@ -81,12 +88,14 @@ def summarize(
     confidence = number(confidence, "confidence", 0, 1, "()")
     levels = list(dict.fromkeys(number(q, "quantiles", 0, 1) for q in np.ravel(quantiles)))
     rows, names = sliced(table, by, weights, cluster), _SUMMARY
-    data = rows.estimates([], partial(_summary, confidence), len(_STATISTICS))
+    bounds = table.bounds.arranged((*rows.dims, None))
+    data = map_blocks(partial(_summary, confidence), [rows.means(), bounds], len(_STATISTICS) + 1)
+    data, attrs = data[..., :-1], {"confidence": confidence, **explanation(data[..., -1])}
     table = table.confirmed(Labelled("means", data[..., 0], rows.dims))
     if levels:
         data = concatenate([data, rows.quantiles(levels, weights is not None)], -1)
         names = axis("statistic", _STATISTICS + [f"q{q:.12g}" for q in levels])
-    return table.result(data, (*rows.dims, "statistic"), [*rows.axes, names], confidence=confidence)
+    return table.result(data, (*rows.dims, "statistic"), [*rows.axes, names], **attrs)
 
 
 @public()
@@ -98,7 +107,8 @@ def compare(
     dim: DimNames = "sample",
     by: By | None = None,
     weights: Data | None = None,
-    cluster: By | None = None,
+    cluster: Cluster = None,
+    test_share: float | None = None,
     confidence: float = 0.95,
     greater_is_better: Direction | None = None,
 ) -> xr.DataArray:
@@ -115,6 +125,11 @@ def compare(
         The model to compare the others with.
     model_dim : str, default "model"
         The dim of the models.
+    test_share : float, optional
+        For folds of a cross-validation, the share of the data that each tests on. Folds share
+        training data, so Nadeau and Bengio's corrected t-test is used. By default it is 1/k if
+        ``dim`` has a dim ``fold`` of k up to 20 and no dim ``sample``, and 0 for other dims.
+        ``dim`` may name the repeats too.
     dim, by, weights, cluster, confidence, greater_is_better
         As in :func:`summarize`.
 
@@ -122,7 +137,7 @@ def compare(
     -------
     xarray.DataArray
         A dim ``statistic``: the difference (model less baseline), its sem, ci_low and ci_high;
-        the paired t-test's p_value, which is 1 for equal scores; p_holm, corrected for the number
+        the two-sided p_value, which is 1 for equal scores; p_holm, corrected for the number
         of models; and win_rate, the share of samples on which the model is better, a tie counting
         half. That is NaN for a metric without a direction.
 
@@ -137,51 +152,75 @@ def compare(
     array([[-0.333,  0.833]])
     """
     table = read_table(scores, dim, model_dim, greater_is_better).confirmed()
+    return compared(table, baseline, model_dim, by, weights, cluster, test_share, confidence)
+
+
+def compared(
+    table: ScoreTable,
+    baseline: Hashable,
+    model_dim: Hashable,
+    by: By | None = None,
+    weights: Data | None = None,
+    cluster: Cluster = None,
+    test_share: float | None = None,
+    confidence: float = 0.95,
+) -> xr.DataArray:
     confidence, whole = number(confidence, "confidence", 0, 1, "()"), table.values
     others, at, label = apart_from_baseline(whole, baseline, model_dim)
     table, sign = table._replace(values=others), table.sign
     reference = whole.data[(slice(None),) * whole.dims.index(model_dim) + (slice(at, at + 1),)]
-    rows, tests = sliced(table, by, weights, cluster), partial(_paired_test, confidence)
-    data = rows.estimates([reference, np.ones((1,) * reference.ndim)], tests, 7)
-    dims, axes = rows.dims, rows.axes
+    share, rows = _test_share(test_share, table), sliced(table, by, weights, cluster)
+    dims, position = (*rows.dims, None), rows.dims.index(model_dim)
     # Holm's correction needs all the models at once.
-    position = dims.index(model_dim)
-    order = [i for i in range(data.ndim) if i != position] + [position]
-    arrays = [unsplit(data, data.ndim - 1), sign.arranged((*dims, None))]
-    data = map_blocks(_completed, [x.transpose(order) for x in arrays], others.size(model_dim))
-    data = data.transpose(np.argsort(order).tolist())
-    attrs = {"confidence": confidence, "baseline": label}
-    return table.result(data, (*dims, "statistic"), [*axes, _COMPARISON], **attrs)
+    arrays = [unsplit(rows.means(reference), position), sign.arranged(dims)]
+    tests = partial(_paired_tests, confidence, share, position)
+    data = map_blocks(tests, [*arrays, table.bounds.arranged(dims)], 8)
+    attrs = {"confidence": confidence, "baseline": label, **explanation(data[..., -1])}
+    attrs |= {"test_share": share} if share else {}
+    axes = [*rows.axes, _COMPARISON]
+    return table.result(data[..., :-1], (*rows.dims, "statistic"), axes, **attrs)
 
 
-def _interval(confidence: float, estimate: Estimate) -> list[np.ndarray]:
-    from scipy.special import stdtrit
-
-    mean, sem = estimate.mean, estimate.sem
-    margin = sem * stdtrit(estimate.freedom, (1 + confidence) / 2)
-    return [mean, sem, mean - margin, mean + margin]
-
-
-def _summary(confidence: float, estimate: Estimate) -> list[np.ndarray]:
-    return [*_interval(confidence, estimate), estimate.n, estimate.missing]
-
-
-def _paired_test(confidence: float, estimate: Estimate, wins: Estimate) -> list[np.ndarray]:
-    from scipy.special import stdtr
-
-    mean, sem, low, high = _interval(confidence, estimate)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        t = np.where((mean == 0) & (sem == 0), 0.0, mean / sem)
-    p_value = 2 * stdtr(estimate.freedom, -abs(t))
-    return [mean, sem, low, high, p_value, p_value, wins.mean]
+def _test_share(given: float | None, table: ScoreTable) -> float:
+    if given is not None:
+        return number(given, "test_share", 0, 1, "[)")
+    if "fold" not in table.reduced or "sample" in table.reduced:
+        return 0.0
+    if (k := table.values.size("fold")) > _MOST_FOLDS:
+        raise ValueError(
+            f"the dim 'fold' has {k} entries, which may be repeats of fewer folds. Pass "
+            "test_share, the share of the data that each tests on: 0.1 for ten folds, or 0 if they "
+            "share no training data."
+        )
+    return 1 / k if k > 1 else 0.0
 
 
-def _completed(origin: Origin, tests: np.ndarray, sign: np.ndarray) -> np.ndarray:
-    """In (..., statistic, model) tests, correct the second p-values, and direct the wins."""
-    result = tests.copy()
-    result[..., 5, :] = _holm(tests[..., 4, :])
-    result[..., 6, :] = (1 + tests[..., 6, :] * sign[..., 0, :]) / 2
-    return result
+def _summary(confidence: float, origin: Origin, data: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    (estimate, sem, _, n, missing), bounds = unpacked(data), Bounds(ends[..., 0], ends[..., 1])
+    reason = reason_of(estimate, bounds)
+    low, high = interval(confidence, estimate, bounds, reason)
+    return np.stack([estimate.value, sem, low, high, n, missing, reason], axis=-1)
+
+
+def _paired_tests(
+    confidence: float,
+    test_share: float,
+    models_axis: int,
+    origin: Origin,
+    data: np.ndarray,
+    sign: np.ndarray,
+    ends: np.ndarray,
+) -> np.ndarray:
+    (estimate, sem, units, *_), bounds = unpacked(data), Bounds(ends[..., 0], ends[..., 1])
+    if test_share:
+        factor = np.sqrt(1 + units * test_share / (1 - test_share))
+        sem, estimate = sem * factor, estimate._replace(sem=estimate.sem * factor, skew=0 * factor)
+    reason = reason_of(estimate, bounds := bounds.of_difference())
+    low, high = interval(confidence, estimate, bounds, reason)
+    p = p_value(estimate, bounds, reason)
+    holm = _holm(p.swapaxes(models_axis, -1)).swapaxes(models_axis, -1)
+    wins = (1 + data[..., -1] * sign[..., 0]) / 2
+    return np.stack([estimate.value, sem, low, high, p, holm, wins, reason], axis=-1)
 
 
 def _holm(p: np.ndarray) -> np.ndarray:

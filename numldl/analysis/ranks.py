@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from .._blocks import Origin, is_lazy, reduce_blocks
@@ -17,13 +18,16 @@ from .._kernels.ties import centred_ranks
 from .._output.direction import Direction
 from .._output.public import public
 from .._output.results import labelled_result
+from ._frames import as_table
+from ._friedman import FEW_DATASETS, permutation_p_value
 from ._tables import DimNames, Scores, ScoreTable, read_table
 
 
 @public()
 def rank_models(
-    scores: Scores,
+    scores: Scores | pd.DataFrame,
     *,
+    values: Hashable | None = None,
     model_dim: Hashable = "model",
     dim: DimNames = "dataset",
     over: DimNames | None = None,
@@ -35,10 +39,17 @@ def rank_models(
     A data set on which any model's score is missing is left out. Ties, to float64's promised
     accuracy, share their average rank.
 
+    For two models the p-value is the exact sign test's. For more, on up to 25 data sets, it is the
+    chance of such ranks if each data set's are shuffled: exact for a few models, and otherwise from
+    up to 20,000 shuffles. Beyond that it is from the chi-squared law.
+
     Parameters
     ----------
-    scores : xarray.DataArray
-        A score for each data set and model: results of :func:`score` joined by ``xr.concat``.
+    scores : xarray.DataArray or DataFrame
+        A score for each data set and model: results of :func:`score` joined by ``xr.concat``, or a
+        frame that is wide (data sets by models) or long.
+    values : str, optional
+        The column of scores in a long DataFrame. Its other columns are named as the dims are.
     model_dim : str, default "model"
         The dim of the models.
     dim : str or list of str, default "dataset"
@@ -63,30 +74,31 @@ def rank_models(
     >>> rank_models(errors, greater_is_better=False).mean_rank.values.round(2)
     array([1.33, 1.67])
     """
+    scores = as_table(scores, values, model_dim, (*as_dims(dim), *as_dims(over or ())))
     table = read_table(scores, dim, model_dim, greater_is_better).confirmed()
-    values, reduced, sign = table.frame, table.reduced, table.sign
+    x, reduced, sign = table.frame, table.reduced, table.sign
     if over is not None:
-        free = tuple(d for d in values.dims if d not in (*reduced, model_dim, *sign.dims))
+        free = tuple(d for d in x.dims if d not in (*reduced, model_dim, *sign.dims))
         require_dims(as_dims(over), free, "over")
-        rest = tuple(d for d in values.dims if d not in as_dims(over))
-        means = values.data.mean(tuple(map(values.dims.index, as_dims(over))), np.float64)
-        values = values._replace(data=means, dims=rest)
-    confidence, k = number(confidence, "confidence", 0, 1, "()"), values.size(model_dim)
+        rest = tuple(d for d in x.dims if d not in as_dims(over))
+        means = x.data.mean(tuple(map(x.dims.index, as_dims(over))), np.float64)
+        x = x._replace(data=means, dims=rest)
+    confidence, k = number(confidence, "confidence", 0, 1, "()"), x.size(model_dim)
     if k < 2:
         raise ValueError(f"scores needs at least two models along {model_dim!r}, but has {k}")
     require_direction(table)
-    leading = tuple(d for d in values.dims if d != model_dim)
-    arrays = [values.arranged((*leading, model_dim))]
+    leading = tuple(d for d in x.dims if d != model_dim)
+    arrays = [x.arranged((*leading, model_dim))]
     axes = tuple(sorted(map(leading.index, reduced)))
     parts, finish = [(partial(_rank_sums, axes), arrays)], partial(_tests, confidence)
     data = reduce_blocks(parts, axes, _RankSums.merge, finish, (4, k))
     kept = tuple(d for d in leading if d not in reduced)
     mean_rank = (k + 1) / 2 - data[..., 0, :] * sign.arranged((*kept, model_dim))
     variables = {
-        "mean_rank": labelled_result(mean_rank, (*kept, model_dim), values),
-        "p_value": labelled_result(data[..., 1, 0], kept, values),
-        "critical_difference": labelled_result(data[..., 2, 0], kept, values),
-        "n_datasets": labelled_result(data[..., 3, 0].astype(np.int64), kept, values),
+        "mean_rank": labelled_result(mean_rank, (*kept, model_dim), x),
+        "p_value": labelled_result(data[..., 1, 0], kept, x),
+        "critical_difference": labelled_result(data[..., 2, 0], kept, x),
+        "n_datasets": labelled_result(data[..., 3, 0].astype(np.int64), kept, x),
     }
     return xr.Dataset(variables, attrs={"confidence": confidence})
 
@@ -104,9 +116,19 @@ class _RankSums(NamedTuple):
     centred: np.ndarray  # (..., model)
     squares: np.ndarray  # of all those ranks
     trials: np.ndarray
+    few: np.ndarray  # (..., trial, model): all the ranks where the trials are few, and then zeros
 
     def merge(self, other: _RankSums) -> _RankSums:
-        return _RankSums(*map(np.add, self, other))
+        centred, squares, trials = map(np.add, self[:3], other[:3])
+        return _RankSums(
+            centred, squares, trials, _first(np.concatenate([self.few, other.few], -2))
+        )
+
+
+def _first(ranks: np.ndarray) -> np.ndarray:
+    """The first few trials that are not all ties."""
+    order = np.argsort(~ranks.any(-1), kind="stable")[..., :FEW_DATASETS, None]
+    return np.take_along_axis(ranks, order, -2)
 
 
 def _rank_sums(axes: tuple[int, ...], origin: Origin, scores: np.ndarray) -> _RankSums:
@@ -120,21 +142,33 @@ def _rank_sums(axes: tuple[int, ...], origin: Origin, scores: np.ndarray) -> _Ra
     kept = [axis for axis in every if axis not in axes]
     # On short rows, einsum is several times as fast as sum.
     squares = np.einsum(ranks, every, ranks, every, kept[:-1])[..., None]
-    return _RankSums(np.einsum(ranks, every, kept), squares, complete.sum(axes))
+    centred, trials = np.einsum(ranks, every, kept), complete.sum(axes)
+    few = np.zeros((*centred.shape[:-1], 0, centred.shape[-1]))
+    if (trials <= FEW_DATASETS).any():
+        shape = (*centred.shape[:-1], math.prod(ranks.shape[i] for i in axes), centred.shape[-1])
+        few = _first(ranks.transpose(*kept[:-1], *axes, -1).reshape(shape))
+    return _RankSums(centred, squares, trials, few)
 
 
 def _tests(confidence: float, sums: _RankSums) -> np.ndarray:
     """The four results, as (..., result, model). The mean ranks are still centred."""
-    from scipy.special import chdtrc
+    from scipy.special import bdtr, chdtrc
 
-    centred, squares, n = sums
+    centred, squares, n, few = sums
     k, n = centred.shape[-1], np.where(n > 0, n, np.nan)
     # Friedman's statistic, in the form that allows for ties. With nothing but ties, it is 0.
     statistic = (
         (k - 1) * (centred**2).sum(axis=-1, keepdims=True) / np.where(squares > 0, squares, n)
     )
+    p = chdtrc(k - 1, statistic)
+    if k == 2:
+        untied = np.rint(2 * squares).astype(np.int64)
+        p = np.minimum(2 * bdtr(np.rint(squares - abs(centred[..., :1])), untied, 0.5), 1)
+    else:
+        for cell in map(tuple, np.argwhere(n[..., 0] <= FEW_DATASETS)):
+            p[cell] = permutation_p_value(few[cell])
     critical = _studentized_range(confidence, k) * np.sqrt(k * (k + 1) / (12 * n))
-    results = centred / n, chdtrc(k - 1, statistic), critical, sums.trials
+    results = centred / n, np.where(n > 0, p, np.nan), critical, sums.trials
     return np.stack(np.broadcast_arrays(*results), axis=-2)
 
 

@@ -1,22 +1,21 @@
 """Skill against a reference forecast."""
 
-from functools import partial
+from collections.abc import Sequence
 from typing import Unpack
 
 import numpy as np
 import xarray as xr
 
-from .._blocks import Origin, Part
-from .._input.arrays import Data
+from .._blocks import DuckArray, Part
+from .._input.arrays import Data, Labelled
 from .._input.keywords import Kind, RowKeywords, check_kind, checked
 from .._output.direction import of_metrics
 from .._output.public import public
 from .._output.results import axis
-from ..scoring.block import BlockScorer
-from ..scoring.plan import plan_for, read_call, simplified
+from ..scoring.paired import Run, paired
+from ..scoring.plan import Plan, plan_for, read_call, simplified
 from ..scoring.requests import Average, Metrics, parse
-from ..scoring.state import Sums, side_by_side
-from ..scoring.terms import SCORES
+from ..scoring.state import Sums
 
 
 @public(skipna=True)
@@ -67,8 +66,8 @@ def skill_score(
     assert inputs.reference
     values = simplified(inputs.reference.arranged((*inputs.dims, inputs.class_dim)))
     for (truth, _), scorer, arrays in zip(inputs.pairs, plan.scorers, plan.arrays, strict=True):
-        three = [scorer, *(plan.scorer_for((truth, x)) for x in (inputs.reference, truth))]
-        parts.append((partial(_on_shared_rows, three, skipna), [values, *arrays]))
+        to_beat = plan.scorer_for((truth, inputs.reference)), [arrays[0], values, *arrays[2:]]
+        parts.append(paired([(scorer, arrays), to_beat, perfect(plan, truth, arrays)], skipna))
     layout = plan.layout
     data = plan.reduced(_skill, (layout.terms.n_columns,), parts)
     labels = [label for label, _ in layout.terms.columns(layout.scale.shown_index)]
@@ -78,27 +77,18 @@ def skill_score(
     )
 
 
-def _on_shared_rows(
-    scorers: list[BlockScorer],
-    skipna: bool,
-    origin: Origin,
-    reference: np.ndarray,
-    *blocks: np.ndarray,
-) -> Sums:
-    """The sums of the prediction, the reference and the target itself, on a new first dim."""
-    target, pred, *rest = blocks
-    shape = np.broadcast_shapes(target.shape[:-1], pred.shape[:-1])
-    sides = [pred, *(np.broadcast_to(x, (*shape, x.shape[-1])) for x in (reference, target))]
-    runs = [(scorer, (target, x, *rest)) for scorer, x in zip(scorers, sides, strict=True)]
-    sums = [scorer.sums(origin, *arrays) for scorer, arrays in runs]
-    if skipna and any(np.isnan(x.arrays[SCORES]).any() for x in sums):
-        shared = np.logical_and(*(scorer.present(*arrays) for scorer, arrays in runs[:2]))
-        sums = [scorer.sums(origin, *arrays, only=shared) for scorer, arrays in runs]
-    return side_by_side(sums, "prediction")
+def perfect(plan: Plan, truth: Labelled, arrays: Sequence[DuckArray]) -> Run:
+    """The target as its own prediction."""
+    assert plan.scorer_for
+    return plan.scorer_for((truth, truth)), [arrays[0], arrays[0], *arrays[2:]]
+
+
+def skill_of(scores: np.ndarray) -> np.ndarray:
+    score, reference, best = scores
+    no_room = np.isclose(best, reference, rtol=1e-12, atol=1e-14)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return (score - reference) / np.where(no_room, np.nan, best - reference) + 0.0
 
 
 def _skill(sums: Sums) -> np.ndarray:
-    score, reference, perfect = sums.finish()
-    no_room = np.isclose(perfect, reference, rtol=1e-12, atol=1e-14)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return (score - reference) / np.where(no_room, np.nan, perfect - reference) + 0.0
+    return skill_of(sums.finish())

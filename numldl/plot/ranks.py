@@ -65,6 +65,8 @@ def plot_ranks(ranks: xr.Dataset, *, ax: Where = None, figsize: Size | None = No
 def _runs(ranks: xr.Dataset) -> list[tuple[float, float]]:
     """From each model to the last within its reach, unless that lies inside an earlier run."""
     means = np.sort(ranks.mean_rank.values)
+    if ranks.p_value.item() >= 1 - ranks.attrs.get("confidence", 0.95):
+        return [(means[0], means[-1])]  # Nemenyi's test only follows a finding of Friedman's
     ends = np.searchsorted(means, means + ranks.critical_difference.item()) - 1
     return [
         (means[i], means[end])

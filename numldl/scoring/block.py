@@ -20,7 +20,7 @@ from .._lookup import Lookup
 from . import faults
 from .groups import Grouping, combined
 from .state import Sums
-from .terms import Terms, use_class_vectors
+from .terms import Terms, use_class_vectors, without_keys
 
 _PIECE = 1 << 19  # rows whose groups are written out at a time
 _AS_GIVEN, _NO_VECTORS = Lookup(), Constants().class_vectors
@@ -63,7 +63,7 @@ class BlockScorer:
             self.indexes = {}
 
     def sums(self, origin: Origin, *blocks: np.ndarray, only: np.ndarray | None = None) -> Sums:
-        """Sum over the reduced dims. With `only`, leave out other rows, and undefined scores."""
+        """Sum over the reduced dims. With `only`, leave out the other rows."""
         blocks = blocks if only is None else (*blocks, only)
         if not self.groups or (len(self.groups) == 1 and not callable(self.groups[0][1])):
             return self._sums(origin, blocks)
@@ -75,11 +75,9 @@ class BlockScorer:
         return reduce(Sums.merge, (self._sums(*piece) for piece in pieces(origin, blocks, chunks)))
 
     def _sums(self, origin: Origin, blocks: Sequence[np.ndarray]) -> Sums:
-        skipna = len(blocks) > 2 + len(self.along) + len(self.groups)
         found, exponent = [], 0
         try:
             for computation, rows, constants in self.operands(origin, blocks):
-                computation = computation._replace(skipna=True) if skipna else computation
                 found.append(accumulate(computation, rows, constants, self.axes, exponent))
                 if rows.weights is not None and len(found) == 1:
                     heaviest = found[0][0][..., 1, :].max(initial=0)
@@ -108,8 +106,15 @@ class BlockScorer:
 
     def table(self, origin: Origin, *blocks: np.ndarray) -> np.ndarray:
         """Each row's scores, as (..., column)."""
+        calls = self.operands(origin, blocks, by_group=False)
+        if not self.terms.per_row:
+            calls = [
+                (computation._replace(formulas=scores), rows, constants)
+                for computation, rows, constants in calls
+                if (scores := without_keys(computation.formulas))
+            ]
         try:
-            tables = [tabulate(*operands) for operands in self.operands(origin, blocks)]
+            tables = [tabulate(*operands) for operands in calls]
         except BadRow as bad:
             raise self.explain(bad, self._place(origin, bad), blocks) from None
         return tables[0] if len(tables) == 1 else np.concatenate(tables, -1)
@@ -120,14 +125,14 @@ class BlockScorer:
         return tabulate(checks, *self.rows(blocks)) >= 0
 
     def operands(
-        self, origin: Origin, blocks: Sequence[np.ndarray]
+        self, origin: Origin, blocks: Sequence[np.ndarray], by_group: bool = True
     ) -> list[tuple[Computation, Rows, Constants]]:
         """What each call of the kernel takes."""
         (rows, given), by_slice, n_slices = self.rows(blocks), _AS_GIVEN, None
         if self.functions:
             columns = outside.apply(self.functions, self.kernels[0][0], rows, given)
             rows = rows._replace(columns=columns)
-        if self.groups:
+        if self.groups and by_group:
             slices, by_slice = self._slices(origin, blocks)
             rows, n_slices = rows._replace(slices=slices), math.prod(n for n, _ in self.groups)
         fixed = self.class_vectors, given.target, given.pred, by_slice, n_slices

@@ -21,6 +21,8 @@ def fitted(
 ) -> tuple[tuple[Request, ...], Scale]:
     """The requests with every choice made, and the scale that they are scored on."""
     kinds = frozenset([side.kind for pair in inputs.pairs for side in pair])
+    if inputs.reference is not None:
+        kinds |= {inputs.reference.kind}
     ignored = -1
     if keywords.ignore_index is not None and scale.index.is_unique:
         ignored = int(positions_in(scale.index, as_index([keywords.ignore_index]))[0])

@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 from xarray.groupers import Grouper, UniqueGrouper
 
-from .._blocks import Origin, computed, is_lazy, map_blocks
+from .._blocks import Origin, is_lazy, map_blocks
 from .._input.arrays import Dims, Labelled
 from .._input.factorize import factorized, hashable
 from .._input.indexes import as_index
@@ -34,7 +34,7 @@ class Grouping(NamedTuple):
 
 
 def read_slices(by: By, frame: Labelled, reduced: Dims, rows: Dims) -> list[Grouping]:
-    return [_grouping(*key) for key in read_keys(by, "by", frame, reduced, rows)]
+    return [grouping(*key) for key in read_keys(by, "by", frame, reduced, rows)]
 
 
 def combined(
@@ -59,20 +59,7 @@ def combined(
     return np.asarray(result)
 
 
-def read_clusters(cluster: By, frame: Labelled, reduced: Dims, rows: Dims) -> tuple[Labelled, int]:
-    """Each row's cluster, numbered from 0, and their number. Lazy ones are computed."""
-    ((_, given, _),) = read_keys(cluster, "cluster", frame, reduced, rows)
-    keys, lookup, labels = distinct(given._replace(data=computed(given.data)))
-    codes = lookup.positions(keys).astype(np.int64, copy=False)
-    if (codes < 0).any():
-        raise ValueError(
-            "cluster must have a value for each sample, and none missing: give a sample that "
-            "shares no context a cluster of its own"
-        )
-    return Labelled("cluster", codes, given.dims), len(labels)
-
-
-def _grouping(name: Hashable, given: Labelled, grouper: Grouper) -> Grouping:
+def grouping(name: Hashable, given: Labelled, grouper: Grouper) -> Grouping:
     wanted, lookup = getattr(grouper, "labels", None), Lookup()
     if is_lazy(given.data) and wanted is None and not np.ndim(getattr(grouper, "bins", 0)):
         raise ValueError(

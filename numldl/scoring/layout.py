@@ -1,6 +1,5 @@
 """Labelling the values of a call: their dims, coordinates and attributes."""
 
-import json
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from .._blocks import DuckArray, computed
 from .._checks import fits_in_memory
 from .._input.arrays import Dims, Labelled
 from .._input.scale import Scale
-from .._output.direction import OF_ONE_METRIC, RANGE, UNTOUCHED, of_metrics
+from .._output.direction import OF_ONE_METRIC, RANGE, UNTOUCHED, of_metrics, range_text
 from .._output.results import DIRECTION, Axis, axis, labelled_result
 from .terms import Terms
 
@@ -49,7 +48,7 @@ class ResultLayout:
         return labelled_result(data, dims, self.frame, (*self.axes, *axes), name, attrs, UNTOUCHED)
 
     def by_metric(self, data: DuckArray, return_dict: bool = False) -> xr.DataArray | ScoresByName:
-        attrs = {RANGE: _ranges(self.terms, self.scale.n_steps)[0]} if self.bounded else {}
+        attrs = {RANGE: self._ranges[0]} if self.bounded else {}
         result = self.labelled(data, [self.metric_axis], "score", attrs)
         if not return_dict:
             return result
@@ -85,6 +84,10 @@ class ResultLayout:
             )
         return (self.scale.size,) * len(request.class_dims)
 
+    @property
+    def _ranges(self) -> tuple[str, str]:
+        return _ranges(self.terms, self.scale.n_steps, self.dims)
+
     def _of_options(self) -> tuple[list[Axis], dict[str, object]]:
         """The axes that a metric's options add. The other options become attributes."""
         (request,), (sizes,) = self.terms.requests, self.terms.sizes
@@ -95,7 +98,7 @@ class ResultLayout:
         elif metric.size_keyword:
             axes.append(_sizes_axis(metric.size_keyword, sizes))
         if self.bounded and not metric.dims:
-            attrs[RANGE] = _ranges(self.terms, self.scale.n_steps)[1]
+            attrs[RANGE] = self._ranges[1]
         return axes, attrs
 
 
@@ -112,10 +115,7 @@ def _sizes_axis(dim: str, sizes: tuple[int, ...]) -> Axis:
 
 
 @lru_cache(maxsize=256)
-def _ranges(terms: Terms, n_steps: float) -> tuple[str, str]:
+def _ranges(terms: Terms, n_steps: float, dims: Dims) -> tuple[str, str]:
     """The text of all the metrics' ranges, and that of the first one's."""
-    ranges = {
-        label: [None if math.isinf(end) else end for end in request.bounds(n_steps)]
-        for label, request in terms.columns(())
-    }
-    return json.dumps(ranges), json.dumps(next(iter(ranges.values())))
+    ranges = {label: x.bounds(math.inf) + x.bounds(n_steps) for label, x in terms.columns(())}
+    return range_text(ranges, dims), range_text({"": next(iter(ranges.values()))}, dims)

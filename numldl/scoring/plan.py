@@ -124,10 +124,10 @@ def plan_for(
     keywords: Keywords,
     *,
     scale: Scale | None = None,
-    units: Callable[[int], Grouping] | None = None,
+    units: Callable[[list[Grouping], int], Grouping] | None = None,
     class_vectors: np.ndarray | None = None,
 ) -> Plan:
-    """`units` gets the bytes of one unit's sums, and splits the rows further than the slices do."""
+    """`units` gets the slices and the bytes of one unit's sums, and splits the rows further."""
     scale = scale or inputs.scale or found_scale(inputs, keywords.ignore_index)
     if class_vectors is None:
         require_order(scale, needs_of(requests.entries))
@@ -140,7 +140,9 @@ def plan_for(
         slices = read_slices(keywords.by, inputs.frame, inputs.reduced, inputs.dims)
     groupings = list(slices)
     if units is not None:
-        groupings.append(units(terms.state_bytes * math.prod(len(x.labels) for x in slices)))
+        groupings.append(
+            units(slices, terms.state_bytes * math.prod(len(x.labels) for x in slices))
+        )
 
     def scorer_for(pair: Pair) -> BlockScorer:
         how = keywords, requests.functions, groupings, class_vectors

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -75,10 +75,11 @@ class Terms:
         self.state_bytes = sum(
             8 * len(x) * math.prod(self.shapes[k]) for k, x in self.arrays.items()
         )
-        self.n_columns = sum(
+        self.widths = [  # the number of each request's columns
             width ** len(request.class_dims) if request.sums else len(terms)
             for request, terms in zip(requests, self.of_request, strict=True)
-        )
+        ]
+        self.n_columns = sum(self.widths)
         for label, n in Counter(label for label, _ in self.columns(())).items():
             if n > 1:
                 raise ValueError(
@@ -172,6 +173,12 @@ class _SlottedFormulas:
 def _formulas(groups: tuple[tuple[tuple[Term, ...], tuple[int, ...]], ...]) -> Formulas:
     """Equal formulas are one object, so the caches further on hash them at once."""
     return _SlottedFormulas(groups)
+
+
+def without_keys(formulas: Formulas) -> Formulas | None:
+    """Only the scores, which have a value for each row, if there are any."""
+    groups = tuple([x for x in cast(_SlottedFormulas, formulas).groups if x[0][0].key is None])
+    return _formulas(groups) if groups else None
 
 
 def _value(term: Term, u: Side, v: Side, numbers: list[Parameter]) -> Expr | float:

@@ -1,0 +1,99 @@
+"""Reading a DataFrame of scores, wide or long, as a DataArray."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from .._checks import fits_in_memory
+from .._input.indexes import few
+from ._tables import Scores, is_table
+
+_KNOWN_KEYS = ("metric", "dataset")
+
+
+def as_table(
+    scores: Scores | pd.DataFrame, values: Hashable, model_dim: Hashable, dims: Sequence[Hashable]
+) -> Scores:
+    """A frame's keys are `model_dim`, any of `dims`, "metric" and "dataset", and at most one more.
+
+    A wide frame has a column for each model. A long one has its scores in the column `values`.
+    """
+    if not is_table(scores):
+        return _from_frame(_as_pandas(scores), values, model_dim, dims)
+    if values is not None:
+        raise ValueError("values names a column of a DataFrame, but scores is none: leave it out")
+    return scores
+
+
+def _from_frame(
+    table: pd.DataFrame, values: Hashable, model_dim: Hashable, dims: Sequence[Hashable]
+) -> xr.DataArray:
+    wanted = list(dict.fromkeys([*_KNOWN_KEYS, *dims, model_dim]))
+    if values is None and model_dim in table.columns:
+        raise ValueError(
+            f"scores has a column {model_dim!r}, so it has a row for each score: name the column "
+            f"of scores in values=, one of {few(table.columns, 8)}"
+        )
+    if values is None:
+        table, values = (
+            _long(table, model_dim, wanted, "dataset" if dims[0] == "fold" else dims[0]),
+            "score",
+        )
+    table = table.reset_index([name for name in table.index.names if name not in (None, *table)])
+    for argument, name in (("values", values), ("model_dim", model_dim)):
+        if name not in table.columns:
+            raise ValueError(
+                f"{argument} is {name!r}, but the columns of scores are {few(table.columns, 8)}"
+            )
+    keys = [name for name in wanted if name in table.columns]
+    if table.duplicated(keys).any():
+        others = [x for x in table.select_dtypes(exclude="floating") if x not in (*keys, values)]
+        others = [name for name in others if table[name].nunique() > 1]
+        if len(others) != 1 or table.duplicated([*others, *keys]).any():
+            raise ValueError(
+                f"scores has several rows for the same {keys}. Name the columns that tell them "
+                "apart in dim=, or drop the repeated rows."
+            )
+        keys = [*others, *keys]
+    codes, labels = zip(*(pd.factorize(table[x], use_na_sentinel=False) for x in keys), strict=True)
+    fits_in_memory(
+        8 * int(np.prod(list(map(len, labels)), dtype=float)), "scores", "Is a key an id?"
+    )
+    scores = np.full(list(map(len, labels)), np.nan)
+    try:
+        scores[codes] = table[values].to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"scores must hold numbers, but {error}") from None
+    coords = {name: (name, x.to_numpy()) for name, x in zip(keys, labels, strict=True)}
+    return xr.DataArray(scores, coords, keys, values)
+
+
+def _as_pandas(frame: object) -> pd.DataFrame:
+    from .._input.tables import as_pandas  # narwhals takes a while to import
+
+    twin = frame if isinstance(frame, pd.DataFrame | pd.Series) else as_pandas(frame, "scores")
+    if not isinstance(twin, pd.DataFrame | pd.Series):
+        raise TypeError(
+            f"scores must be a DataArray, a dict of them or a DataFrame, not {type(frame).__name__}"
+            ". Wrap an array in xr.DataArray(array, dims=...)."
+        )
+    return pd.DataFrame(twin)
+
+
+def _long(
+    wide: pd.DataFrame, model_dim: Hashable, keys: list[Hashable], rows: Hashable
+) -> pd.DataFrame:
+    """Columns of text, and those that are named as keys, label the rows as the index does."""
+    wide = wide.infer_objects()
+    labels = [x for x in wide if x in keys or x not in wide.select_dtypes(["number", "bool"])]
+    if labels:
+        wide = wide.set_index(labels, append=any(wide.index.names))
+    if wide.index.nlevels == 1 and wide.index.name not in keys:
+        wide = wide.rename_axis(rows)
+    names = wide.index.names
+    if names.count(None) == 1 and "dataset" not in names:
+        wide = wide.rename_axis([name or "dataset" for name in names])
+    wide = wide.set_axis(wide.columns.to_flat_index(), axis=1)
+    return wide.melt(var_name=model_dim, value_name="score", ignore_index=False)

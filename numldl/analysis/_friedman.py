@@ -1,0 +1,52 @@
+"""The p-value of Friedman's test on few data sets, where the chi-squared law is far off."""
+
+import math
+from functools import lru_cache
+from itertools import permutations
+
+import numpy as np
+
+FEW_DATASETS = 25
+
+_MOST_EXACT = 200_000  # sums of ranks that are enumerated at a time
+_DRAWS, _MOST_DRAWN = 20_000, 500_000  # of those sums, and of their entries
+
+
+def permutation_p_value(ranks: np.ndarray) -> float:
+    """How likely the centred (data set, model) ranks' sums are to lie so far from 0 by chance."""
+    doubled = np.rint(2 * ranks[ranks.any(axis=1)]).astype(np.int64)
+    patterns = tuple(sorted(map(tuple, np.sort(doubled).tolist())))
+    if not patterns:
+        return 1.0
+    statistics, tails = _null(patterns)
+    return float(tails[np.searchsorted(statistics, (doubled.sum(0) ** 2).sum())])
+
+
+@lru_cache(maxsize=256)
+def _null(patterns: tuple[tuple[int, ...], ...]) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted sums of squares, and the chance of each or more, if each row is shuffled.
+
+    It is exact while the sums are few enough to list, and from there on it samples them.
+    """
+    k, rng = len(patterns[0]), np.random.default_rng(0)
+    chances: np.ndarray = np.ones(1)
+    sums, exact = np.array(patterns[:1]), True
+    for row in patterns[1:]:
+        if exact and len(sums) * math.factorial(k) <= _MOST_EXACT:
+            orders = np.array(list(permutations(row)))
+            reached = np.sort(sums[:, None] + orders).reshape(-1, k)  # the models are alike
+            digits = (reached - reached.min()).T[1:]  # the first follows from the others
+            keys = np.ravel_multi_index(tuple(digits), [np.ptp(reached) + 1] * (k - 1))
+            _, first, place = np.unique(keys, return_index=True, return_inverse=True)
+            chances = np.bincount(place, np.repeat(chances / len(orders), len(orders)))
+            sums = reached[first]
+            continue
+        if exact:
+            n_draws = max(2000, min(_DRAWS, _MOST_DRAWN // k))
+            sums, exact = rng.choice(sums, n_draws, p=chances), False
+            chances = np.full(n_draws, 1 / (n_draws + 1))
+        sums += rng.permuted(np.broadcast_to(row, sums.shape), axis=1)
+    statistics, place = np.unique((sums**2).sum(1), return_inverse=True)
+    tails = np.append(np.bincount(place, chances)[::-1].cumsum()[::-1], 0)
+    # The ranks that were seen count as one more draw, so that no p-value is 0.
+    return statistics, np.minimum(tails + (0 if exact else chances[0]), 1)
