@@ -142,6 +142,10 @@ def test_no_interval_and_why(call, why, tmp_path):
     assert_saves(result, tmp_path)
 
 
+def test_an_ignored_class_is_not_a_rare_one():
+    assert bootstrap(RARE % 3, NEARLY % 3, "f1_score", ignore_index=0).notnull().all()
+
+
 def test_lazy_input_leaves_the_warning_filters_alone(monkeypatch):
     lazy = bootstrap(RARE, da.from_array(WIDE, 10), ["brier", "f1_score"], by=RARE > 4)
     assert "a fifth of the classes" in lazy.attrs["no_interval"]
@@ -298,6 +302,7 @@ def test_frames_of_scores(rng):
         assert results_table(frame, **better).data.equals(
             results_table(cube.mean("fold", keepdims=True), **better).data
         )
+    close(rank_models(wide.astype({"c": str}), dim=..., **better).mean_rank, want.mean_rank)
     cells = results_table(cube, baseline="a", **better).data
     tasks = long.rename(columns={"dataset": "task"}).assign(seconds=rng.random(36))
     for frame in (long, long.set_index(list(coords)), pl.from_pandas(long)):

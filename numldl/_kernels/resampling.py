@@ -19,7 +19,7 @@ def buckets_of(positions: np.ndarray, seed: int, n_buckets: int) -> np.ndarray:
 def resample_counts(first: int, n_resamples: int, seed: int, n_units: int) -> np.ndarray:
     """(resample, unit): how often each is drawn, in resamples of all of them with replacement."""
     counts = np.zeros((n_resamples, n_units))
-    _counts(first, seed, counts, work=4 * counts.size)
+    _counts(first, seed, counts, work=0)  # threads would fight those of the next matrix product
     return counts
 
 

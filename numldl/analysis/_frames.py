@@ -38,7 +38,7 @@ def _from_frame(
         )
     if values is None:
         table, values = (
-            _long(table, model_dim, wanted, "dataset" if dims[0] == "fold" else dims[0]),
+            _long(table, model_dim, wanted, "dataset" if dims[0] in ("fold", ...) else dims[0]),
             "score",
         )
     table = table.reset_index([name for name in table.index.names if name not in (None, *table)])
@@ -85,9 +85,10 @@ def _as_pandas(frame: object) -> pd.DataFrame:
 def _long(
     wide: pd.DataFrame, model_dim: Hashable, keys: list[Hashable], rows: Hashable
 ) -> pd.DataFrame:
-    """Columns of text, and those that are named as keys, label the rows as the index does."""
+    """Columns that are named as keys label the rows, and so does a first one of text."""
     wide = wide.infer_objects()
-    labels = [x for x in wide if x in keys or x not in wide.select_dtypes(["number", "bool"])]
+    text = [x for x in wide.columns[:1] if x not in wide.select_dtypes(["number", "bool"])]
+    labels = [x for x in wide if x in keys or (x in text and wide.index.dtype.kind == "i")]
     if labels:
         wide = wide.set_index(labels, append=any(wide.index.names))
     if wide.index.nlevels == 1 and wide.index.name not in keys:

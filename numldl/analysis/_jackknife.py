@@ -31,7 +31,7 @@ def estimated(
     units = sums.map(lambda x: np.ascontiguousarray(np.moveaxis(x, len(dims), 0)), ("unit", *dims))
     total = units.map(lambda x: x.sum(0, keepdims=True), units.dims)
     n_units, terms = len(units.arrays[SCORES]), sums.terms
-    step = max(1, _BATCH_BYTES // max(1, sum(x.nbytes for x in total.arrays.values())))
+    step = max(8, _BATCH_BYTES // max(1, sum(x.nbytes for x in total.arrays.values())))
 
     def values(draws: Sums) -> np.ndarray:
         return contrast(draws.finish().swapaxes(0, 1))
@@ -99,6 +99,7 @@ def _unsupported(units: Sums, total: Sums, n_rows: float | None) -> np.ndarray:
             request.metric.name in _SPOILT_BY_RARE_CLASSES
         ):
             present = (sums["true"] + sums["predicted"] > 0) | request.of_sets
+            present &= np.arange(terms.width) != request.ignored
             rare = present & (np.count_nonzero(units.of_request(i)["true"], 0) <= 1)
             reason = np.where(5 * rare.sum(-1) > present.sum(-1), Reason.RARE_CLASSES, reason)
         reasons.append(np.repeat(reason.max(0)[..., None], terms.widths[i], -1))
