@@ -24,7 +24,8 @@ nb_execution_raise_on_error = nb_execution_in_temp = nb_merge_streams = True
 # The reference has the metrics by family, and everything else by these jobs.
 JOBS = {
     "Score": "score Accumulator list_metrics fused scorer skill_score confusion_matrix use_threads",
-    "Count votes": "count_votes noise_floor",
+    "Count votes": "count_votes noise_floor krippendorff_alpha",
+    "Read ordinal heads and ensembles": "from_cumulative categorize",
     "Calibrate": "reliability plot_reliability fit_temperature",
     "Compare models": "bootstrap summarize compare rank_models results_table plot_scores "
     "plot_comparison plot_ranks",

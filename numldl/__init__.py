@@ -1,5 +1,6 @@
 """Label distributions: make ordinal soft labels, and score predictions against true ones."""
 
+from .analysis.agreement import krippendorff_alpha as krippendorff_alpha
 from .analysis.bootstrap import bootstrap as bootstrap
 from .analysis.calibration import fit_temperature as fit_temperature
 from .analysis.calibration import reliability as reliability
@@ -33,6 +34,8 @@ from .metrics.distances import sorensen as sorensen
 from .metrics.distances import squared_chi2 as squared_chi2
 from .metrics.distances import total_variation as total_variation
 from .metrics.distances import wave_hedges as wave_hedges
+from .metrics.ensembles import fair_brier as fair_brier
+from .metrics.ensembles import fair_rps as fair_rps
 from .metrics.hard_labels import accuracy as accuracy
 from .metrics.hard_labels import accuracy_off as accuracy_off
 from .metrics.hard_labels import accuracy_off1 as accuracy_off1
@@ -41,6 +44,7 @@ from .metrics.hard_labels import confusion_matrix as confusion_matrix
 from .metrics.hard_labels import f1_score as f1_score
 from .metrics.hard_labels import gmes as gmes
 from .metrics.hard_labels import label_mae as label_mae
+from .metrics.hard_labels import matthews_corrcoef as matthews_corrcoef
 from .metrics.hard_labels import mes as mes
 from .metrics.hard_labels import minimum_sensitivity as minimum_sensitivity
 from .metrics.hard_labels import mmae as mmae
@@ -77,6 +81,8 @@ from .metrics.sets import jaccard as jaccard
 from .metrics.sets import subset_accuracy as subset_accuracy
 from .metrics.standalone import divisiveness_error as divisiveness_error
 from .metrics.standalone import mu as mu
+from .ordered import categorize as categorize
+from .ordered import from_cumulative as from_cumulative
 from .pairwise.matrices import pairwise_cosine as pairwise_cosine
 from .pairwise.matrices import pairwise_euclidean as pairwise_euclidean
 from .pairwise.matrices import pairwise_scores as pairwise_scores

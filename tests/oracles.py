@@ -151,6 +151,7 @@ LABEL = {
     "accuracy_off": lambda y, p, w: np.average(abs(y - p) <= 1, weights=w),
     "label_mae": lambda y, p, w: metrics.mean_absolute_error(y, p, sample_weight=w),
     "f1_score": lambda y, p, w: metrics.f1_score(y, p, average="macro", sample_weight=w),
+    "matthews_corrcoef": lambda y, p, w: metrics.matthews_corrcoef(y, p, sample_weight=w),
     "mes": lambda y, p, w: extremes(y, p, w).mean(),
     "gmes": lambda y, p, w: np.sqrt(extremes(y, p, w).prod()),
     "amae": lambda y, p, w: np.mean(by_true_class(abs(y - p), y, w)),
@@ -219,6 +220,19 @@ WHOLE = {
     "calibration_error": calibration_error,
     "perplexity": lambda D, P: np.exp(row_scores("cross_entropy", D, P).mean()),
     **{f"nu{i}": partial(nu, which=i) for i in (1, 2, 3)},
+}
+
+
+def fair(distance, y, counts):
+    """From the members themselves: their mean distance from the truth, less half that in pairs."""
+    members = np.repeat(np.arange(len(counts)), counts)
+    m, apart = len(members), distance(members[:, None], members).sum()
+    return distance(members, y).mean() - apart / (2 * m * (m - 1)) if m > 1 else np.nan
+
+
+ENSEMBLE = {
+    "fair_brier": partial(fair, lambda a, b: 2.0 * (a != b)),
+    "fair_rps": partial(fair, lambda a, b: abs(a - b)),
 }
 SETS = {
     "hamming": metrics.hamming_loss,

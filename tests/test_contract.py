@@ -67,12 +67,14 @@ def tolerance(name, dtype="float64"):
 def test_every_metric_has_an_oracle():
     assert (
         set(METRICS)
-        == {*oracles.ROW, *oracles.LABEL, *oracles.WHOLE, *oracles.SETS}
+        == {*oracles.ROW, *oracles.LABEL, *oracles.WHOLE, *oracles.SETS, *oracles.ENSEMBLE}
         == set(numldl.list_metrics().metric.values)
     )
 
 
-@pytest.mark.parametrize("name", [name for name in METRICS if name not in oracles.SETS])
+@pytest.mark.parametrize(
+    "name", [name for name in METRICS if name not in oracles.SETS | oracles.ENSEMBLE]
+)
 class TestEveryMetric:
     def test_every_form_of_input(self, name):
         want = {dtype: expected(name, D.astype(dtype), P.astype(dtype)) for dtype in TOLERANCE}

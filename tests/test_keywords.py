@@ -101,6 +101,9 @@ ELSEWHERE = {  # these have effects that are no result, and tests of their own
     "load_dataset": {"dir", "normalize", "base_url"},
     "rank_models": {"values"},
     "results_table": {"values", "cluster", "test_share"},
+    "categorize": {"dim"},
+    "from_cumulative": {"logits", "classes", "class_dim"},
+    "krippendorff_alpha": {"level", "classes", "class_dim", "dim"},
     "scorer": {"response_method"},
     "top_k": {"mode"},  # its three modes are one number
 }
@@ -193,7 +196,7 @@ NO_EFFECT = {
 @pytest.mark.parametrize("name", TAKERS)
 def test_each_shared_keyword(name):
     assert ScoreKeywords.__optional_keys__ - SHARED.keys() == {
-        *("target_kind", "class_dim", "ties", "validate", "skipna")
+        *("target_kind", "class_dim", "ties", "decide", "validate", "skipna")
     }
 
     def function(target, **options):
@@ -245,7 +248,9 @@ def test_confidence_and_holm():
     close(ranks.critical_difference, q * np.sqrt(3 * 4 / (6 * 40)), rtol=1e-8)
 
 
-@pytest.mark.parametrize("name", [n for n, m in METRICS.items() if m.family != "sets"][::6])
+@pytest.mark.parametrize(
+    "name", [n for n, m in METRICS.items() if m.family not in ("sets", "ensemble")][::6]
+)
 def test_class_dim(name):
     function, other = getattr(numldl, name), SQUARE.roll(a=1, b=2)
     close(function(SQUARE, other, class_dim="a"), function(SQUARE.values.T, other.values.T))

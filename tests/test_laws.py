@@ -110,7 +110,7 @@ def test_large_shuffled_frames_are_gathered_in_slabs(rng, order, dtype):
 EVERY = [
     f"{name}@2" if METRICS[name].size_keyword else name
     for name in METRICS
-    if METRICS[name].family != "sets"
+    if METRICS[name].family not in ("sets", "ensemble")
 ]
 
 

@@ -41,7 +41,7 @@ def first_gap(u, v):
 def test_any_split_merged_in_any_order_is_what_score_gives(cuts, seed, of_sets):
     rng = np.random.default_rng(seed)
     names, sides = (SETS, [x > 0.1 for x in (D, P)]) if of_sets else ([*EVERY, first_gap], [D, P])
-    assert len(SETS) + len(EVERY) == len(METRICS)
+    assert len(SETS) + len(EVERY) + len(oracles.ENSEMBLE) == len(METRICS)
     weights, keep = W * 10.0 ** rng.choice([-300, 0, 300]), rng.random(60) < 0.9
     parts = []
     for rows in np.split(rng.permutation(60), sorted(cuts)):

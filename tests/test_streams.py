@@ -31,7 +31,7 @@ def every_option(of_sets):
     """Each registered metric, and a partial for each of its other choices."""
     entries = {}
     for name, metric in METRICS.items():
-        if (metric.family == "sets") == of_sets:
+        if (metric.family == "sets") == of_sets and metric.family != "ensemble":
             entries[name] = f"{name}@2" if metric.size_keyword else name
             for key, values in metric.choices.items():
                 for value in set(values[1:]) - {"binary"}:

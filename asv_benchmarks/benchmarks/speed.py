@@ -48,7 +48,8 @@ class SmallScore(_Timed):
 
 class Logits(_Timed):
     def make(self):
-        return partial(numldl.score, *pair(20_000_000, 100, "float32"), pred_kind="logits")
+        D, P = pair(20_000_000, 100, "float32")
+        return partial(numldl.score, D, P - 1, pred_kind="logits")
 
 
 class Vocabulary(_Timed):
@@ -79,6 +80,8 @@ class Metric(_Timed):
 
     def make(self, name):
         sides = pair(2_000_000, 10)
+        if name.startswith("fair"):
+            return partial(METRICS[name], sides[0], (50 * sides[1]).round(), pred_kind="counts")
         return partial(METRICS[name], *[x > 0.1 if name in SETS else x for x in sides])
 
 

@@ -44,8 +44,9 @@ class SideKeywords(TypedDict, total=False):
 
 
 class StreamKeywords(SideKeywords, total=False):
-    """Also which rows to reduce."""
+    """Also which rows to reduce, and how to decide on a class."""
 
+    decide: Literal["mode", "median", "mean"]
     dim: Hashable | Sequence[Hashable] | EllipsisType | None
     ignore_index: Hashable | None
     skipna: bool
@@ -82,6 +83,7 @@ class Keywords(NamedTuple):
     weights: Data | None = None
     where: Data | None = None
     by: By | None = None
+    decide: str = "mode"
     model_kinds: Mapping[Hashable, str | None] | None = None  # a `pred_kind` that is a dict
 
     @property
@@ -152,5 +154,6 @@ _CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "skipna": lambda flag, _: bool(flag),
     "eps": lambda eps, name: number(eps, name, 0, 1, "[)"),
     "ties": lambda ties, name: one_of(ties, name, ("first", "any")),
+    "decide": lambda decide, name: one_of(decide, name, ("mode", "median", "mean")),
     "reduction": _check_reduction,
 }

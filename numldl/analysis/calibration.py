@@ -27,7 +27,7 @@ _MASKED = -1e15  # a logit so far below the largest is a class that cannot be
 _MOST_PASSES = 100
 
 
-@public(without=("eps",))
+@public(without=("eps", "decide"))
 def reliability(
     D: Data, D_pred: Data, bins: int = 15, mode: Mode = "auto", **options: Unpack[RowKeywords]
 ) -> xr.Dataset:
@@ -82,7 +82,7 @@ def _bins(mode: Mode, sums: Sums) -> np.ndarray:
     return bins if mode != "classwise" or order is None else bins[..., order, :, :]
 
 
-@public(without=("eps", "by"), pred_kind="logits")
+@public(without=("eps", "by", "decide"), pred_kind="logits")
 def fit_temperature(target: Data, logits: Data, **options: Unpack[RowKeywords]) -> xr.DataArray:
     """The T that minimises the cross-entropy of ``logits / T``.
 

@@ -19,6 +19,7 @@ from ..datasets._random import RandomState
 from ..scoring.requests import Average, Metrics
 from ..scoring.score import score
 from ._mixture import MOST_COMPONENTS, fit_mixture, memberships
+from .votes import whole_votes
 
 _ENOUGH_ROWS = 100_000  # drawn in all, so that chance moves a floor by a few tenths of a percent
 _MOST_FITTED, _MOST_ENTRIES = 20_000, 4_000_000  # items, and their counts
@@ -118,14 +119,8 @@ def _positions(shape: list[int], origin: Origin, block: np.ndarray) -> np.ndarra
 
 
 def _sample(shape: list[int], origin: Origin, rows: np.ndarray) -> _Sample:
-    flat = rows.reshape(-1, rows.shape[-1])
-    complete = ~np.isnan(flat).any(axis=1)
-    if not ((flat >= 0) & (flat < 2**31) & (flat == np.floor(flat))).all(where=complete[:, None]):
-        raise ValueError(
-            "counts must be whole numbers of votes, and not negative. From shares, multiply by "
-            "each item's number of votes and round."
-        )
-    voted = complete & flat.any(axis=1)
+    flat = whole_votes(rows.reshape(-1, rows.shape[-1]))
+    voted = flat.any(axis=1)
     hashes = buckets_of(_positions(shape, origin, rows)[voted], 0, 2**31 - 1)
     return _Sample(hashes, flat[voted]).thinned()
 
@@ -152,7 +147,7 @@ def _posterior(
     mixture, result = mixture[mixture[:, -1] > 0], np.empty((len(draws), *flat.shape))
     for first in range(0, len(flat), _SLAB):
         rows = slice(first, first + _SLAB)
-        votes = np.nan_to_num(flat[rows]).clip(0).astype(np.int64)
+        votes = whole_votes(flat[rows]).astype(np.int64)
         chances = memberships(votes, mixture)
         result[:, rows] = posterior_gammas(
             seed, positions[rows], votes, chances, mixture, len(draws)

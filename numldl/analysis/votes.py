@@ -82,3 +82,20 @@ def _columns(
         vote = int(np.argmax(votes == unknown))
         raise faults.bad_label(labels, f" at vote {vote}", labels.data[vote : vote + 1], scale)
     return scale, votes, table
+
+
+def whole_votes(counts: np.ndarray) -> np.ndarray:
+    """Checked counts, in which an item that is missing has no votes."""
+    if counts.dtype.kind == "f" and (gaps := np.isnan(counts)).any():
+        if (gaps != gaps[..., :1]).any():
+            raise ValueError(
+                "counts has NaN beside numbers. If that means no votes, use .fillna(0)."
+            )
+        counts = np.where(gaps, 0, counts)
+    whole = counts.dtype.kind != "f" or (counts == np.floor(counts)).all()
+    if not (whole and counts.min(initial=0) >= 0 and float(counts.max(initial=0)) < 2**31):
+        raise ValueError(
+            "counts must be whole numbers of votes, and not negative. From shares, multiply by "
+            "each item's number of votes and round."
+        )
+    return counts

@@ -286,6 +286,26 @@ def quadratic_weighted_kappa(
     return np.where(one_class, np.nan, 1 - squared_distance / mass / chance)
 
 
+@metric(of_labels, HARD_LABEL, "high", "[-1, 1]", "scikit-learn", sums=_COUNTS)
+def matthews_corrcoef(true: Floats, predicted: Floats, hits: Floats) -> Floats:
+    r"""The correlation of the true and the predicted classes, each as a row of 0 and 1.
+
+    .. math::
+
+        \frac{\mathrm{accuracy} - \sum_c t_c p_c}{\sqrt{(1 - \sum_c t_c^2)(1 - \sum_c p_c^2)}}
+
+    :math:`t_c` and :math:`p_c` are a class's true and predicted shares. If either side has one
+    class alone, it is 0.
+
+    >>> matthews_corrcoef([0, 0, 1, 2], [0, 1, 1, 0]).round(4).item()
+    0.2236
+    """
+    mass = true.sum(-1, keepdims=True)
+    t, p = true / mass, predicted / predicted.sum(-1, keepdims=True)
+    spread = np.sqrt((t * (1 - t)).sum(-1) * (p * (1 - p)).sum(-1))
+    return np.where(spread > 0, (hits / mass - t * p).sum(-1) / spread, 0)
+
+
 @metric(of_labels, HARD_LABEL, "high", "[0, inf)", "scikit-learn", sums=(CELLS,), dims=CLASS_DIMS)
 def confusion_matrix(cells: Floats) -> Floats:
     r"""Count the samples, or sum their weights, by true and predicted class.

@@ -25,7 +25,7 @@ from ..scoring.survey import found_scale
 from .normalised import uniform_beside
 
 
-@public(without=("by",))
+@public(without=("by", "decide"))
 def mu(D: Data, D_pred: Data, **options: Unpack[RowKeywords]) -> xr.DataArray:
     r"""The share of samples whose KL is within a tolerance, averaged over the tolerances.
 
@@ -76,7 +76,7 @@ def _mu(skipna: bool, columns: Columns) -> np.ndarray:
         return np.where(limit[..., 0] > 1e-14, 1 - share, np.nan)
 
 
-@public()
+@public(without=("decide",))
 def divisiveness_error(
     D: Data, D_pred: Data, pos: Data, neg: Data, **options: Unpack[ScoreKeywords]
 ) -> xr.DataArray:

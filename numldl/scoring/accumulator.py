@@ -169,7 +169,7 @@ class Accumulator:
             self._keywords.target_kind,
             self._keywords.pred_kind,
         )
-        kind = "sets" if of_sets else "probabilities"
+        kind = "sets" if of_sets else "counts"
         keywords = self._keywords._replace(
             target_kind=kind, pred_kind=kind, class_dim=None, dim=None, ignore_index=None
         )

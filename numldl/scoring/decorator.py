@@ -87,7 +87,9 @@ def _function(defined: Metric, signature: inspect.Signature) -> Callable[..., xr
         return plan.layout.of_one_metric(plan.values(plan.layout.one_metric_shape))
 
     vars(function).update(__signature__=signature, metric=defined)
-    result = public(without=("eps",) if defined.dims else ())(function)
+    result = public(without=("eps",) * bool(defined.dims) + ("decide",) * (not defined.hard))(
+        function
+    )
     del result.__wrapped__  # type: ignore[attr-defined]
     return result
 

@@ -10,7 +10,7 @@ from .._input.indexes import as_index, few, positions_in
 from .._input.inputs import MatchedInputs
 from .._input.keywords import Keywords
 from .._input.scale import Scale, declared, numbers_in
-from .definition import AUTO, SETS
+from .definition import AUTO, ENSEMBLE, SETS
 from .requests import Request
 
 BINARY_KINDS = frozenset(["binary", "binary_logits"])
@@ -23,6 +23,14 @@ def fitted(
     kinds = frozenset([side.kind for pair in inputs.pairs for side in pair])
     if inputs.reference is not None:
         kinds |= {inputs.reference.kind}
+    for request in requests:
+        if request.metric.family == ENSEMBLE and any(x.kind != "counts" for _, x in inputs.pairs):
+            raise ValueError(
+                f"{request.label} needs the number of members in each class: pass "
+                'pred_kind="counts"'
+                ", with counts as from categorize. For probabilities, use brier or "
+                "ranked_probability_score."
+            )
     ignored = -1
     if keywords.ignore_index is not None and scale.index.is_unique:
         ignored = int(positions_in(scale.index, as_index([keywords.ignore_index]))[0])

@@ -15,6 +15,7 @@ from .._output import direction
 from .._output.results import axis, labelled_result
 
 HARD_LABEL, SETS, COUNT, CUSTOM = "hard label", "sets", "count", "custom"
+ENSEMBLE = "ensemble"  # the prediction counts its members
 AUTO: Final = "auto"  # this choice is "binary" for a binary kind, and else the next in its list
 DIRECTION_WORDS = {True: "higher is better", False: "lower is better", None: "no direction"}
 CLASS_DIMS = ("true_class", "class")

@@ -23,7 +23,7 @@ from .columns import Columns, columns_of, reduced_by
 from .defaults import fitted
 from .groups import Grouping, read_slices
 from .layout import ResultLayout
-from .requests import Request, Requests
+from .requests import Request, Requests, decided
 from .state import Sums, side_by_side
 from .survey import found_scale
 from .terms import needs_of, terms_of
@@ -108,7 +108,7 @@ def read_call(
     keywords: Keywords,
     reference: tuple[Data, str | None] | None = None,
 ) -> MatchedInputs:
-    needs = needs_of(requests.entries)
+    needs = needs_of(decided(requests, keywords.decide).entries)
     return read_inputs(names, target, pred, keywords, needs, _deferred, reference)
 
 
@@ -128,6 +128,7 @@ def plan_for(
     class_vectors: np.ndarray | None = None,
 ) -> Plan:
     """`units` gets the slices and the bytes of one unit's sums, and splits the rows further."""
+    requests = decided(requests, keywords.decide)
     scale = scale or inputs.scale or found_scale(inputs, keywords.ignore_index)
     if class_vectors is None:
         require_order(scale, needs_of(requests.entries))
@@ -163,6 +164,8 @@ def plan_for(
         "skipna": int(keywords.skipna),
         "ties": keywords.ties,
     }
+    if keywords.decide != "mode":
+        attrs["decide"] = keywords.decide
     if averages := {
         str(x) for request in entries for key, x in request.choices if key == "average"
     }:

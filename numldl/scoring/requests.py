@@ -44,6 +44,7 @@ _ALSO_KNOWN_AS = {
     "sorensen": "braycurtis bray_curtis",
     "fidelity": "bhattacharyya",
     "accuracy": "acc ccr",
+    "matthews_corrcoef": "mcc",
     "accuracy_off": "cs cumulative_score",
     "calibration_error": "ece expected_calibration_error",
     "perplexity": "ppl",
@@ -65,6 +66,7 @@ class Request(NamedTuple):
     constants: tuple[float, ...] = ()  # numbers that its formula gets, which are not compiled in
     of_sets: bool = False  # this and `ignored` follow from the input: see `defaults`
     ignored: int = -1  # the position of the class of `ignore_index`, if there is one
+    decide: str | None = None  # None is the call's, which `decided` puts here
 
     @property
     def sums(self) -> tuple[Sum, ...]:
@@ -133,6 +135,20 @@ def parse(metrics: Metrics, average: Average = AUTO) -> Requests:
     return Requests(tuple(entries), requests.functions)
 
 
+def decided(requests: Requests, decide: str) -> Requests:
+    """Give the call's way to decide on a class to the metrics that need one, unless it is fixed."""
+    if decide == "mode":
+        return requests
+    if not any(x.metric.hard for x in requests.entries):
+        raise ValueError(
+            "decide is for hard-label metrics such as accuracy, and there is none here"
+        )
+    entries = [
+        x._replace(decide=x.decide or decide) if x.metric.hard else x for x in requests.entries
+    ]
+    return Requests(tuple(entries), requests.functions)
+
+
 def _parse(metrics: Metrics) -> Requests:
     if metrics is None or type(metrics) is str:
         return _parse_names(DEFAULT_METRICS if metrics is None else (metrics,))
@@ -184,7 +200,7 @@ def _parse_one(entry: object, label: str | None, functions: dict[str, RowFunctio
 def _parse_partial(metric: Metric, entry: partial[object]) -> Request:
     if metric.dims:
         raise ValueError(f"{metric.name} is no single score: call it on its own")
-    options, shared = entry.keywords, {"eps", "ties"}
+    options, shared = entry.keywords, {"eps", "ties", *["decide"] * metric.hard}
     allowed = {*shared, *metric.choices, *filter(None, [metric.size_keyword])}
     if entry.args or options.keys() - allowed:
         raise ValueError(
@@ -199,6 +215,7 @@ def _parse_partial(metric: Metric, entry: partial[object]) -> Request:
         label=f"{label}({', '.join(shown)})" if shown else label,
         eps=keywords.eps if "eps" in options else None,
         ties=keywords.ties if "ties" in options else None,
+        decide=keywords.decide if "decide" in options else None,
     )
 
 

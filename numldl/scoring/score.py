@@ -98,6 +98,10 @@ def score(
     ties : {"first", "any"}, default "first"
         Which of the target's tied top classes is the true one: the first on the scale, or
         whichever was predicted.
+    decide : {"mode", "median", "mean"}, default "mode"
+        How a predicted distribution becomes a class, in the hard-label metrics: its top class, the
+        first at which its running sum reaches 1/2, or the nearest to its expected step. For ordered
+        classes the last two are often better.
     eps : float, default 2.22e-16
         The floor of both sides, in metrics that divide or take logarithms. With 0, the
         mathematics is exact and a divergence may be infinite.

@@ -12,9 +12,9 @@ from .._checks import whole_number
 from .._input.kinds import MetricNeeds
 from .._kernels.graph import expressions as graph
 from .._kernels.graph.expressions import Expr, Parameter
-from .._kernels.graph.kinds import ALL_KINDS, Decoding, Labels, Side
+from .._kernels.graph.kinds import ALL_KINDS, Decoding, Labels, Sets, Side
 from .._kernels.rowwise.program import Formulas, Graph, Keyed, Outputs
-from .._kernels.simd.values import equal, where
+from .._kernels.simd.values import equal, narrow, where, widen
 from .definition import CLASS_DIMS, COUNT, MASS, SETS, Key, Metric, Sum
 from .requests import Request
 
@@ -30,6 +30,7 @@ class Term(NamedTuple):
     choices: tuple[tuple[str, str | None], ...] = ()
     eps: float | None = None  # None is the call's
     numbers: tuple[float, ...] = ()
+    decide: str = "mode"
 
     @property
     def key(self) -> Key | None:
@@ -39,7 +40,9 @@ class Term(NamedTuple):
     def array(self) -> str:
         """The name of the array that holds its sums."""
         return (
-            SCORES if self.key is None else f"{self.key.name} {self.ties, self.eps, self.numbers}"
+            SCORES
+            if self.key is None
+            else f"{self.key.name} {self.ties, self.eps, self.numbers, self.decide}"
         )
 
     def shape(self, width: int) -> tuple[int, ...]:
@@ -102,11 +105,11 @@ class Terms:
         return columns
 
     def _of(self, request: Request, sizes: tuple[int, ...]) -> list[Term]:
-        ties, eps = request.ties or self.ties, request.eps
+        ties, eps, decide = request.ties or self.ties, request.eps, request.decide or "mode"
         if request.sums:
-            return [Term(x, ties, (), eps, sizes if x.key else ()) for x in request.sums]
+            return [Term(x, ties, (), eps, sizes if x.key else (), decide) for x in request.sums]
         numbers: list[tuple[float, ...]] = [(size,) for size in sizes] or [request.constants]
-        return [Term(request.metric, ties, request.choices, eps, x) for x in numbers]
+        return [Term(request.metric, ties, request.choices, eps, x, decide) for x in numbers]
 
     def _in_kernels(self) -> list[list[list[Term]]]:
         """Each kernel's groups of terms: a score alone, or all the sums by one key.
@@ -158,7 +161,8 @@ class _SlottedFormulas:
         scores, keyed = list[Expr | float](), []
         for terms, shape in self.groups:
             first, eps = terms[0], Parameter(int(terms[0].eps or 0))
-            sides = _with_ties(u, v, first.ties).replace(eps=eps), v.replace(eps=eps)
+            pred = _with_decision(v, first.decide)
+            sides = _with_ties(u, pred, first.ties).replace(eps=eps), pred.replace(eps=eps)
             numbers = [Parameter(int(slot)) for slot in first.numbers]
             values = tuple(_value(term, *sides, numbers) for term in terms)
             if (key := first.key) is None:
@@ -186,6 +190,20 @@ def _value(term: Term, u: Side, v: Side, numbers: list[Parameter]) -> Expr | flo
     if isinstance(source, Sum):
         return source.value(u, v)
     return source.body(u, v, *numbers, **dict(term.choices))
+
+
+def _with_decision(v: Side, decide: str) -> Side:
+    """A prediction whose top class is its median or mean. Ties, to rounding, go to the first."""
+    if decide == "mode" or isinstance(v, Labels | Sets):
+        return v
+    p, slack = widen(v.p), 3e-7 if v.decoding.stored_single else 1e-12
+    if decide == "median":
+        nearness = where(graph.cumulative(p) >= (0.5 - slack) * graph.total(p), 1.0, 0.0)
+    else:
+        steps = widen(graph.INDEX) if v.decoding.even_steps else graph.CLASS_STEP
+        nearness = -abs(steps - graph.total(p * steps) / graph.total(p) * (1.0 - slack))
+    top = graph.at_peak(narrow(nearness), graph.INDEX)
+    return v.replace(top=top, key=where(equal(top, graph.INDEX), 1.0, 0.0))
 
 
 def _with_ties(u: Side, v: Side, ties: str) -> Side:
@@ -227,7 +245,12 @@ def nodes_of(request: Request) -> frozenset[Expr]:
     """All that a request computes of two rows of its usual kind."""
     kind = "sets" if request.metric.family == SETS else "probabilities"
     plain = Request(
-        "", request.metric, request.choices, 1, constants=(2.0,) * len(request.constants)
+        "",
+        request.metric,
+        request.choices,
+        1,
+        constants=(2.0,) * len(request.constants),
+        decide=request.decide,
     )
     return _nodes(terms_of((plain,), 2, 0.5, "first").kernels[0][0], (kind, kind))
 
@@ -235,7 +258,7 @@ def nodes_of(request: Request) -> frozenset[Expr]:
 @lru_cache(maxsize=256)
 def needs_of(requests: tuple[Request, ...]) -> MetricNeeds:
     in_order, ordinal, stepping = False, None, None
-    for request in {(x.metric, x.choices): x for x in requests[::-1]}.values():
+    for request in {(x.metric, x.choices, x.decide): x for x in requests[::-1]}.values():
         nodes = nodes_of(request)
         running = [node.fold for node in nodes if isinstance(node, graph.Before)]
         cumulative = any(isinstance(fold, graph.Total) for fold in running)

@@ -1,0 +1,114 @@
+"""How far votes agree, beyond chance."""
+
+import operator
+from collections.abc import Hashable, Sequence
+from functools import partial
+from typing import Literal, cast
+
+import numpy as np
+import xarray as xr
+
+from .._blocks import Origin, reduce_blocks
+from .._checks import fits_in_memory, one_of
+from .._input.align import only_along
+from .._input.arrays import Data
+from .._input.classes import require_order
+from .._input.keywords import checked
+from .._input.scale import Classes, Scale
+from .._output.public import public
+from .._output.results import labelled_result
+from ..scoring.plan import read_call
+from ..scoring.requests import Requests, parse
+from ..scoring.terms import needs_of
+from .votes import whole_votes
+
+Level = Literal["nominal", "ordinal", "interval"]
+_SLAB = 1 << 16  # counts
+
+
+@public()
+def krippendorff_alpha(
+    counts: Data,
+    level: Level = "nominal",
+    *,
+    classes: Classes | None = None,
+    class_dim: Hashable | None = None,
+    dim: Hashable | Sequence[Hashable] | None = None,
+) -> xr.DataArray:
+    """Krippendorff's alpha: 1 if the votes on each item agree, and 0 if only as by chance.
+
+    Parameters
+    ----------
+    counts : array_like, DataFrame or DataArray
+        ``(sample, class)`` whole numbers of votes, as from :func:`count_votes`. Items with fewer
+        than two are left out.
+    level : {"nominal", "ordinal", "interval"}, default "nominal"
+        How far two classes are apart: all alike, by the votes between them, or by their values.
+        Those are the class labels if they all read as numbers, else 0, 1, 2 and so on.
+    classes, class_dim, dim
+        As in :func:`score`.
+
+    Returns
+    -------
+    xarray.DataArray
+        It is NaN if only one class has votes, and lazy if the counts are.
+
+    Examples
+    --------
+    >>> krippendorff_alpha([[3, 0], [2, 1], [0, 3]]).round(3).item()
+    0.6
+    """
+    nominal = one_of(level, "level", ("nominal", "ordinal", "interval")) == "nominal"
+    # The counts are read as a metric's are, which for the other levels must go along a scale.
+    like = parse("brier" if nominal else "wasserstein").entries[0]
+    requests = Requests((like._replace(label=f"the {level} level"),))
+    options = {"classes": classes, "class_dim": class_dim, "dim": dim}
+    keywords = checked({**options, "target_kind": "counts", "pred_kind": "counts"})
+    inputs = read_call(("counts", "counts"), counts, counts, requests, keywords)
+    scale = cast(Scale, inputs.scale)
+    require_order(scale, needs_of(requests.entries))
+    if not nominal:
+        fits_in_memory(40 * scale.size**2, "the pairs of classes", "Merge some classes.")
+    parts = [(partial(_coincidences, nominal, inputs.axes), x[:1]) for x in inputs.arrays()]
+    data = reduce_blocks(parts, inputs.axes, operator.add, partial(_alpha, level, scale), ())
+    kept = tuple(dim for dim in inputs.dims if dim not in inputs.reduced)
+    frame = only_along(inputs.frame, kept)
+    return labelled_result(data, kept, frame, [], "krippendorff_alpha", {"level": level})
+
+
+def _coincidences(
+    nominal: bool, axes: tuple[int, ...], origin: Origin, block: np.ndarray
+) -> np.ndarray:
+    """Each class's votes, then their pairs: with each class, or if nominal with all others."""
+    *shape, width = block.shape
+    kept = [n for axis, n in enumerate(shape) if axis not in axes]
+    rows = np.moveaxis(np.asarray(block), axes, range(len(kept), len(shape)))
+    rows = rows.reshape(*kept, np.prod([shape[axis] for axis in axes], dtype=int), width)
+    sums, step = np.zeros((*kept, 2 if nominal else 1 + width, width)), max(64, _SLAB // width)
+    for first in range(0, rows.shape[-2], step):
+        votes = whole_votes(rows[..., first : first + step, :]).astype(np.float64)
+        totals = votes @ np.ones((width, 1))
+        share = np.where(totals > 1, 1 / np.maximum(totals - 1, 1), 0).swapaxes(-1, -2)
+        sums[..., :1, :] += np.sign(share) @ votes
+        sums[..., 1:, :] += (
+            share @ (votes * (totals - votes))
+            if nominal
+            else (votes.swapaxes(-1, -2) * share) @ votes
+        )
+    return sums
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def _alpha(level: Level, scale: Scale, sums: np.ndarray) -> np.ndarray:
+    votes, pairs = sums[..., 0, :], sums[..., 1:, :]
+    n = votes.sum(-1, keepdims=True)
+    if level == "nominal":
+        seen, by_chance = pairs.sum((-2, -1)), (votes * (n - votes)).sum(-1)
+    else:
+        order = np.argsort(scale.steps)
+        midranks = votes[..., order].cumsum(-1)[..., np.argsort(order)] - votes / 2
+        places = midranks if level == "ordinal" else scale.vectors[0]
+        squares = (places[..., None] - places[..., None, :]) ** 2
+        seen = (pairs * squares).sum((-2, -1))
+        by_chance = (votes[..., None] * votes[..., None, :] * squares).sum((-2, -1))
+    return np.asarray(1 - (n[..., 0] - 1) * seen / by_chance)

@@ -1,0 +1,210 @@
+"""Bringing what ordinal heads and ensembles give onto a scale of classes."""
+
+from collections.abc import Hashable, Iterable
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import xarray as xr
+
+from ._blocks import DuckArray, Origin, map_blocks
+from ._checks import one_of
+from ._input.align import aligned, only_along
+from ._input.arrays import Data, Dims, Labelled, as_numbers, default_dims, require_dims
+from ._input.containers import read
+from ._input.scale import declared
+from ._input.single import read_rows
+from ._output.public import public
+from ._output.results import axis, labelled_result
+from .scoring.faults import place
+
+Form = Literal["at_most", "above", "continue"]
+
+_ROUNDING = 1e-6  # by which a probability may leave its range or cross the last one
+_FEW_EDGES = 16  # up to here, comparing with each is faster than a search
+
+
+@public(each_model=True)
+def from_cumulative(
+    x: Data,
+    form: Form,
+    *,
+    logits: bool = False,
+    classes: Iterable[object] | None = None,
+    class_dim: Hashable | None = None,
+) -> xr.DataArray:
+    """Distributions over J classes, from an ordinal head's J - 1 outputs.
+
+    Parameters
+    ----------
+    x : array_like, DataFrame or DataArray
+        The outputs, in the order of the scale. Those that cross are an error.
+    form : {"at_most", "above", "continue"}
+        What output j is: P(y <= j), as in a cumulative link model; P(y > j), as in CORAL; or
+        P(y > j given y >= j), as in CORN.
+    logits : bool, default False
+        Whether they are log-odds.
+    classes : sequence, optional
+        The labels of the J classes.
+    class_dim : str or int, optional
+        The dim of the outputs, as in :func:`binaryzation`.
+
+    Returns
+    -------
+    xarray.DataArray
+        In float64, with a last dim ``class``. It is lazy if ``x`` is.
+
+    Examples
+    --------
+    >>> from_cumulative([[0.75, 0.25]], "above").values
+    array([[0.25, 0.5 , 0.25]])
+    """
+    one_of(form, "form", ("at_most", "above", "continue"))
+    rows = read_rows(x, "x", class_dim, confirmed=False, absent=np.nan)
+    dims, width, axes = rows.dims[:-1], rows.data.shape[-1] + 1, []
+    if classes is not None:
+        axes = [axis("class", labels := declared(classes).index)]
+        if len(labels) != width:
+            raise ValueError(f"classes must have {width} labels, one more than x has outputs")
+    data = map_blocks(partial(_distributions, form, bool(logits), dims), [rows.data], width)
+    return labelled_result(data, (*dims, "class"), only_along(rows, dims), axes)
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def _distributions(
+    form: Form, logits: bool, dims: Dims, origin: Origin, block: np.ndarray
+) -> np.ndarray:
+    def refuse(bad: np.ndarray, fault: str) -> None:
+        if bad.any():
+            row = tuple(np.argwhere(bad)[0, :-1])
+            raise ValueError(f"x{place(dims, origin, row)} is {x[row].round(4).tolist()}, {fault}")
+
+    x = block.astype(np.float64)
+    if logits:
+        yes, no = (1 / (1 + np.exp(sign * x)) for sign in (-1, 1))
+    else:
+        outside = (x < -_ROUNDING) | (x > 1 + _ROUNDING)
+        refuse(outside, "which are not all probabilities. If they are log-odds, pass logits=True.")
+        no = 1 - (yes := x.clip(0, 1))
+    above, at_most = (no, yes) if form == "at_most" else (yes, no)
+    result = np.empty((*x.shape[:-1], x.shape[-1] + 1))
+    if form == "continue":
+        above = above.cumprod(-1)
+        result[..., 1:-1] = above[..., :-1] * at_most[..., 1:]
+    else:
+        # Each step is taken in the nearer tail, where small probabilities keep their digits.
+        steps = np.where(at_most[..., 1:] < 0.5, np.diff(at_most), -np.diff(above))
+        trend = "fall" if form == "at_most" else "rise"
+        refuse(
+            steps < -_ROUNDING,
+            f"but with form={form!r} outputs must not {trend}. Check the form; if the head lets "
+            "them cross, sort each row.",
+        )
+        result[..., 1:-1] = np.maximum(steps, 0)
+    result[..., 0], result[..., -1] = at_most[..., 0], above[..., -1]
+    if np.isnan(x).any():
+        result[np.isnan(x).any(-1)] = np.nan
+    return result
+
+
+@public()
+def categorize(values: Data, edges: Data, *, dim: Hashable | None = None) -> xr.DataArray:
+    """The class of each value, or how many of an ensemble's members are in each class.
+
+    Parameters
+    ----------
+    values : array_like, Series, DataFrame or DataArray
+        Numbers, such as observations or forecasts.
+    edges : array_like or DataArray
+        The J - 1 rising edges between J classes. A value on an edge is in the class above. A
+        DataArray may also have dims of ``values``, as terciles for each place do. Unlabelled, the
+        edges go along the last axis, and any others broadcast over the result's.
+    dim : str or int, optional
+        The dim of the members, by name or axis number.
+
+    Returns
+    -------
+    xarray.DataArray
+        Classes from 0, as floats that are NaN where a value or an edge is missing. With ``dim``,
+        whole numbers along a last dim ``class``, to score with ``pred_kind="counts"``; missing
+        members are in no class. It is lazy if an input is.
+
+    Examples
+    --------
+    >>> categorize([-1.0, 0.0, 2.5], [0, 1]).values
+    array([0., 1., 2.])
+    >>> categorize([[-1.0, 0.0, 0.5]], [0, 1], dim=-1).values
+    array([[1, 2, 0]])
+    """
+    if dim is None:
+        x = as_numbers(read(values, "values", np.nan))
+        x = x if x.named else x.with_dims(default_dims(len(x.dims)))
+        dims = x.dims
+    else:
+        x = read_rows(values, "values", _of_members(values, dim), "member", absent=np.nan)
+        dims = x.dims[:-1]
+    frame = only_along(x, dims)
+    bounds = _read_edges(edges, frame)
+    if dim is None:
+        data = map_blocks(_classes, [x.data[..., None], bounds], 1)[..., 0]
+        return labelled_result(data, dims, frame, name="class")
+    data = map_blocks(_members, [x.data, bounds], width := bounds.shape[-1] + 1, np.int64)
+    return labelled_result(data, (*dims, "class"), frame, [axis("class", range(width))], "members")
+
+
+def _of_members(values: Data, dim: Hashable) -> Hashable:
+    if type(dim) is not int:
+        require_dims([dim], getattr(values, "dims", ()), "dim")
+    return dim
+
+
+def _read_edges(edges: Data, frame: Labelled) -> DuckArray:
+    """Along the frame's dims, and then their own."""
+    x = as_numbers(read(edges, "edges", np.nan))
+    own = [dim for dim in x.dims if dim not in frame.dims] if x.named else x.dims[-1:]
+    if len(own) > 1 or len(x.dims) - len(own) > len(frame.dims):
+        raise ValueError(
+            f"edges may have one dim of its own beside {frame.dims}, but has the dims {x.dims}"
+        )
+    if not x.named:
+        x = x.with_dims((*frame.dims, None)[len(frame.dims) + 1 - len(x.dims) :])
+        own = [None]
+        for dim in x.dims[:-1]:
+            x = x.without(dim) if x.size(dim) == 1 else x
+    shared = tuple(dim for dim in x.dims if dim in frame.dims)
+    for dim in shared:
+        if dim not in x.labels.indexes and x.size(dim) != frame.size(dim):
+            raise ValueError(
+                f"edges needs {frame.size(dim)} entries along {dim!r}, but has {x.size(dim)}"
+            )
+    return aligned(x, frame, shared).arranged((*frame.dims, *(own or [None])))
+
+
+def _known(edges: np.ndarray) -> np.ndarray:
+    """Where no edge is missing."""
+    if (falls := (edges[..., 1:] < edges[..., :-1]).any(-1)).any():
+        raise ValueError(f"edges must rise, but has {edges[falls][0].tolist()}: sort them")
+    return ~np.isnan(edges).any(-1, keepdims=True)
+
+
+def _classes(origin: Origin, x: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    known = _known(edges) & ~np.isnan(x)
+    if edges.size == edges.shape[-1] > _FEW_EDGES:
+        return np.where(known, np.searchsorted(edges.ravel(), x, "right"), np.nan)
+    passed = np.zeros(known.shape, np.min_scalar_type(edges.shape[-1]))
+    for j in range(edges.shape[-1]):
+        passed += x >= edges[..., j : j + 1]
+    return np.where(known, passed, np.float64("nan"))
+
+
+def _members(origin: Origin, x: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    known, small = _known(edges), np.min_scalar_type(x.shape[-1])
+
+    def count(flags: np.ndarray) -> np.ndarray:
+        return np.einsum("...m->...", flags.view(np.uint8), dtype=small)  # twice as fast as sum
+
+    reach = [count(x == x), *(count(x >= edges[..., j : j + 1]) for j in range(edges.shape[-1]))]
+    result = np.empty((*x.shape[:-1], len(reach)), np.int64)
+    for j, these in enumerate(reach):
+        result[..., j] = (these - (reach[j + 1] if j + 1 < len(reach) else 0)) * known[..., 0]
+    return result
