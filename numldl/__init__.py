@@ -19,6 +19,10 @@ from .datasets.published import download_dataset as download_dataset
 from .datasets.published import load_dataset as load_dataset
 from .datasets.synthetic import artificial as artificial
 from .datasets.synthetic import make_ldl as make_ldl
+from .metrics.across_rows import average_precision as average_precision
+from .metrics.across_rows import plcc as plcc
+from .metrics.across_rows import roc_auc as roc_auc
+from .metrics.across_rows import srcc as srcc
 from .metrics.calibration import calibration_error as calibration_error
 from .metrics.count import n_rows as n_rows
 from .metrics.distances import brier as brier

@@ -16,6 +16,7 @@ from ._input.scale import declared
 from ._input.single import read_rows
 from ._output.public import public
 from ._output.results import axis, labelled_result
+from ._threads import PARALLEL_WORK, in_parts
 from .scoring.faults import place
 
 Form = Literal["at_most", "above", "continue"]
@@ -198,13 +199,23 @@ def _classes(origin: Origin, x: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 
 def _members(origin: Origin, x: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """In parts that stay in cache while they meet each edge."""
+    result = np.empty((*x.shape[:-1], edges.shape[-1] + 1), np.int64)
+    x, edges, rows = np.atleast_2d(x, edges, result)
+
+    def fill(part: slice) -> None:
+        _count_members(x[part], edges[part] if len(edges) > 1 else edges, rows[part])
+
+    in_parts(fill, len(x), max(1, 2 * PARALLEL_WORK // max(1, x[:1].size)))
+    return result
+
+
+def _count_members(x: np.ndarray, edges: np.ndarray, result: np.ndarray) -> None:
     known, small = _known(edges), np.min_scalar_type(x.shape[-1])
 
     def count(flags: np.ndarray) -> np.ndarray:
-        return np.einsum("...m->...", flags.view(np.uint8), dtype=small)  # twice as fast as sum
+        return np.einsum("...m->...", flags.view(np.uint8), dtype=small)
 
     reach = [count(x == x), *(count(x >= edges[..., j : j + 1]) for j in range(edges.shape[-1]))]
-    result = np.empty((*x.shape[:-1], len(reach)), np.int64)
     for j, these in enumerate(reach):
         result[..., j] = (these - (reach[j + 1] if j + 1 < len(reach) else 0)) * known[..., 0]
-    return result

@@ -215,7 +215,39 @@ def nu(D, P, which):
     )
 
 
+def area(function, D, P, weights=None, average="macro"):
+    """scikit-learn's, with each row once as a positive and once as a negative."""
+    weights = np.ones(len(D)) if weights is None else weights
+
+    def of(u, v, w):
+        if not (u @ w > 0 and ((1 - u) @ w > 0 or function is metrics.average_precision_score)):
+            return np.nan
+        both = np.r_[u * w, (1 - u) * w]
+        y, ranks = np.arange(len(both)) < len(u), stats.rankdata(np.r_[v, v])
+        return function(y[both > 0], ranks[both > 0], sample_weight=both[both > 0])
+
+    D, P = D.astype(float), P.astype(float)
+    if average == "micro":
+        return of(D.ravel(), P.ravel(), np.repeat(weights, D.shape[1]))
+    each = np.array([of(u, v, weights) for u, v in zip(D.T, P.T, strict=True)])
+    if average is None:
+        return each
+    mass, used = weights @ D if average == "weighted" else np.ones(len(each)), ~np.isnan(each)
+    return np.average(each[used], weights=mass[used]) if used.any() else np.nan
+
+
+def correlation(function, D, P):
+    steps = np.arange(D.shape[1], dtype=float)
+    if function is stats.spearmanr:
+        return function(*((x @ steps / x.sum(1, dtype=float)).round(11) for x in (D, P))).statistic
+    return function(D @ steps, P @ steps).statistic
+
+
 WHOLE = {
+    "roc_auc": partial(area, metrics.roc_auc_score),
+    "average_precision": partial(area, metrics.average_precision_score),
+    "plcc": partial(correlation, stats.pearsonr),
+    "srcc": partial(correlation, stats.spearmanr),
     "n_rows": lambda D, P: float(len(D)),
     "calibration_error": calibration_error,
     "perplexity": lambda D, P: np.exp(row_scores("cross_entropy", D, P).mean()),

@@ -137,6 +137,23 @@ def of_ratings(name, formula, n, rng, column=0, **options):
     return Trial(result, of_many_ratings(formula), lambda rows: formula(y[rows], guess[rows]), n)
 
 
+def auc(truth, n, rng):
+    y = rng.random(n) < 0.3
+    z = rng.normal(size=n) + y * np.sqrt(2) * special.ndtri(truth)
+
+    def statistic(rows):
+        n_yes, ranks = y[rows].sum(-1), stats.rankdata(z[rows], axis=-1)
+        return ((ranks * y[rows]).sum(-1) / n_yes - (n_yes + 1) / 2) / (rows.shape[-1] - n_yes)
+
+    result = nl.bootstrap(y, z, "roc_auc", pred_kind="binary_logits", random_state=rng)
+    return Trial(result, truth, statistic, n)
+
+
+def rank_correlation(y, guess):
+    a, b = (stats.zscore(stats.rankdata(x, axis=-1), -1) for x in (y, guess))
+    return (a * b).mean(-1)
+
+
 def calibration_of(p, right, rows):
     bins = np.ceil(15 * p).astype(int) - 1
     return abs(counted(bins, rows, 15, p - right)).sum(-1) / rows.shape[-1]
@@ -242,6 +259,7 @@ TUNED = {
     },
     "balanced accuracy of the same, 300 rows": partial(macro, "sensitivity", 100, 1, 300),
     "quadratic kappa, 500 rows": partial(of_ratings, "quadratic_weighted_kappa", kappa_of, 500),
+    "ROC AUC of 0.95, 500 rows": partial(auc, 0.95, 500),
     **{
         f"calibration error of {error}, 1,000 rows": partial(calibration, error, 1000)
         for error in (0, 0.02, 0.1)
@@ -265,6 +283,7 @@ UNTUNED = {
     "recall of one class in five, 100 rows": partial(
         of_ratings, "sensitivity", one_recall, 100, column=2, average=None
     ),
+    "rank correlation, 60 rows": partial(of_ratings, "srcc", rank_correlation, 60),
     "calibration error of 0.05, 30,000 rows": partial(calibration, 0.05, 30_000),
     "`summarize`, 90 days, autocorrelation 0.7": partial(series, 0.7, 90, "summarize"),
     "3 times 5 folds of equal models": partial(folds, 3, 5),

@@ -88,7 +88,14 @@ CALLS = {
     "top_k": ([D, P], {"k": 2}),
     **{
         name: ([Y, P], {"average": "weighted"})
-        for name in ("precision", "sensitivity", "specificity", "f1_score")
+        for name in (
+            "precision",
+            "sensitivity",
+            "specificity",
+            "f1_score",
+            "roc_auc",
+            "average_precision",
+        )
     },
 }
 ELSEWHERE = {  # these have effects that are no result, and tests of their own

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 import numldl
 from numldl import Accumulator, score
 from numldl.scoring import shortcut
-from numldl.scoring.definition import DEFINED, METRICS
+from numldl.scoring.definition import DEFINED, METRICS, Sum
 
 from . import oracles
 from .helpers import close, dense, labelled, votes
@@ -159,7 +159,7 @@ def test_sums_of_one_name_are_one_sum():
     found = {}
     for metric in DEFINED.values():
         for sums in metric.sums.values() if isinstance(metric.sums, dict) else [metric.sums]:
-            assert all(found.setdefault(x, x.value) is x.value for x in sums)
+            assert all(found.setdefault(x, x.value) is x.value for x in sums if type(x) is Sum)
 
 
 def frame(x, rows, columns):

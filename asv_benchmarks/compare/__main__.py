@@ -7,9 +7,19 @@ import zlib
 
 import numpy as np
 
-from . import by_hand, classifiers, evaluation, functions, neighbours, processes, report, scoring
+from . import (
+    by_hand,
+    classifiers,
+    evaluation,
+    functions,
+    neighbours,
+    processes,
+    report,
+    reports,
+    scoring,
+)
 
-MODULES = (scoring, classifiers, evaluation, neighbours, functions, by_hand, processes)
+MODULES = (scoring, classifiers, evaluation, reports, neighbours, functions, by_hand, processes)
 SECTIONS = {f.__name__: f for module in MODULES for f in module.SECTIONS}
 
 parser = argparse.ArgumentParser(description=__doc__)

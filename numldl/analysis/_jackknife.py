@@ -7,6 +7,8 @@ from functools import partial
 import numpy as np
 
 from .._kernels.resampling import resample_counts
+from ..scoring.definition import Kept
+from ..scoring.kept import Pieces
 from ..scoring.state import Sums
 from ..scoring.terms import SCORES, Terms
 from ._uncertainty import Estimate, Reason, from_sums
@@ -29,7 +31,7 @@ def estimated(
     """
     *dims, _ = sums.dims
     units = sums.map(lambda x: np.ascontiguousarray(np.moveaxis(x, len(dims), 0)), ("unit", *dims))
-    total = units.map(lambda x: x.sum(0, keepdims=True), units.dims)
+    total = units.map(_total, units.dims)
     n_units, terms = len(units.arrays[SCORES]), sums.terms
     step = max(8, _BATCH_BYTES // max(1, sum(x.nbytes for x in total.arrays.values())))
 
@@ -51,7 +53,7 @@ def estimated(
     used = sizes > 0
     left_out = np.concatenate([without(first) for first in range(0, max(n_units, 1), step)])
     n, influence = used.sum(0), np.where(used, value - left_out, 0)
-    influence -= used * (influence.sum(0) / n)
+    influence -= used * (shift := influence.sum(0) / n)
     squares, sizes = _summed(influence, influence), sizes / sizes.max(0, initial=0)
     estimate = from_sums(
         value,
@@ -61,7 +63,12 @@ def estimated(
         1e-15 * np.sqrt(n) * (abs(scores).sum(0) + abs(value)),
     )
     reason = _unsupported(units, total, n_rows)
-    if not (~means & (reason == Reason.NONE) & (estimate.sem > 0)).any():
+    # What ranks the rows is too slow to resample, so its bias is the jackknife's.
+    ranked = np.repeat(
+        [any(isinstance(x, Kept) for x in r.sums) for r in terms.requests], terms.widths
+    )
+    estimate = estimate._replace(bias=np.where(ranked, (1 - n) * shift, 0))
+    if not (~(means | ranked) & (reason == Reason.NONE) & (estimate.sem > 0)).any():
         return estimate, reason
     # The linear part of a resample's change is 0 on average, so taking it off leaves less noise.
     bias, n_defined, step = np.zeros(value.shape), np.zeros(value.shape), min(step, 128)
@@ -71,11 +78,17 @@ def estimated(
         change = drawn - value - _weighted(counts, influence)
         defined = np.isfinite(change)
         bias, n_defined = bias + change.sum(0, where=defined), n_defined + defined.sum(0)
-    return estimate._replace(bias=np.where(means, 0, bias / np.maximum(n_defined, 1))), reason
+    return estimate._replace(
+        bias=np.where(means | ranked, estimate.bias, bias / np.maximum(n_defined, 1))
+    ), reason
 
 
 def are_means(terms: Terms) -> np.ndarray:
     return np.repeat([not request.sums for request in terms.requests], terms.widths)
+
+
+def _total(x: np.ndarray) -> np.ndarray:
+    return x.sum(0, keepdims=True, initial=Pieces() if x.dtype == object else 0)  # type: ignore[arg-type]
 
 
 def _summed(*factors: np.ndarray) -> np.ndarray:
@@ -83,6 +96,8 @@ def _summed(*factors: np.ndarray) -> np.ndarray:
 
 
 def _weighted(counts: np.ndarray, x: np.ndarray) -> np.ndarray:
+    if x.dtype == object:
+        return np.full((len(counts), *x.shape[1:]), Pieces())
     return (counts @ x.reshape(len(x), math.prod(x.shape[1:]))).reshape(len(counts), *x.shape[1:])
 
 

@@ -22,6 +22,7 @@ from .._output.public import public
 from .._output.results import axis, labelled_result
 from ..datasets._random import RandomState
 from ..scoring.clusters import Cluster, read_clusters
+from ..scoring.definition import Kept
 from ..scoring.groups import Grouping
 from ..scoring.paired import paired
 from ..scoring.plan import Plan, plan_for, read_call
@@ -35,6 +36,7 @@ from .skill import perfect, skill_of
 _STATISTICS = ["estimate", "sem", "ci_low", "ci_high", "p_value"]
 _MOST_RESAMPLES = 1_000_000
 _MOST_UNITS, _FEWEST_BUCKETS = 10_000, 32
+_MOST_RANKED = 100  # units, for a metric that ranks the rows again without each
 _STATE_BYTES = 1 << 24
 
 
@@ -56,8 +58,9 @@ def bootstrap(
     """Confidence intervals for any metrics, and tests of their differences from a baseline.
 
     :doc:`/intervals` gives the method and how often it is right. The input is read once. Past
-    10,000 rows or clusters, or fewer if the sums are large, those are dealt at random into so many
-    buckets: the memory does not grow with the rows.
+    10,000 rows or clusters, those are dealt at random into so many buckets, so that the memory
+    does not grow with the rows. There are fewer if the sums are large, and 100 for a metric that
+    ranks the rows.
 
     Parameters
     ----------
@@ -107,7 +110,9 @@ def bootstrap(
     skipna, seed = keywords.skipna, int(np.random.default_rng(random_state).integers(1 << 62))
     keywords = keywords._replace(skipna=skipna and baseline is None)  # pairs skip rows together
     inputs = read_call(("target", "pred"), target, pred, requests, keywords)
-    plan = plan_for(inputs, requests, keywords, units=partial(_units, inputs, cluster, seed))
+    ranked = any(isinstance(x, Kept) for request in requests.entries for x in request.sums)
+    units = partial(_units, inputs, cluster, seed, _MOST_RANKED if ranked else _MOST_UNITS)
+    plan = plan_for(inputs, requests, keywords, units=units)
     layout, frame, dims = plan.layout, plan.layout.frame, plan.layout.dims
     attrs = dict(layout.attrs, skipna=int(skipna), confidence=confidence, n_resamples=n_resamples)
     metric_axis, bounds, names = layout.metric_axis, _bounds(plan), _STATISTICS
@@ -171,7 +176,12 @@ def _against(
 
 
 def _units(
-    inputs: MatchedInputs, cluster: Cluster, seed: int, slices: list[Grouping], unit_bytes: int
+    inputs: MatchedInputs,
+    cluster: Cluster,
+    seed: int,
+    most: int,
+    slices: list[Grouping],
+    unit_bytes: int,
 ) -> Grouping:
     """What is independent: rows or clusters, or if they are many, random buckets of them."""
     sizes = [inputs.frame.size(dim) if dim in inputs.reduced else 1 for dim in inputs.dims]
@@ -179,7 +189,7 @@ def _units(
     keys, n = Labelled("row", np.zeros((), np.int64), ()), math.prod(sizes)
     if clusters := read_clusters(cluster, inputs.frame, inputs.reduced, inputs.dims, slices):
         (keys, n), strides = clusters, {}
-    most = min(_MOST_UNITS, max(_FEWEST_BUCKETS, _STATE_BYTES // max(unit_bytes, 1)))
+    most = min(most, max(_FEWEST_BUCKETS, _STATE_BYTES // max(unit_bytes, 1)))
     locate = partial(_unit_of, strides, seed, most if n > most else None)
     return Grouping("unit", pd.RangeIndex(min(n, most)), keys, locate)
 

@@ -25,6 +25,9 @@ _NAMES = ("target", "pred")
 class Accumulator:
     """Score batch by batch, keeping only sums: its size does not grow with the rows.
 
+    The exceptions are :func:`roc_auc`, :func:`average_precision` and :func:`srcc`, which keep the
+    columns that they rank.
+
     Every batch is matched to the first by label, on the classes and on the dims that are kept.
     Threads may share one. It also pickles, so workers can each fill one for another to merge.
 

@@ -19,8 +19,9 @@ from .._kernels.rowwise.planning import Computation
 from .._lookup import Lookup
 from . import faults
 from .groups import Grouping, combined
+from .kept import GivenRows, Keeping, kept_by_cell
 from .state import Sums
-from .terms import Terms, use_class_vectors, without_keys
+from .terms import SCORES, Terms, use_class_vectors, without_keys
 
 _PIECE = 1 << 19  # rows whose groups are written out at a time
 _AS_GIVEN, _NO_VECTORS = Lookup(), Constants().class_vectors
@@ -88,16 +89,47 @@ class BlockScorer:
             raise self.explain(bad, self._place(origin, bad), blocks) from None
         scores = found[0][0] if len(found) == 1 else np.concatenate([x[0] for x in found], -1)
         arrays = [scores, *(keyed for x in found for keyed in x[1:])]
-        return _named(
-            self.terms, self.scale, self.cells, [n for n, _ in self.groups], exponent, arrays
-        )
+        sizes = [n for n, _ in self.groups]
+        sums = _named(self.terms, self.scale, self.cells, sizes, exponent, arrays)
+        if self.terms.kept:
+            sums.arrays.update(self._kept(origin, blocks, sums.arrays[SCORES][..., 0, 0]))
+        return sums
+
+    def _kept(
+        self, origin: Origin, blocks: Sequence[np.ndarray], mass: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """The columns to rank. The kernel has checked the rows, and found each cell's `mass`."""
+        (rows, given), shape = self.rows(blocks), tuple(leading_shape(blocks))
+        target, pred = [
+            GivenRows(np.asarray(lookup.positions(x) if side.kind == "labels" else x), side.kind)
+            for side, x, lookup in (
+                (self.target, rows[0], given.target),
+                (self.pred, rows[1], given.pred),
+            )
+        ]
+        groups = None
+        if self.groups:
+            groups = combined(self.groups, origin, list(shape), blocks[2 + len(self.along) :])
+        if rows.weights is not None or mass.sum() != math.prod(shape):
+            groups = np.where(self.present(*blocks), 0 if groups is None else groups, -1)
+        keeping, result = Keeping(target, pred, rows.weights, self.scale.vectors[0]), {}
+        for name, kept in self.terms.kept.items():
+            classes, n_groups = (
+                [self.scale.size] * kept.each_class,
+                math.prod(n for n, _ in self.groups),
+            )
+            found = kept_by_cell(
+                kept.keep, keeping, groups, self.axes, shape, n_groups, math.prod(classes)
+            )
+            result[name] = found.reshape(*mass.shape, *classes, 1)
+        return result
 
     def repeated(
         self, blocks: Sequence[np.ndarray]
     ) -> tuple[Rows, Callable[[np.ndarray, np.ndarray], Sums] | None]:
         """The rows as the kernel gets them, and any quick `sums` for others of their layout."""
         (computation, rows, constants), *others = self.operands((), blocks)
-        if others or (again := repeatable(computation, rows, constants)) is None:
+        if others or self.terms.kept or (again := repeatable(computation, rows, constants)) is None:
             return rows, None
         terms, scale, shapes = self.terms, self.scale, self.terms.shapes
         if max(map(len, shapes.values())) > 1:

@@ -14,7 +14,7 @@ from .._input.arrays import Data
 from .._input.keywords import RowKeywords, ScoreKeywords, checked
 from .._kernels.pairs.best import Bound
 from .._output.public import public
-from .definition import DEFINED, HARD_LABEL, METRICS, Metric, Sum
+from .definition import DEFINED, HARD_LABEL, METRICS, Metric, Sources, Sum
 from .requests import Requests, request
 from .shortcut import RECENT
 
@@ -37,7 +37,7 @@ def metric(
     range: str,
     source: str = "PyLDL",
     *,
-    sums: tuple[Sum, ...] | Mapping[str, tuple[Sum, ...]] = (),
+    sums: Sources | Mapping[str, Sources] = (),
     choices: Mapping[str, tuple[str | None, ...]] | None = None,
     size_keyword: str | None = None,
     default_size: int | None = None,

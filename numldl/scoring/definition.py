@@ -1,7 +1,7 @@
 """What a metric is. `score`, the docs, the tests and the benchmarks all read the registry."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Final
 
@@ -13,6 +13,7 @@ from .._kernels.graph.kinds import Side
 from .._kernels.pairs.best import Bound
 from .._output import direction
 from .._output.results import axis, labelled_result
+from .kept import Keeping, Piece
 
 HARD_LABEL, SETS, COUNT, CUSTOM = "hard label", "sets", "count", "custom"
 ENSEMBLE = "ensemble"  # the prediction counts its members
@@ -44,6 +45,17 @@ class Sum:
     key: Key | None = None
 
 
+@dataclass(frozen=True)
+class Kept:
+    """In place of a sum, columns that are to be ranked: one piece, or one for `each_class`."""
+
+    name: str
+    keep: Callable[[Keeping], Sequence[Piece]] = field(compare=False)
+    each_class: bool = False
+    ordinal: bool = False  # whether it goes by the classes' values
+
+
+Sources = tuple[Sum | Kept, ...]
 EACH_CLASS = Key("each class", ("class",), lambda u, v: ONE - 1.0, each_class=True)
 MASS = Sum("mass", lambda u, v: 1.0)  # it is 0 if there are no rows, and NaN if one is missing
 
@@ -64,7 +76,7 @@ class Metric:
     range: str = "(-inf, inf)"
     source: str = ""
     description: str = ""  # the docstring, up to its sections
-    sums: tuple[Sum, ...] | Mapping[str, tuple[Sum, ...]] = ()  # or those of each `mode`
+    sums: Sources | Mapping[str, Sources] = ()  # by its one choice, or else the first
     choices: Mapping[str, tuple[str | None, ...]] = field(default_factory=dict)  # default first
     size_keyword: str | None = None  # names a whole number that is a parameter, and its dim
     default_size: int | None = None  # if there is none, the size is that of a top set

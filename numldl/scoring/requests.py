@@ -13,7 +13,7 @@ from .._checks import whole_number
 from .._input.keywords import checked
 from .._kernels.graph.expressions import Column
 from .._kernels.rowwise.outside import RowFunction
-from .definition import AUTO, METRICS, Metric, Sum
+from .definition import AUTO, METRICS, Metric, Sources
 from .fused import Fused, TracedFormula, trace
 
 MOST_SIZES = 10_000  # values of `k` or `m` in one call
@@ -44,6 +44,10 @@ _ALSO_KNOWN_AS = {
     "sorensen": "braycurtis bray_curtis",
     "fidelity": "bhattacharyya",
     "accuracy": "acc ccr",
+    "roc_auc": "auc auroc",
+    "average_precision": "ap auprc pr_auc map",
+    "plcc": "pearson pearsonr lcc",
+    "srcc": "srocc spearmanr",
     "matthews_corrcoef": "mcc",
     "accuracy_off": "cs cumulative_score",
     "calibration_error": "ece expected_calibration_error",
@@ -69,11 +73,11 @@ class Request(NamedTuple):
     decide: str | None = None  # None is the call's, which `decided` puts here
 
     @property
-    def sums(self) -> tuple[Sum, ...]:
+    def sums(self) -> Sources:
         sums = self.metric.sums_of_sets if self.of_sets else self.metric.sums
         if isinstance(sums, tuple):
             return sums
-        return sums.get(dict(self.choices)["mode"] or "") or next(iter(sums.values()))
+        return sums.get(self.choices[0][1] or "") or next(iter(sums.values()))
 
     @property
     def class_dims(self) -> tuple[str, ...]:

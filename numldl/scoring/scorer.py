@@ -11,6 +11,7 @@ from .._input.arrays import Data
 from .._input.indexes import as_index, same
 from .._input.keywords import ScoreKeywords
 from .._output.public import public
+from .definition import Kept
 from .requests import Average, Entry, parse
 from .score import score
 
@@ -72,7 +73,14 @@ def _as_float(
     **options: Any,
 ) -> float:
     pred: Data = y_pred
-    if isinstance(fitted_classes, np.ndarray) and method != "predict":
+    if isinstance(fitted_classes, np.ndarray) and method == "predict":
+        (request,) = parse(metric).entries
+        if any(isinstance(x, Kept) and not x.ordinal for x in request.sums):
+            raise ValueError(
+                f"{request.label} ranks a classifier's scores, but predict gives its labels: pass "
+                'response_method="predict_proba"'
+            )
+    elif isinstance(fitted_classes, np.ndarray):
         pred, options = _by_class(y_pred, method, as_index(fitted_classes), options)
     # Estimators answer by position, whatever index their target had.
     weights = None if sample_weight is None else np.asarray(sample_weight)

@@ -19,6 +19,7 @@ class Sums(NamedTuple):
     Every array begins with `dims`, which are those that were not reduced and then any groups. It
     ends with an axis of its terms. In between stand the dims of its key, where the classes are
     those of `scale`. `SCORES` has two entries there: the sum, and the weight of the rows in it.
+    The arrays of `terms.kept` hold `Pieces`, and not numbers.
     """
 
     arrays: dict[str, np.ndarray]
@@ -33,7 +34,7 @@ class Sums(NamedTuple):
         """Add another's sums, matched by label. It is an error if they are of anything else."""
         if other.scale is not self.scale:
             other = other._with_classes(self.scale, name)
-        if other.terms is not self.terms and other.terms.arrays != self.terms.arrays:
+        if other.terms is not self.terms and other.terms.places != self.terms.places:
             raise ValueError(f"{name} has the sums of other metrics")
         if self.dims or other.dims:
             other = other._with_cells_of(self, name)
@@ -51,7 +52,10 @@ class Sums(NamedTuple):
         if exponent == self.exponent:
             return self
         with np.errstate(over="ignore", under="ignore"):
-            arrays = {key: np.ldexp(x, self.exponent - exponent) for key, x in self.arrays.items()}
+            arrays = {
+                key: x if key in self.terms.kept else np.ldexp(x, self.exponent - exponent)
+                for key, x in self.arrays.items()
+            }
         return self._replace(arrays=arrays, exponent=exponent)
 
     def of_request(self, i: int) -> dict[str, np.ndarray]:
@@ -112,6 +116,8 @@ class Sums(NamedTuple):
         for key, (term, *_) in self.terms.arrays.items():
             for axis, dim in enumerate(term.key.dims if term.key else (), len(self.dims)):
                 arrays[key] = arrays[key].take(order, axis) if dim in CLASS_DIMS else arrays[key]
+        for key in [key for key, kept in self.terms.kept.items() if kept.each_class]:
+            arrays[key] = arrays[key].take(order, len(self.dims))
         return self._replace(arrays=arrays, scale=scale)
 
     def _with_cells_of(self, first: "Sums", name: str) -> "Sums":

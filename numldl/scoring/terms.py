@@ -15,7 +15,7 @@ from .._kernels.graph.expressions import Expr, Parameter
 from .._kernels.graph.kinds import ALL_KINDS, Decoding, Labels, Sets, Side
 from .._kernels.rowwise.program import Formulas, Graph, Keyed, Outputs
 from .._kernels.simd.values import equal, narrow, where, widen
-from .definition import CLASS_DIMS, COUNT, MASS, SETS, Key, Metric, Sum
+from .definition import CLASS_DIMS, COUNT, MASS, SETS, Kept, Key, Metric, Sum
 from .requests import Request
 
 SCORES = "scores"  # the name of the array of the terms that have no key
@@ -25,7 +25,7 @@ _MOST_ALIKE = 8  # terms in one kernel that differ only in their numbers
 class Term(NamedTuple):
     """One number that the kernel computes for each row."""
 
-    source: Metric | Sum
+    source: Metric | Sum | Kept
     ties: str = "first"
     choices: tuple[tuple[str, str | None], ...] = ()
     eps: float | None = None  # None is the call's
@@ -39,6 +39,8 @@ class Term(NamedTuple):
     @property
     def array(self) -> str:
         """The name of the array that holds its sums."""
+        if isinstance(self.source, Kept):
+            return f"{self.source.name} {self.source.each_class}"
         return (
             SCORES
             if self.key is None
@@ -64,8 +66,11 @@ class Terms:
         self.of_request = [self._of(*pair) for pair in zip(requests, self.sizes, strict=True)]
         self.arrays: dict[str, list[Term]] = {SCORES: [] if self.per_row else [_ROWS]}
         self.places = {_ROWS: 0}  # of each term, along the last axis of its array
+        self.kept: dict[str, Kept] = {}  # these are no work for the kernel
         for term in (term for terms in self.of_request for term in terms):
-            if self.per_row or term not in self.places:  # a table has a column for each
+            if isinstance(term.source, Kept):
+                self.kept[term.array], self.places[term] = term.source, 0
+            elif self.per_row or term not in self.places:  # a table has a column for each
                 self.places[term] = len(self.arrays.setdefault(term.array, []))
                 self.arrays[term.array].append(term)
         self.sums_of = [
@@ -107,7 +112,9 @@ class Terms:
     def _of(self, request: Request, sizes: tuple[int, ...]) -> list[Term]:
         ties, eps, decide = request.ties or self.ties, request.eps, request.decide or "mode"
         if request.sums:
-            return [Term(x, ties, (), eps, sizes if x.key else (), decide) for x in request.sums]
+            return [
+                Term(x, ties, (), eps, sizes if Term(x).key else (), decide) for x in request.sums
+            ]
         numbers: list[tuple[float, ...]] = [(size,) for size in sizes] or [request.constants]
         return [Term(request.metric, ties, request.choices, eps, x, decide) for x in numbers]
 
@@ -117,7 +124,7 @@ class Terms:
         A long run of sizes or constants goes through one small kernel several times.
         """
         keyed = [terms for name, terms in self.arrays.items() if name != SCORES]
-        kernels, alike = [list[list[Term]]()], Counter[Metric | Sum]()
+        kernels, alike = [list[list[Term]]()], Counter[Metric | Sum | Kept]()
         for group in [*([term] for term in self.arrays[SCORES]), *keyed]:
             if alike[group[0].source] == _MOST_ALIKE:
                 kernels, alike = [*kernels, []], Counter()
@@ -189,7 +196,7 @@ def _value(term: Term, u: Side, v: Side, numbers: list[Parameter]) -> Expr | flo
     source = term.source
     if isinstance(source, Sum):
         return source.value(u, v)
-    return source.body(u, v, *numbers, **dict(term.choices))
+    return cast(Metric, source).body(u, v, *numbers, **dict(term.choices))
 
 
 def _with_decision(v: Side, decide: str) -> Side:
@@ -262,13 +269,16 @@ def needs_of(requests: tuple[Request, ...]) -> MetricNeeds:
         nodes = nodes_of(request)
         running = [node.fold for node in nodes if isinstance(node, graph.Before)]
         cumulative = any(isinstance(fold, graph.Total) for fold in running)
-        if cumulative or request.metric.takes("steps") or _have_class_vectors(nodes):
+        kept = [x for x in request.sums if isinstance(x, Kept)]
+        by_value = request.metric.takes("steps") or any(x.ordinal for x in kept)
+        if cumulative or by_value or _have_class_vectors(nodes):
             ordinal = request.label
         if any(isinstance(node, graph.Pick) and node.vector == graph.CLASS_STEP for node in nodes):
             stepping = request.label
         # Ties go by the order of the classes, and a user's plain function may go by anything.
         plain_function = any(isinstance(node, graph.Column) for node in nodes)
         in_order |= bool(ordinal or running or graph.INDEX in nodes or plain_function)
+        in_order |= not all(x.each_class for x in kept)
     metrics = [request.metric for request in requests if request.metric.family != COUNT]
     return MetricNeeds(
         only_hard=all(metric.hard for metric in metrics),
