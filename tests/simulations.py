@@ -268,12 +268,12 @@ TUNED = {
     **{f"365 days, autocorrelation {x}": partial(series, x, 365, "bootstrap") for x in (0.5, 0.8)},
     "10 times 10 folds of equal models": partial(folds, 10, 10),
     "lognormal losses, 100 rows": partial(lognormal, 1, 100),
+    "lognormal weights, 200 rows": partial(weighted, 200),
 }
 UNTUNED = {
     "accuracy of 0.7, 20 rows": partial(accuracy, 0.7, 20),
     "accuracy of 0.998, 2,000 rows": partial(accuracy, 0.998, 2000),
     "equal accuracies that differ on 4% of 150 rows": partial(rarely_differing, 150),
-    "lognormal weights, 200 rows": partial(weighted, 200),
     "Brier skill, 150 rows": partial(skill, 150),
     "macro F1, 10 equal classes, 200 rows": partial(macro, "f1_score", 10, 0, 200),
     "macro precision, 30 Zipf classes, 500 rows": partial(macro, "precision", 30, 1, 500),

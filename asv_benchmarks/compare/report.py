@@ -27,6 +27,11 @@ JOBS = [
     ("`Accumulator.update`, 256 x 10", "torchmetrics", "Accumulator"),
     ("`calibration_error`", "torchmetrics", "calibration_error"),
     ("`bootstrap` of a million rows", "`scipy.stats.bootstrap`", "bootstrap"),
+    ("`bootstrap` on a grid, or of macro F1", "a percentile interval in NumPy", "intervals"),
+    ("`roc_auc`, `average_precision`", "scikit-learn", "curves: scikit"),
+    ("`plcc`, `srcc`", "a matrix product and SciPy", "correlations"),
+    ("`categorize` with `fair_rps`", "xskillscore", "fair_rps"),
+    ("`krippendorff_alpha`", "krippendorff", "krippendorff"),
     ("`count_votes`", "`pd.crosstab`", "count_votes"),
     (
         "`nearest`: Euclidean, cosine, KL and the like",

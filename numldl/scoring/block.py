@@ -113,14 +113,11 @@ class BlockScorer:
         if rows.weights is not None or mass.sum() != math.prod(shape):
             groups = np.where(self.present(*blocks), 0 if groups is None else groups, -1)
         keeping, result = Keeping(target, pred, rows.weights, self.scale.vectors[0]), {}
+        n_groups = math.prod(n for n, _ in self.groups)
         for name, kept in self.terms.kept.items():
-            classes, n_groups = (
-                [self.scale.size] * kept.each_class,
-                math.prod(n for n, _ in self.groups),
-            )
-            found = kept_by_cell(
-                kept.keep, keeping, groups, self.axes, shape, n_groups, math.prod(classes)
-            )
+            classes = [self.scale.size] * kept.each_class
+            cells = self.axes, shape, n_groups, math.prod(classes)
+            found = kept_by_cell(kept.keep, keeping, groups, *cells)
             result[name] = found.reshape(*mass.shape, *classes, 1)
         return result
 
