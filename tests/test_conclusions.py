@@ -331,3 +331,13 @@ def test_memory_follows_the_classes(rng):
     guess = np.where(rng.random(len(y)) < 0.7, y, y[::-1])
     bootstrap(y[:50], y[:50], "f1_score")
     assert peak_memory(lambda: bootstrap(y, guess, "f1_score", n_resamples=8)) < 3000 * 40_000
+
+
+def test_the_diagram_joins_models_that_friedmans_test_cannot_part():
+    def bars(n):
+        table = xr.DataArray([[1.0, 2.0]] * n, {"greater_is_better": True}, ("dataset", "model"))
+        lines = numldl.plot_ranks(rank_models(table)).axes[0].lines
+        return [list(line.get_xdata()) for line in lines if line.get_linewidth() > 3]
+
+    assert bars(4) == [[1, 2]]
+    assert bars(6) == []
