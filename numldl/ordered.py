@@ -12,7 +12,7 @@ from ._checks import one_of
 from ._input.align import aligned, only_along
 from ._input.arrays import Data, Dims, Labelled, as_numbers, default_dims, require_dims
 from ._input.containers import read
-from ._input.scale import declared
+from ._input.scale import declared, numbers_in
 from ._input.single import read_rows
 from ._output.public import public
 from ._output.results import axis, labelled_result
@@ -39,7 +39,8 @@ def from_cumulative(
     Parameters
     ----------
     x : array_like, DataFrame or DataArray
-        The outputs, in the order of the scale. Those that cross are an error.
+        The outputs, in the order of the scale, or of their labels if those are numbers. Those that
+        cross are an error.
     form : {"at_most", "above", "continue"}
         What output j is: P(y <= j), as in a cumulative link model; P(y > j), as in CORAL; or
         P(y > j given y >= j), as in CORN.
@@ -62,6 +63,9 @@ def from_cumulative(
     """
     one_of(form, "form", ("at_most", "above", "continue"))
     rows = read_rows(x, "x", class_dim, confirmed=False, absent=np.nan)
+    names = rows.labels.indexes.get(rows.dims[-1])
+    if names is not None and (numbers := numbers_in(names)) is not None:
+        rows = rows.take(rows.dims[-1], np.argsort(numbers, kind="stable"))
     dims, width, axes = rows.dims[:-1], rows.data.shape[-1] + 1, []
     if classes is not None:
         axes = [axis("class", labels := declared(classes).index)]
@@ -118,8 +122,9 @@ def categorize(values: Data, edges: Data, *, dim: Hashable | None = None) -> xr.
         Numbers, such as observations or forecasts.
     edges : array_like or DataArray
         The J - 1 rising edges between J classes. A value on an edge is in the class above. A
-        DataArray may also have dims of ``values``, as terciles for each place do. Unlabelled, the
-        edges go along the last axis, and any others broadcast over the result's.
+        DataArray may also have dims of ``values``, as terciles for each place do, and a
+        DataFrame's own quantiles go by its columns. Unlabelled, the edges go along the last axis,
+        and any others broadcast over the result's.
     dim : str or int, optional
         The dim of the members, by name or axis number.
 
@@ -162,6 +167,16 @@ def _of_members(values: Data, dim: Hashable) -> Hashable:
 def _read_edges(edges: Data, frame: Labelled) -> DuckArray:
     """Along the frame's dims, and then their own."""
     x = as_numbers(read(edges, "edges", np.nan))
+    if not x.named and x.dims and frame.dims:
+        # A DataFrame's median or quantiles are labelled by its columns, along their last axis.
+        ours, theirs = frame.labels.indexes.get(frame.dims[-1]), x.labels.indexes.get(x.dims[-1])
+        by_column = ours is not None and theirs is not None and set(ours) == set(theirs)
+        if by_column and len(frame.dims) > 1:
+            x = x.with_dims((*x.dims[:-1], frame.dims[-1]))._replace(holder="xarray")
+        elif len(x.dims) == 2 and len(x.data) == x.data.shape[1] > 1 and not x.labels.indexes:
+            raise ValueError(
+                "edges is square, so either axis could hold them: pass DataArrays with named dims"
+            )
     own = [dim for dim in x.dims if dim not in frame.dims] if x.named else x.dims[-1:]
     if len(own) > 1 or len(x.dims) - len(own) > len(frame.dims):
         raise ValueError(

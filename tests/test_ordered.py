@@ -152,6 +152,23 @@ def test_terciles_of_each_place(rng, lazy, no_compute):
             categorize(forecast, bad, **options).compute()
 
 
+def test_a_frames_own_quantiles_go_by_its_columns(rng):
+    frame = pd.DataFrame(rng.normal(size=(30, 2)) + np.array([0, 5]), columns=["a", "b"])
+    terciles = frame.quantile([1 / 3, 2 / 3])
+    want = np.column_stack([np.digitize(frame[x], terciles[x]) for x in frame])
+    for edges in (terciles, terciles[["b", "a"]], terciles.T):
+        close(categorize(frame, edges), want)
+    close(categorize(frame, frame.median()[::-1]), frame >= frame.median())
+    close(categorize(pd.Series([2.0, 0.5]), pd.Series([0.0, 1.0])), [2, 1])
+    with pytest.raises(ValueError, match="square"):
+        categorize(frame.values, terciles.values)
+
+
+def test_numbered_outputs_go_by_their_numbers():
+    outputs = pd.DataFrame([[0.2, 0.9, 0.5]], columns=[3, 1, 2])
+    close(from_cumulative(outputs, "continue"), [[0.1, 0.45, 0.36, 0.09]])
+
+
 @pytest.mark.parametrize("name", oracles.ENSEMBLE)
 def test_fair_scores(rng, name):
     counts, y = (
