@@ -27,6 +27,7 @@ S = TypeVar("S")  # a state, which is what some rows leave behind
 DuckArray: TypeAlias = np.ndarray  # or a dask array, which is used in the same way
 Origin = tuple[int, ...]
 Part = tuple[Callable[..., S], Sequence[DuckArray]]  # what gives a block's state, and the arrays
+Share = tuple[Callable[[S], S], Callable[[S], S]]  # one picks it, and one shrinks it once merged
 Function = Callable[..., np.ndarray]
 Chunks = list[tuple[int, ...]]
 
@@ -99,29 +100,53 @@ def reduce_blocks(
     tail: tuple[int, ...],
     dtype: DTypeLike = np.float64,
     state_bytes: int = 0,
+    shares: Sequence[Share[S]] = (),
 ) -> DuckArray:
     """Run, merge over `axes`, and finish. Only states, which must not be lists, leave a task.
 
     Several parts lie side by side along the first axis. `finish` gives the axes that are kept, and
-    then those of shape `tail`. A state may take `state_bytes` for each kept index.
+    then those of shape `tail`. A state may take `state_bytes` for each kept index. Lazy states that
+    are too large for one task are merged in `shares`.
     """
     if len(parts) > 1 and 0 not in axes:
-        rest = (axes, merge, finish, tail, dtype, state_bytes)
+        rest = (axes, merge, finish, tail, dtype, state_bytes, shares)
         return concatenate([reduce_blocks([part], *rest) for part in parts])
     n = parts[0][1][0].ndim - 1
     if not any(map(is_lazy, _arrays_of(parts))):
         if len(axes) < n:
             return _piece_by_piece(parts, axes, merge, finish, tail, dtype, state_bytes)
         return finish(_at_once(parts, merge))
-    import dask.array as da
-
     parts = [(run, list(map(_whole_rows, arrays))) for run, arrays in parts]
     chunks = [_common_chunks(_arrays_of(parts), axis) for axis in range(n)]
     chunks = _limited(chunks, axes, state_bytes)
-    operands: list[object] = []
-    for run, arrays in parts:
-        states = _blockwise(run, arrays, chunks, dict.fromkeys(axes, 1), object)
-        if math.prod(len(chunks[axis]) for axis in axes) > _FAN_IN:
+    states = [_blockwise(run, x, chunks, dict.fromkeys(axes, 1), object) for run, x in parts]
+    if shares:
+        every = tuple(range(n))
+        picked = [
+            [_graph("share", _NamedCall(pick), every, [x, every], object) for x in states]
+            for pick, _ in shares
+        ]
+        states = [
+            _merged_over(x, axes, merge, shrink, (), object)
+            for x, (_, shrink) in zip(picked, shares, strict=True)
+        ]
+    return _evenly_chunked(_merged_over(states, () if shares else axes, merge, finish, tail, dtype))
+
+
+def _merged_over(
+    several: Sequence[Lazy],
+    axes: tuple[int, ...],
+    merge: Callable[[S, S], S],
+    finish: Callable[[S], object],
+    tail: tuple[int, ...],
+    dtype: DTypeLike,
+) -> Lazy:
+    """Merge arrays whose blocks are states, with each other and over `axes`, and finish."""
+    import dask.array as da
+
+    operands, n = list[object](), several[0].ndim
+    for states in several:
+        if math.prod(states.numblocks[axis] for axis in axes) > _FAN_IN:
             options = {"keepdims": True, "concatenate": False, "meta": states._meta}
             joined = partial(_merged, merge)
             states = da.reduction(states, joined, joined, axes, dtype="O", name="merge", **options)
@@ -129,7 +154,7 @@ def reduce_blocks(
     new_axes = {n + i: length for i, length in enumerate(tail)}
     index = (*(axis for axis in range(n) if axis not in axes), *new_axes)
     call = _NamedCall(_finished, merge, finish)
-    return _evenly_chunked(_graph("finish", call, index, operands, dtype, new_axes=new_axes))
+    return _graph("finish", call, index, operands, dtype, new_axes=new_axes)
 
 
 def merged_state(parts: Sequence[Part[S]], axes: tuple[int, ...], merge: Callable[[S, S], S]) -> S:
@@ -218,9 +243,7 @@ def _merged(merge: Callable[[S, S], S], states: object, **_: object) -> S:
     return reduce(merge, [_merged(merge, state) for state in states])
 
 
-def _finished(
-    merge: Callable[[S, S], S], finish: Callable[[S], np.ndarray], *states: object
-) -> np.ndarray:
+def _finished(merge: Callable[[S, S], S], finish: Callable[[S], object], *states: object) -> object:
     return finish(_merged(merge, list(states)))
 
 

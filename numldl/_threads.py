@@ -58,7 +58,7 @@ def map_in_threads(function: Callable[[T], R], items: Iterator[T]) -> Iterator[R
             yield from pool.map(function, batch)
 
 
-def in_parts(function: Callable[[slice], None], length: int, step: int) -> None:
+def in_parts(function: Callable[[slice], object], length: int, step: int) -> None:
     """Call it on each slice of a range: in threads, if there are more than two."""
     parts = (slice(start, start + step) for start in range(0, length, step))
     list((map_in_threads if length > 2 * step else map)(function, parts))

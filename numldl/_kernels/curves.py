@@ -1,74 +1,81 @@
-"""The areas under the ROC and the precision-recall curve, from sorted scores."""
+"""What sorted rows come to: the areas under two curves, and the rows' ranks.
+
+The values lie in runs, one for each cell. Weights are None if each row weighs 1.
+"""
 
 import numpy as np
-from numba import prange
 
+from .._threads import PARALLEL_WORK, in_parts
 from .jit import Kernel
+from .sorting import NAN_KEY, sorted_runs
 
-
-def split(scores: np.ndarray, positive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Copies of the positive rows' scores and of the others'."""
-    n = int(np.count_nonzero(positive))
-    out = np.empty(len(scores) + 2, scores.dtype)
-    _split(np.ascontiguousarray(scores), np.ascontiguousarray(positive), n, out, work=0)
-    return out[:n], out[n + 1 : -1]
+_NO_WEIGHTS = np.empty(0)
 
 
 def areas(
-    positives: np.ndarray, of_positives: np.ndarray, negatives: np.ndarray, of_negatives: np.ndarray
+    truth: np.ndarray, scores: np.ndarray, weights: np.ndarray | None, starts: np.ndarray
 ) -> np.ndarray:
-    """The two areas, from rising scores and the running sums of their weights from the top.
-
-    Such a sum has one more entry than its scores, or none if each weighs 1.
-    """
-    parts = np.zeros((-(-len(positives) // _PART), 2))
-    _areas(positives, of_positives, negatives, of_negatives, parts, work=len(positives))
-    return parts.sum(0)
-
-
-_PART = 1 << 12
+    """(run, 4): the areas under the ROC and the precision-recall curve before they are scaled, and
+    the positive and the negative weight. A row whose score is NaN takes no part."""
+    keys, order = sorted_runs(scores, starts)
+    shares = _in_order(truth if truth.dtype == bool else truth.astype(float, copy=False), order)
+    result, given = np.empty((len(starts) - 1, 4)), _in_order(weights, order)
+    _areas(keys, shares, given, starts, result, work=0)
+    return result
 
 
-@Kernel
-def _split(scores: np.ndarray, positive: np.ndarray, n: int, out: np.ndarray) -> None:
-    for _ in prange(1):
-        found = np.int64(0)
-        for i in range(len(scores)):  # each is written to both places, since a branch would miss
-            out[found] = out[n + 1 + i - found] = scores[i]
-            found += positive[i]
+def centred_ranks(values: np.ndarray, weights: np.ndarray | None, starts: np.ndarray) -> np.ndarray:
+    """The weight of its run's rows below each row, less that of those above it."""
+    (keys, order), result = sorted_runs(values, starts), np.empty(len(values))
+    _ranks(keys, order, _in_order(weights, order), starts, result, work=0)
+    return result
+
+
+def _in_order(x: np.ndarray | None, order: np.ndarray) -> np.ndarray:
+    if x is None:
+        return _NO_WEIGHTS
+    result = np.empty_like(x)
+    in_parts(lambda i: x.take(order[i], out=result[i], mode="clip"), len(x), PARALLEL_WORK)
+    return result
 
 
 @Kernel
 def _areas(
-    positives: np.ndarray,
-    of_positives: np.ndarray,
-    negatives: np.ndarray,
-    of_negatives: np.ndarray,
-    parts: np.ndarray,
+    keys: np.ndarray, shares: np.ndarray, weights: np.ndarray, starts: np.ndarray, out: np.ndarray
 ) -> None:
-    n, m, weighted = len(positives), len(negatives), len(of_positives) > 0
-    for part in prange(len(parts)):
-        first = int(np.int64(part)) * _PART
-        score = positives[first]
-        tied, low = np.searchsorted(positives, score), np.searchsorted(negatives, score)
-        high, roc, precise = np.searchsorted(negatives, score, side="right"), 0.0, 0.0
-        for i in range(first, min(first + _PART, n)):
-            if positives[i] != score:
-                score, tied, low = positives[i], i, high
-                while low + 8 <= m and negatives[low + 7] < score:
-                    low += 8
-                step = 0
-                for j in range(low, min(low + 8, m)):
-                    step += negatives[j] < score
-                high = low = low + step
-                while high < m and negatives[high] == score:
-                    high += 1
-            if weighted:
-                weight, hits = of_positives[i] - of_positives[i + 1], of_positives[tied]
-                every, reach, above = of_negatives[0], of_negatives[low], of_negatives[high]
-            else:
-                weight, hits = 1.0, float(n - tied)
-                every, reach, above = float(m), float(m - low), float(m - high)
-            roc += weight * (every - (reach + above) / 2)
-            precise += weight * hits / (hits + reach)
-        parts[part, 0], parts[part, 1] = roc, precise
+    for run in range(len(out)):
+        first, stop = starts[run], starts[run + 1]
+        while stop > first and keys[stop - 1] >= NAN_KEY:
+            stop -= 1
+        yes = no = tied_yes = tied_no = roc = precise = 0.0
+        for i in range(stop - 1, first - 1, -1):
+            at = np.uint64(i)
+            share, weight = min(max(shares[at] * 1.0, 0.0), 1.0), 1.0
+            if len(weights):
+                weight = weights[at]
+            tied_yes, tied_no = tied_yes + weight * share, tied_no + weight * (1 - share)
+            if i == first or keys[at - np.uint64(1)] != keys[at]:
+                roc += tied_no * (yes + tied_yes / 2)
+                yes, no = yes + tied_yes, no + tied_no
+                precise += tied_yes * (yes / max(yes + no, 5e-324))
+                tied_yes = tied_no = 0.0
+        out[run, 0], out[run, 1], out[run, 2], out[run, 3] = roc, precise, yes, no
+
+
+@Kernel
+def _ranks(
+    keys: np.ndarray, order: np.ndarray, weights: np.ndarray, starts: np.ndarray, out: np.ndarray
+) -> None:
+    for run in range(len(starts) - 1):
+        first, stop = starts[run], starts[run + 1]
+        whole, below, tied = float(stop - first), 0.0, 0.0
+        if len(weights):
+            whole = 0.0
+            for i in range(first, stop):
+                whole += weights[i]
+        for i in range(first, stop):
+            tied += weights[i] if len(weights) else 1.0
+            if i + 1 == stop or keys[i + 1] != keys[i]:
+                for k in range(first, i + 1):
+                    out[np.uint64(order[k])] = 2 * below + tied - whole
+                first, below, tied = i + 1, below + tied, 0.0

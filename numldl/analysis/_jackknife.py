@@ -7,8 +7,7 @@ from functools import partial
 import numpy as np
 
 from .._kernels.resampling import resample_counts
-from ..scoring.definition import Kept
-from ..scoring.kept import Pieces
+from ..scoring.kept import Kept, Pieces
 from ..scoring.state import Sums
 from ..scoring.terms import SCORES, Terms
 from ._uncertainty import Estimate, Reason, from_sums

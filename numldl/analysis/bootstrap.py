@@ -22,8 +22,8 @@ from .._output.public import public
 from .._output.results import axis, labelled_result
 from ..datasets._random import RandomState
 from ..scoring.clusters import Cluster, read_clusters
-from ..scoring.definition import Kept
 from ..scoring.groups import Grouping
+from ..scoring.kept import Kept
 from ..scoring.paired import paired
 from ..scoring.plan import Plan, plan_for, read_call
 from ..scoring.requests import Average, Metrics, parse

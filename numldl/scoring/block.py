@@ -16,10 +16,11 @@ from .._kernels.rowwise import outside
 from .._kernels.rowwise.evaluate import accumulate, repeatable, tabulate
 from .._kernels.rowwise.launch import BadRow, Constants, Rows
 from .._kernels.rowwise.planning import Computation
+from .._kernels.sorting import in_groups
 from .._lookup import Lookup
 from . import faults
 from .groups import Grouping, combined
-from .kept import GivenRows, Keeping, kept_by_cell
+from .kept import GivenRows, Piece, by_cell
 from .state import Sums
 from .terms import SCORES, Terms, use_class_vectors, without_keys
 
@@ -99,26 +100,35 @@ class BlockScorer:
         self, origin: Origin, blocks: Sequence[np.ndarray], mass: np.ndarray
     ) -> dict[str, np.ndarray]:
         """The columns to rank. The kernel has checked the rows, and found each cell's `mass`."""
-        (rows, given), shape = self.rows(blocks), tuple(leading_shape(blocks))
-        target, pred = [
-            GivenRows(np.asarray(lookup.positions(x) if side.kind == "labels" else x), side.kind)
+        (rows, given), shape = self.rows(blocks), leading_shape(blocks)
+        starts, order = np.arange(mass.size + 1) * (math.prod(shape) // max(mass.size, 1)), None
+
+        def flat(x: np.ndarray) -> np.ndarray:
+            """(row, ...) with each cell's rows together."""
+            x = np.broadcast_to(x, (*shape, x.shape[-1]))
+            x = np.moveaxis(x, self.axes, range(-len(self.axes) - 1, -1)).reshape(-1, x.shape[-1])
+            return x if order is None else x.take(order, 0)
+
+        if self.groups or rows.weights is not None or mass.sum() != math.prod(shape):
+            groups = combined(self.groups, origin, shape, blocks[2 + len(self.along) :])
+            groups = flat(np.where(self.present(*blocks), groups, -1))[:, 0]
+            firsts = np.arange(0, mass.size, math.prod(n for n, _ in self.groups) or 1)
+            cells = firsts.repeat(len(groups) // len(firsts)) if len(firsts) else 0
+            order, starts = in_groups(np.where(groups < 0, -1, cells + groups), mass.size)
+        sides = [
+            GivenRows(flat(lookup.positions(x) if side.kind == "labels" else x), side.kind)
             for side, x, lookup in (
-                (self.target, rows[0], given.target),
-                (self.pred, rows[1], given.pred),
+                (self.target, rows.target, given.target),
+                (self.pred, rows.pred, given.pred),
             )
         ]
-        groups = None
-        if self.groups:
-            groups = combined(self.groups, origin, list(shape), blocks[2 + len(self.along) :])
-        if rows.weights is not None or mass.sum() != math.prod(shape):
-            groups = np.where(self.present(*blocks), 0 if groups is None else groups, -1)
-        keeping, result = Keeping(target, pred, rows.weights, self.scale.vectors[0]), {}
-        n_groups = math.prod(n for n, _ in self.groups)
+        weights = None if rows.weights is None else flat(rows.weights)[:, 0].astype(np.float64)
+        result, ignored = {}, self.terms.requests[0].ignored
         for name, kept in self.terms.kept.items():
-            classes = [self.scale.size] * kept.each_class
-            cells = self.axes, shape, n_groups, math.prod(classes)
-            found = kept_by_cell(kept.keep, keeping, groups, *cells)
-            result[name] = found.reshape(*mass.shape, *classes, 1)
+            u, v = (kept.columns(x, self.scale.vectors[0], bool(i)) for i, x in enumerate(sides))
+            if kept.of_classes and ignored >= 0:
+                v[ignored] = np.nan
+            result[name] = by_cell(Piece(u, v, weights), starts).reshape(*mass.shape, 1)
         return result
 
     def repeated(

@@ -1,7 +1,7 @@
 """What a metric is. `score`, the docs, the tests and the benchmarks all read the registry."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Final
 
@@ -13,7 +13,7 @@ from .._kernels.graph.kinds import Side
 from .._kernels.pairs.best import Bound
 from .._output import direction
 from .._output.results import axis, labelled_result
-from .kept import Keeping, Piece
+from .kept import Kept
 
 HARD_LABEL, SETS, COUNT, CUSTOM = "hard label", "sets", "count", "custom"
 ENSEMBLE = "ensemble"  # the prediction counts its members
@@ -43,16 +43,6 @@ class Sum:
     name: str
     value: Callable[[Side, Side], Expr | float] = field(compare=False)
     key: Key | None = None
-
-
-@dataclass(frozen=True)
-class Kept:
-    """In place of a sum, columns that are to be ranked: one piece, or one for `each_class`."""
-
-    name: str
-    keep: Callable[[Keeping], Sequence[Piece]] = field(compare=False)
-    each_class: bool = False
-    ordinal: bool = False  # whether it goes by the classes' values
 
 
 Sources = tuple[Sum | Kept, ...]

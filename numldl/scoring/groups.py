@@ -56,7 +56,7 @@ def combined(
             if result is None
             else np.where((result < 0) | (found < 0), -1, result * size + found)
         )
-    return np.asarray(result)
+    return np.asarray(0 if result is None else result)
 
 
 def grouping(name: Hashable, given: Labelled, grouper: Grouper) -> Grouping:

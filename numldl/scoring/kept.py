@@ -1,31 +1,20 @@
 """The state of metrics that rank the rows, which no sums can stand for: the columns they rank.
 
 It lies in `Sums` as an array of objects that add up, so it is merged, matched by label and left out
-unit by unit just as the sums are.
+unit by unit just as the sums are. Once a cell has all its rows, ranking turns it into numbers.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 
-Piece = tuple[np.ndarray | None, ...]  # the columns that one block of rows leaves
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Pieces:
-    of: tuple[Piece, ...] = ()
-
-    def __add__(self, other: Pieces) -> Pieces:
-        return Pieces(self.of + other.of)
-
-    def __sub__(self, other: Pieces) -> Pieces:
-        gone = set(map(id, other.of))
-        return Pieces(tuple([piece for piece in self.of if id(piece) not in gone]))
+from .._threads import PARALLEL_WORK, map_in_threads
 
 
 class GivenRows(NamedTuple):
@@ -35,51 +24,132 @@ class GivenRows(NamedTuple):
     kind: str
 
 
-class Keeping(NamedTuple):
-    """The rows of one cell that count."""
+class Piece(NamedTuple):
+    """What some rows leave: two (column, row) arrays. A NaN in `pred` is an entry left out."""
 
-    target: GivenRows
-    pred: GivenRows
+    target: np.ndarray
+    pred: np.ndarray
     weights: np.ndarray | None
-    class_values: np.ndarray
 
 
-def kept_by_cell(
-    keep: Callable[[Keeping], Sequence[Piece]],
-    rows: Keeping,
-    groups: np.ndarray | None,
-    axes: tuple[int, ...],
-    shape: tuple[int, ...],
-    n_groups: int,
-    width: int,
-) -> np.ndarray:
-    """(kept axes..., group, piece) from a block's rows, which broadcast to the leading `shape`.
+@dataclass(frozen=True)
+class Kept:
+    """In place of a sum, columns that are to be ranked.
 
-    A row whose group is negative does not count. Without `groups`, all rows are in the first.
+    `columns(side, class values, is prediction)` gives a side's. `rank(target, pred, weights,
+    starts)` gets vectors in runs, and gives `size` numbers for each run. The columns are ranked as
+    one, unless they are those of `each_class`.
     """
-    kept = [n for axis, n in enumerate(shape) if axis not in axes]
-    result = np.full((*kept, n_groups, width), Pieces())
 
-    def by_cell(x: np.ndarray) -> np.ndarray:
-        moved = np.moveaxis(
-            np.broadcast_to(x, (*shape, x.shape[-1])), axes, range(-len(axes) - 1, -1)
-        )
-        return moved.reshape(*kept, math.prod(shape[axis] for axis in axes), x.shape[-1])
+    name: str
+    columns: Callable[[GivenRows, np.ndarray, bool], np.ndarray] = field(compare=False)
+    rank: Callable[..., np.ndarray] = field(compare=False)
+    size: int
+    of_classes: bool = False  # whether there is a column for each class
+    each_class: bool = False
+    ordinal: bool = False  # whether it goes by the classes' values
 
-    target, pred = by_cell(rows.target.values), by_cell(rows.pred.values)
-    weights, groups = (x if x is None else by_cell(x)[..., 0] for x in (rows.weights, groups))
-    for cell in np.ndindex(*kept):
-        members: list[np.ndarray | slice] = [slice(None)]
-        if groups is not None:
-            order = np.argsort(groups[cell], kind="stable")
-            members = [*np.split(order, np.searchsorted(groups[cell][order], range(n_groups)))[1:]]
-        for group, own in enumerate(members):
-            if len(truth := target[cell][own]):
-                sides = (
-                    rows.target._replace(values=truth),
-                    rows.pred._replace(values=pred[cell][own]),
-                )
-                given = None if weights is None else weights[cell][own].astype(np.float64)
-                for i, piece in enumerate(keep(Keeping(*sides, given, rows.class_values))):
-                    result[*cell, group, i] = Pieces((piece,))
+
+class Pieces:
+    """One cell's pieces. A sum holds its two terms, so that adding takes no time."""
+
+    __slots__ = ("_parts",)
+
+    def __init__(self, *parts: Piece | Pieces) -> None:
+        self._parts = parts
+
+    def all(self) -> list[Piece]:
+        found, waiting = [], [*self._parts]
+        while waiting:
+            if isinstance(part := waiting.pop(), Piece):
+                found.append(part)
+            else:
+                waiting += part._parts
+        return found[::-1]
+
+    def __add__(self, other: Pieces) -> Pieces:
+        return other if not self._parts else Pieces(self, other) if other._parts else self
+
+    def __sub__(self, other: Pieces) -> Pieces:
+        gone = set(map(id, other.all()))
+        return Pieces(*[piece for piece in self.all() if id(piece) not in gone])
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Pieces, tuple(self.all())
+
+
+def with_columns(cells: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Copies that have the columns at these positions. Any that they lack are left out."""
+
+    def moved(x: np.ndarray, blank: float) -> np.ndarray:
+        lacking = (positions < 0) | (positions >= len(x))
+        result = x.take(positions, 0, mode="clip")
+        result[lacking] = blank
+        return result
+
+    def of_cell(pieces: Pieces) -> Pieces:
+        return Pieces(*[Piece(moved(u, 0), moved(v, np.nan), w) for u, v, w in pieces.all()])
+
+    return np.frompyfunc(of_cell, 1, 1)(cells)
+
+
+def by_cell(whole: Piece, starts: np.ndarray) -> np.ndarray:
+    """A vector of `Pieces`, from rows that lie cell by cell."""
+    result, (target, pred, weights) = np.full(len(starts) - 1, Pieces()), whole
+    for cell in np.flatnonzero(np.diff(starts)).tolist():
+        rows = slice(starts[cell], starts[cell + 1])
+        own = None if weights is None else weights[rows]
+        result[cell] = Pieces(Piece(target[:, rows], pred[:, rows], own))
     return result
+
+
+def ranked(kept: Kept, cells: np.ndarray, width: int) -> np.ndarray:
+    """(..., [class], number) from (..., 1) `Pieces`. It copies only a few columns at a time."""
+    pieces = [cell.all() for cell in cells.flat]
+    sizes = np.array([sum([x.pred.shape[1] for x in own]) for own in pieces], np.int64)
+    filled, n_columns = np.flatnonzero(sizes), width if kept.of_classes else 1
+    result = np.zeros((len(pieces), width if kept.each_class else 1, kept.size))
+
+    def batches() -> Iterator[tuple[np.ndarray, slice]]:
+        pooled = 1 if kept.each_class else n_columns
+        full = np.flatnonzero(np.diff(sizes[filled].cumsum() * pooled // PARALLEL_WORK)) + 1
+        for some in np.split(filled, full) if len(filled) else ():
+            step = max(pooled, PARALLEL_WORK // sizes[some].sum()) if kept.each_class else pooled
+            ends = pairwise([*range(0, n_columns, step), n_columns])
+            yield from product([some], [slice(*x) for x in ends])
+
+    def rank(batch: tuple[np.ndarray, slice]) -> None:
+        some, columns = batch
+        target, pred, weights = _joined([x for cell in some for x in pieces[cell]], columns)
+        starts, (k, n) = np.append(0, sizes[some].cumsum()), pred.shape
+        if weights is not None:  # only their ratios count, and their sums must stay in range
+            weights = weights / np.maximum.reduceat(weights, starts[:-1]).repeat(sizes[some])
+        if kept.each_class:
+            starts = np.append(np.add.outer(np.arange(k) * n, starts[:-1]), k * n)
+            weights = weights if weights is None else np.tile(weights, k)
+        else:
+            target, pred, starts, columns = target.T, pred.T, starts * k, slice(1)
+            weights = weights if weights is None else weights.repeat(k)
+        found = kept.rank(target.ravel(), pred.ravel(), weights, starts)
+        result[some, columns] = found.reshape(-1, len(some), kept.size).swapaxes(0, 1)
+
+    work = list(batches())
+    list((map_in_threads if len(work) > 1 else map)(rank, iter(work)))
+    return result.reshape(*cells.shape[:-1], *[width] * kept.each_class, kept.size)
+
+
+def _joined(pieces: list[Piece], columns: slice) -> Piece:
+    k = columns.stop - columns.start
+
+    def joined(parts: list[np.ndarray], blank: float) -> np.ndarray:
+        parts = [
+            x if len(x) == k else np.pad(x, ((0, k - len(x)), (0, 0)), constant_values=blank)
+            for x in parts
+        ]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, 1)
+
+    weights = None
+    if any(x.weights is not None for x in pieces):
+        weights = np.concatenate([np.ones(v.shape[1]) if w is None else w for _, v, w in pieces])
+    target = joined([x.target[columns] for x in pieces], 0)
+    return Piece(target, joined([x.pred[columns] for x in pieces], math.nan), weights)

@@ -8,7 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._blocks import DuckArray, Part, concatenate, map_blocks, merged_state, reduce_blocks
+from .._blocks import (
+    DuckArray,
+    Part,
+    Share,
+    concatenate,
+    leading_shape,
+    map_blocks,
+    merged_state,
+    reduce_blocks,
+)
 from .._checks import fits_in_memory
 from .._input.align import only_along
 from .._input.arrays import Data, Labelled
@@ -27,6 +36,8 @@ from .requests import Request, Requests, decided
 from .state import Sums, side_by_side
 from .survey import found_scale
 from .terms import needs_of, terms_of
+
+_RANKED_AT_ONCE, _MOST_SHARES = 1 << 23, 128
 
 
 class Plan(NamedTuple):
@@ -61,9 +72,10 @@ class Plan(NamedTuple):
         parts: Sequence[Part[Sums]] = (),
     ) -> DuckArray:
         """Run, merge and finish, which must give the layout's dims and then the shape `tail`."""
-        first, parts = self.scorers[0], parts or self._parts
+        first, parts, shares = self.scorers[0], parts or self._parts, () if parts else self._shares
         shape = (*(size for size, _ in first.groups[: len(self.layout.axes)]), *tail)
-        return reduce_blocks(parts, first.axes, Sums.merge, finish, shape, float, self.state_bytes)
+        how = Sums.merge, finish, shape, float, self.state_bytes, shares
+        return reduce_blocks(parts, first.axes, *how)
 
     def from_columns(
         self, finish: Callable[[Columns], np.ndarray], tail: tuple[int, ...]
@@ -89,6 +101,18 @@ class Plan(NamedTuple):
     def state_bytes(self) -> int:
         """The size of the sums of one entry of the kept dims."""
         return self.layout.terms.state_bytes * math.prod(n for n, _ in self.scorers[0].groups)
+
+    @property
+    def _shares(self) -> list[Share[Sums]]:
+        """A few classes each, if all the columns that are to be ranked would be too much."""
+        kept, width = self.layout.terms.kept, self.layout.scale.size
+        if not (kept and any(x.each_class for x in kept.values())):
+            return []
+        step = max(_RANKED_AT_ONCE // max(1, math.prod(leading_shape(self.arrays[0]))), 1)
+        step = max(step, -(-width // _MOST_SHARES))
+        classes = [range(j, min(j + step, width)) for j in range(0, width, step)]
+        classes = classes if len(classes) > 1 else []
+        return [(partial(Sums.share, classes=x), partial(Sums.ranked, classes=x)) for x in classes]
 
     @property
     def _parts(self) -> list[Part[Sums]]:

@@ -10,6 +10,7 @@ from .._input.arrays import NO_LABELS, AxisLabels, Dims, Labelled
 from .._input.indexes import few, positions_in
 from .._input.scale import Scale
 from .definition import CLASS_DIMS
+from .kept import Pieces, ranked, with_columns
 from .terms import SCORES, Terms, needs_of
 
 
@@ -19,7 +20,7 @@ class Sums(NamedTuple):
     Every array begins with `dims`, which are those that were not reduced and then any groups. It
     ends with an axis of its terms. In between stand the dims of its key, where the classes are
     those of `scale`. `SCORES` has two entries there: the sum, and the weight of the rows in it.
-    The arrays of `terms.kept` hold `Pieces`, and not numbers.
+    The arrays of `terms.kept` hold `Pieces` until they are `ranked`.
     """
 
     arrays: dict[str, np.ndarray]
@@ -63,11 +64,37 @@ class Sums(NamedTuple):
         found = {"rows": self.arrays[SCORES][..., 0, 0]}
         for name, array, place in self.terms.sums_of[i]:
             x = self.arrays[array]
-            found[name] = x[..., 0, place] if array == SCORES else x[..., place]
+            if array not in self.terms.kept:
+                x = x[..., 0, place] if array == SCORES else x[..., place]
+            found[name] = x
         return found
+
+    def ranked(self, classes: range | None = None) -> "Sums":
+        """With numbers in place of the kept columns, which are just those of any `classes`."""
+        arrays = dict(self.arrays)
+        for key, kept in self.terms.kept.items():
+            if arrays[key].dtype == object:
+                own = classes if classes and kept.each_class else range(self.scale.size)
+                arrays[key] = x = ranked(kept, arrays[key], len(own))
+                if len(own) < self.scale.size:
+                    gaps = [(0, 0)] * x.ndim
+                    gaps[-2] = own.start, self.scale.size - own.stop
+                    arrays[key] = np.pad(x, gaps)
+        return self._replace(arrays=arrays)
+
+    def share(self, classes: range) -> "Sums":
+        """The kept columns of some classes. All the rest goes with the first class."""
+        arrays = {
+            key: np.full_like(x, Pieces() if x.dtype == object else 0) if classes.start else x
+            for key, x in self.arrays.items()
+        }
+        for key in [key for key, kept in self.terms.kept.items() if kept.each_class]:
+            arrays[key] = with_columns(self.arrays[key], np.array(classes))
+        return self._replace(arrays=arrays)
 
     def finish(self, mean: bool = True) -> np.ndarray:
         """The values, as (..., column): each request's in turn, with its class dims flattened."""
+        self = self.ranked() if self.terms.kept else self
         terms, scores = self.terms, (self if mean else self.in_units(0)).arrays[SCORES]
         totals, weights = scores[..., 0, :], scores[..., 1, :]
         if mean and terms.per_row and np.count_nonzero(weights) == weights.size:
@@ -116,8 +143,8 @@ class Sums(NamedTuple):
         for key, (term, *_) in self.terms.arrays.items():
             for axis, dim in enumerate(term.key.dims if term.key else (), len(self.dims)):
                 arrays[key] = arrays[key].take(order, axis) if dim in CLASS_DIMS else arrays[key]
-        for key in [key for key, kept in self.terms.kept.items() if kept.each_class]:
-            arrays[key] = arrays[key].take(order, len(self.dims))
+        for key in [key for key, kept in self.terms.kept.items() if kept.of_classes]:
+            arrays[key] = with_columns(arrays[key], order)
         return self._replace(arrays=arrays, scale=scale)
 
     def _with_cells_of(self, first: "Sums", name: str) -> "Sums":

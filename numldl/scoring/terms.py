@@ -15,7 +15,8 @@ from .._kernels.graph.expressions import Expr, Parameter
 from .._kernels.graph.kinds import ALL_KINDS, Decoding, Labels, Sets, Side
 from .._kernels.rowwise.program import Formulas, Graph, Keyed, Outputs
 from .._kernels.simd.values import equal, narrow, where, widen
-from .definition import CLASS_DIMS, COUNT, MASS, SETS, Kept, Key, Metric, Sum
+from .definition import CLASS_DIMS, COUNT, MASS, SETS, Key, Metric, Sum
+from .kept import Kept
 from .requests import Request
 
 SCORES = "scores"  # the name of the array of the terms that have no key
@@ -40,7 +41,7 @@ class Term(NamedTuple):
     def array(self) -> str:
         """The name of the array that holds its sums."""
         if isinstance(self.source, Kept):
-            return f"{self.source.name} {self.source.each_class}"
+            return f"{self.source.name} {self.source.of_classes, self.source.each_class}"
         return (
             SCORES
             if self.key is None
@@ -278,7 +279,7 @@ def needs_of(requests: tuple[Request, ...]) -> MetricNeeds:
         # Ties go by the order of the classes, and a user's plain function may go by anything.
         plain_function = any(isinstance(node, graph.Column) for node in nodes)
         in_order |= bool(ordinal or running or graph.INDEX in nodes or plain_function)
-        in_order |= not all(x.each_class for x in kept)
+        in_order |= not all(x.of_classes for x in kept)
     metrics = [request.metric for request in requests if request.metric.family != COUNT]
     return MetricNeeds(
         only_hard=all(metric.hard for metric in metrics),
