@@ -1,5 +1,6 @@
 """Bringing what ordinal heads and ensembles give onto a scale of classes."""
 
+import math
 from collections.abc import Hashable, Iterable
 from functools import partial
 from typing import Literal
@@ -14,9 +15,9 @@ from ._input.arrays import Data, Dims, Labelled, as_numbers, default_dims, requi
 from ._input.containers import read
 from ._input.scale import declared, numbers_in
 from ._input.single import read_rows
+from ._kernels.members import count_members
 from ._output.public import public
 from ._output.results import axis, labelled_result
-from ._threads import PARALLEL_WORK, in_parts
 from .scoring.faults import place
 
 Form = Literal["at_most", "above", "continue"]
@@ -214,23 +215,8 @@ def _classes(origin: Origin, x: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 
 def _members(origin: Origin, x: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """In parts that stay in cache while they meet each edge."""
-    result = np.empty((*x.shape[:-1], edges.shape[-1] + 1), np.int64)
-    x, edges, rows = np.atleast_2d(x, edges, result)
-
-    def fill(part: slice) -> None:
-        _count_members(x[part], edges[part] if len(edges) > 1 else edges, rows[part])
-
-    in_parts(fill, len(x), max(1, 2 * PARALLEL_WORK // max(1, x[:1].size)))
-    return result
-
-
-def _count_members(x: np.ndarray, edges: np.ndarray, result: np.ndarray) -> None:
-    known, small = _known(edges), np.min_scalar_type(x.shape[-1])
-
-    def count(flags: np.ndarray) -> np.ndarray:
-        return np.einsum("...m->...", flags.view(np.uint8), dtype=small)
-
-    reach = [count(x == x), *(count(x >= edges[..., j : j + 1]) for j in range(edges.shape[-1]))]
-    for j, these in enumerate(reach):
-        result[..., j] = (these - (reach[j + 1] if j + 1 < len(reach) else 0)) * known[..., 0]
+    _known(edges)
+    *cells, n_edges = *np.broadcast_shapes(x.shape[:-1], edges.shape[:-1]), edges.shape[-1]
+    edges = edges if edges.size == n_edges else np.broadcast_to(edges, (*cells, n_edges))
+    matrices = [y.reshape(math.prod(y.shape[:-1]), y.shape[-1]) for y in (x, edges)]
+    return count_members(*matrices).reshape(*cells, n_edges + 1)

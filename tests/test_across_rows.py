@@ -14,6 +14,8 @@ from sklearn import linear_model, metrics
 
 import numldl
 from numldl import Accumulator, average_precision, bootstrap, plcc, roc_auc, score, srcc
+from numldl._kernels.sorting import sorted_runs
+from numldl.scoring import kept, plan, state
 
 from . import oracles
 from .helpers import close, dense, labelled, votes
@@ -131,3 +133,48 @@ def test_as_a_scorer(rng, n_classes):
     close(numldl.scorer("roc_auc", "predict_proba")(model, X, y), want)
     with pytest.raises(ValueError, match="predict_proba"):
         numldl.scorer("roc_auc")(model, X, y)
+
+
+@pytest.mark.parametrize("n", [0, 1, 13, 5000, 140_000])
+def test_sorting_awkward_numbers(rng, n):
+    z = rng.normal(size=n)
+    special_values = rng.choice([0.0, -0.0, np.inf, -np.inf, np.nan, -np.nan, 5e-324, 1e308], n)
+    for x in (z, z.round(), np.exp(200 * z.clip(-3, 3)), 1 + z * 1e-15, z * 0, special_values):
+        for starts in ([0, n], [0, n // 3, n // 3, n]):
+            keys, order = sorted_runs(x, np.array(starts))
+            assert np.array_equal(np.sort(order), np.arange(n))
+            for run in map(slice, starts, starts[1:]):
+                want = np.sort(x[run])
+                np.testing.assert_array_equal(x[order[run]], want)
+                tied = (want[1:] == want[:-1]) | np.isnan(want[:-1])
+                assert np.array_equal(keys[run][1:] == keys[run][:-1], tied)
+
+
+def test_a_task_ranks_a_few_classes(rng, monkeypatch):
+    y, P, w = rng.integers(7, size=400), dense(rng, 2, 400, 7), rng.random(400) * 1e-200
+    options = {"metrics": [*ALL, "f1_score"], "by": y > 2, "weights": w, "average": "weighted"}
+    want, widths = score(y, P, **options), set()
+
+    def spy(how, cells, width):
+        widths.update(len(piece.pred) for cell in cells.flat for piece in cell.all())
+        return kept.ranked(how, cells, width)
+
+    monkeypatch.setattr(plan, "_RANKED_AT_ONCE", 3 * 800)
+    monkeypatch.setattr(state, "ranked", spy)
+    close(score(y, da.from_array(P, (1, 20, 7)), **options), want, rtol=1e-10)
+    assert widths == {1, 3}
+
+
+def test_a_map_of_areas(rng):
+    y, P = rng.integers(3, size=(30, 4, 5)), votes(rng, 600, 3).reshape(30, 4, 5, 3) / 10
+    found = score(y, P, ALL, dim="dim_0").values
+    for i, j in np.ndindex(4, 5):
+        want = [oracles.WHOLE[name](np.eye(3)[y[:, i, j]], P[:, i, j]) for name in ALL]
+        close(found[i, j], want, rtol=1e-10)
+
+
+def test_very_many_batches(rng):
+    y, p, total = rng.integers(2, size=5000), rng.random(5000), Accumulator(ALL, pred_kind="binary")
+    for i in range(5000):
+        total.update(y[i : i + 1], p[i : i + 1])
+    close(pickle.loads(pickle.dumps(total)).compute(), score(y, p, ALL, pred_kind="binary"), 1e-10)

@@ -172,7 +172,7 @@ def test_numbered_outputs_go_by_their_numbers():
 @pytest.mark.parametrize("name", oracles.ENSEMBLE)
 def test_fair_scores(rng, name):
     counts, y = (
-        rng.multinomial(rng.integers(6, size=80), dense(rng, 80, 4)),
+        rng.multinomial(rng.choice([0, 2, 3, 5], 80), dense(rng, 80, 4)),
         rng.integers(4, size=80),
     )
     want, w = np.array(list(map(oracles.ENSEMBLE[name], y, counts))), rng.random(80)
@@ -193,6 +193,9 @@ def test_fair_scores(rng, name):
     close(numldl.skill_score(y, counts, [0.25] * 4, name, pred_kind="counts"), [skill])
     with pytest.raises(ValueError, match='pred_kind="counts"'):
         getattr(numldl, name)(y, dense(rng, 80, 4))
+    counts[7] = [0, 1, 0, 0]
+    with pytest.raises(ValueError, match="sample 7 has fewer than the 2 members"):
+        function(y, counts)
 
 
 def test_a_fair_score_does_not_favour_large_ensembles(rng):

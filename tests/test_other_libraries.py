@@ -220,3 +220,31 @@ def test_the_other_differences_that_the_page_gives():
         numldl.f1_score([1, 2, 2], [1, 1, 2], average="binary"),
         sk.f1_score([1, 2, 2], [1, 1, 2], pos_label=2),
     )
+
+
+@pytest.mark.parametrize("level", ["nominal", "ordinal", "interval"])
+def test_alpha_beside_krippendorff(rng, level):
+    counts = np.insert(rng.multinomial(rng.integers(7, size=90), dense(rng, 90, 4)), 2, 0, axis=1)
+    alpha = pytest.importorskip("krippendorff").alpha
+    want = alpha(value_counts=counts, level_of_measurement=level)
+    close(numldl.krippendorff_alpha(counts, level), want, rtol=1e-10)
+
+
+def test_fair_rps_beside_xskillscore(rng):
+    members = xr.DataArray(rng.normal(size=(7, 30, 4)).round(1), dims=("member", "time", "site"))
+    seen, edges = (members[0] + rng.normal(size=(30, 4))).round(1), np.array([-0.5, 0.5])
+    w = xr.DataArray(rng.random(30), dims="time")
+    want = pytest.importorskip("xskillscore").rps(seen, members, edges, "time", True, w)
+    sides = numldl.categorize(seen, edges), numldl.categorize(members, edges, dim="member")
+    close(numldl.fair_rps(*sides, pred_kind="counts", dim="time", weights=w), want, rtol=1e-10)
+
+
+def test_ordinal_heads_beside_coral_pytorch(rng):
+    coral, z = pytest.importorskip("coral_pytorch.dataset"), torch.tensor(rng.normal(size=(99, 5)))
+    falling = z.sort(1, descending=True).values
+    for logits, form, labels in (
+        (z + 1, "continue", coral.corn_label_from_logits(z + 1)),
+        (falling, "above", coral.proba_to_label(falling.sigmoid())),
+    ):
+        pred = numldl.from_cumulative(logits, form, logits=True)
+        assert numldl.accuracy(labels, pred, decide="median") == 1

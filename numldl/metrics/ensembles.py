@@ -15,7 +15,7 @@ def fair_brier(u: Side, v: Side) -> Expr:
 
     .. math:: \sum_j (u_j - v_j)^2 - \frac{v_j (1 - v_j)}{m - 1}
 
-    The prediction must be ``"counts"`` of m members. With fewer than 2, the score is undefined.
+    The prediction must be ``"counts"`` of m members, at least 2. A row without any is missing.
 
     >>> fair_brier([0], [[3, 1]], pred_kind="counts").item()
     0.0

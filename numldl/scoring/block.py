@@ -50,6 +50,8 @@ class BlockScorer:
         self.along, self.ignore_index = tuple(inputs.along), keywords.ignore_index
         self.groups = [(len(x.labels), x.lookup) for x in groupings]
         self.axes, kinds = inputs.axes, (self.target.kind, self.pred.kind)
+        if terms.of_ensembles and kinds[1] == "counts" and pair[1] is not pair[0]:
+            kinds = kinds[0], "members"
         kept = [dim for dim in inputs.dims if dim not in inputs.reduced]
         self.cells = (*kept, *[x.dim for x in groupings])
         how = kinds, scale.size, terms.least_eps, keywords.validate, keywords.skipna, scale.even
@@ -214,7 +216,8 @@ class BlockScorer:
         row, keyword = faults.row_at(block, bad.index), f"{bad.culprit}_kind"
         if side.kind == "labels":
             return faults.bad_label(side, where, row, self.scale, keyword)
-        return faults.bad_row(side, where, row, keyword)
+        kind = self.kernels[0][0].kinds[bad.culprit == "pred"]
+        return faults.bad_row(side._replace(kind=kind), where, row, keyword)
 
     def row_weights(self, blocks: Sequence[np.ndarray]) -> np.ndarray | None:
         return row_weights(self.target, self.along, self.ignore_index, blocks)

@@ -169,6 +169,9 @@ def bad_row(x: Labelled, where: str, row: np.ndarray, keyword: str | None = None
                 f'If these are only the top few, pass {keyword}="logits" to share all the mass '
                 "among them, or add a class for the rest"
             ]
+    elif fault == "one member":
+        cause = "has fewer than the 2 members that a fair score needs"
+        mends = ["For shares, use brier or ranked_probability_score", "Leave out rows with where="]
     elif fault == "no set":
         cause = "is not all 0 and 1"
         mends = ["To make sets of distributions, use numldl.binaryzation"]

@@ -15,7 +15,7 @@ from .._kernels.graph.expressions import Expr, Parameter
 from .._kernels.graph.kinds import ALL_KINDS, Decoding, Labels, Sets, Side
 from .._kernels.rowwise.program import Formulas, Graph, Keyed, Outputs
 from .._kernels.simd.values import equal, narrow, where, widen
-from .definition import CLASS_DIMS, COUNT, MASS, SETS, Key, Metric, Sum
+from .definition import CLASS_DIMS, COUNT, ENSEMBLE, MASS, SETS, Key, Metric, Sum
 from .kept import Kept
 from .requests import Request
 
@@ -64,6 +64,7 @@ class Terms:
         self.sizes = [_sizes(request, width) for request in requests]
         self.per_row = not any(request.sums for request in requests)
         self.by_class = any(request.class_dims for request in requests)
+        self.of_ensembles = any(request.metric.family == ENSEMBLE for request in requests)
         self.of_request = [self._of(*pair) for pair in zip(requests, self.sizes, strict=True)]
         self.arrays: dict[str, list[Term]] = {SCORES: [] if self.per_row else [_ROWS]}
         self.places = {_ROWS: 0}  # of each term, along the last axis of its array

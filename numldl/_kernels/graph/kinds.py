@@ -196,6 +196,15 @@ class Counts(Side):
         self.faults["gaps"] = _has_gaps(self.key)
 
 
+class Members(Counts):
+    """An ensemble's counts, for a score that needs their spread."""
+
+    def _decode(self, x: Expr) -> None:
+        super()._decode(x)
+        self.faults["one member"] = (total(x) > 0.0) & (total(x) < 2.0)
+        self.trouble += [self.faults["one member"]] * self.decoding.validate
+
+
 class Logits(Side):
     """shifted: the logits less their largest. exponential: theirs. peak: that largest."""
 
@@ -350,13 +359,14 @@ KINDS: dict[str, type[Side]] = {
     "binary_logits": BinaryLogits,
     "sets": Sets,
 }
-ALL_KINDS = KINDS | {"features": Features, "directions": Directions}  # users cannot name the rest
+# Users cannot name the rest.
+ALL_KINDS = KINDS | {"members": Members, "features": Features, "directions": Directions}
 
 
 @lru_cache(maxsize=64)
 def careful_side(kind: str, stored_single: bool, validate: bool = True) -> Side:
     """For the interpreter."""
-    return KINDS[kind](
+    return ALL_KINDS[kind](
         "side", Decoding(stored_single=stored_single, validate=validate, careful=True)
     )
 
