@@ -15,7 +15,7 @@ dependencies:
   - scipy>=1.14
   - xarray>=2025.12,<2026.10
   # the extras
-  - dask-core>=2025.1
+  - dask-core>=2025.12
   - distributed>=2025.1
   - jinja2>=3.1.2
   - matplotlib-base>=3.9

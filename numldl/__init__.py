@@ -1,5 +1,6 @@
 """Label distributions: make ordinal soft labels, and score predictions against true ones."""
 
+from .accumulator import Accumulator as Accumulator
 from .analysis.agreement import krippendorff_alpha as krippendorff_alpha
 from .analysis.bootstrap import bootstrap as bootstrap
 from .analysis.calibration import fit_temperature as fit_temperature
@@ -100,7 +101,6 @@ from .plot.ranks import plot_ranks as plot_ranks
 from .proximal import soft_thresholding as soft_thresholding
 from .proximal import solvel21 as solvel21
 from .proximal import svt as svt
-from .scoring.accumulator import Accumulator as Accumulator
 from .scoring.definition import list_metrics as list_metrics
 from .scoring.fused import fused as fused
 from .scoring.score import score as score

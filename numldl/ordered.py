@@ -13,12 +13,12 @@ from ._checks import one_of
 from ._input.align import aligned, only_along
 from ._input.arrays import Data, Dims, Labelled, as_numbers, default_dims, require_dims
 from ._input.containers import read
+from ._input.indexes import place
 from ._input.scale import declared, numbers_in
 from ._input.single import read_rows
 from ._kernels.members import count_members
 from ._output.public import public
 from ._output.results import axis, labelled_result
-from .scoring.faults import place
 
 Form = Literal["at_most", "above", "continue"]
 

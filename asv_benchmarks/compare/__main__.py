@@ -8,6 +8,7 @@ import zlib
 import numpy as np
 
 from . import (
+    arrivals,
     by_hand,
     classifiers,
     evaluation,
@@ -19,7 +20,17 @@ from . import (
     scoring,
 )
 
-MODULES = (scoring, classifiers, evaluation, reports, neighbours, functions, by_hand, processes)
+MODULES = (
+    scoring,
+    classifiers,
+    evaluation,
+    reports,
+    arrivals,
+    neighbours,
+    functions,
+    by_hand,
+    processes,
+)
 SECTIONS = {f.__name__: f for module in MODULES for f in module.SECTIONS}
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -9,10 +9,11 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from .._blocks import DuckArray, is_lazy
+from .._packed import is_packed
 
 Data: TypeAlias = ArrayLike | Iterable[object]  # whatever `containers.read` takes
 Dims: TypeAlias = tuple[Hashable, ...]
-Holder: TypeAlias = Literal["array", "pandas", "xarray", "table", "records"]
+Holder: TypeAlias = Literal["array", "lists", "pandas", "xarray", "table", "records"]
 
 # These attributes keep what no file format has, so that a result is read as its input was.
 LEVEL = "index_level"  # on a coordinate that was this level of a MultiIndex
@@ -118,6 +119,8 @@ class Labelled(NamedTuple):
 
 def _taken(data: DuckArray, axis: int, positions: np.ndarray) -> DuckArray:
     n = len(positions)
+    if is_packed(data):
+        return data.take(positions, axis)
     if n and 0 <= positions[0] == positions[-1] - (n - 1) and (np.diff(positions) == 1).all():
         return data[(slice(None),) * axis + (slice(positions[0], positions[0] + n),)]
     if is_lazy(data):

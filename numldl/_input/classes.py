@@ -6,6 +6,8 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pandas as pd
 
+from .._blocks import DuckArray
+from .._packed import MISSING, PackedRows, is_packed
 from .align import reordering, require_equal_sizes, two_orders
 from .arrays import NO_LABELS, Labelled, absent_as
 from .indexes import as_index, few, is_ordered, plain, positions_in, same
@@ -289,15 +291,23 @@ def _completed(matrices: Sequence[Labelled], dim: Hashable, given: Scale | None)
         present, fill = x.labels.indexes.get(dim), absent_as(x.kind)
         lacking = present is not None and (len(present) < len(whole) or dim in x.labels.unordered)
         if x.holder == "records" and lacking and (positions_in(whole, present) >= 0).all():
-            data = np.concatenate([x.data, np.full((*x.data.shape[:-1], 1), fill)], axis=-1)
-            data[np.isnan(data[..., :-1]).all(axis=-1)] = np.nan
+            data = _among(x.data, positions_in(whole, present), len(whole), fill)
             unordered = {dim} if given is None and not fixed else set()
             labels = x.labels._replace(
                 indexes={**x.labels.indexes, dim: whole}, unordered=frozenset(unordered)
             )
-            x = x._replace(data=data[..., positions_in(present, whole)], labels=labels)
+            x = x._replace(data=data, labels=labels)
         results.append(x)
     return results
+
+
+def _among(x: DuckArray, positions: np.ndarray, width: int, fill: float) -> DuckArray:
+    """Its columns at these positions among more."""
+    if is_packed(x):
+        return x.sparse(positions[x.columns], width, fill)
+    rows = PackedRows.of(x.astype(np.float64))
+    rows.lengths[np.isnan(x).all(-1) & (x.shape[-1] > 0)] = MISSING
+    return rows.sparse(np.tile(positions, rows.lengths.size), width, fill).simplified()
 
 
 def of_positions(size: int, vectors: Sequence[Labelled], classes: Classes) -> Scale:

@@ -3,27 +3,61 @@
 import json
 import sys
 from collections.abc import Hashable, Mapping, Sequence, Sized
-from functools import reduce
+from dataclasses import replace
+from functools import partial, reduce
+from itertools import chain
 from types import NoneType
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from .._blocks import DuckArray, concatenate, is_lazy
+from .._checks import fits_in_memory
+from .._packed import MISSING, PackedRows, are_uneven, is_packed, listed_rows
 from .align import joined
 from .arrays import CATEGORIES, LEVEL, NO_LABELS, ZONE, AxisLabels, Data, Labelled, as_numbers
 from .factorize import factorized
 from .indexes import as_index, with_order
+from .partitioned import (
+    each_partition,
+    holds_rows,
+    index_and_lengths,
+    is_partitioned,
+    refuse_lists_as_text,
+)
+
+if TYPE_CHECKING:
+    from dask.dataframe import DataFrame, Series
+    from scipy.sparse import sparray
 
 _AXES = [tuple(range(ndim)) for ndim in range(65)]
 _FEW_ENTRIES = 1 << 13
-_PLAIN = {list, tuple, np.ndarray, int, float, str, bool, type(None)}
+_SCALARS = {int, float, str, bool, NoneType}
+_PLAIN = {list, tuple, np.ndarray, *_SCALARS}
 
 
 def read(x: Data, name: str, absent: float = 0.0) -> Labelled:
     """`absent` stands for the keys that a dict lacks. What has been read already stays as it is."""
+    return unpacked(read_side(x, name, absent))
+
+
+def unpacked(x: Labelled) -> Labelled:
+    if not is_packed(x.data):
+        return x
+    if are_uneven(x.data):
+        lengths = x.data.lengths[x.data.lengths != MISSING]
+        raise ValueError(
+            f"{x.name} has rows of {lengths.min()} and of {lengths.max()} entries, which only the "
+            "metrics take, as sides. Here, pass the rows of each length apart."
+        )
+    fits_in_memory(x.data.size * x.data.dtype.itemsize, x.name, "Pass fewer rows at a time.")
+    return x._replace(data=np.asarray(x.data))
+
+
+def read_side(x: Data, name: str, absent: float = 0.0) -> Labelled:
+    """The same for the row engine, which also takes `PackedRows`."""
     if type(x) is Labelled:
         return x
     if type(x) is np.ndarray and (kind := x.dtype.kind) != "V":
@@ -44,16 +78,20 @@ def read(x: Data, name: str, absent: float = 0.0) -> Labelled:
                 f"{name} is a dict of arrays, which cannot be taken here. If the keys are columns, "
                 f"pass pd.DataFrame({name}); otherwise pass a DataArray with a dim for them."
             )
-        return _read_list([x], name, absent).without(0).with_dims((0,))
+        return unpacked(_read_list([x], name, absent)).without(0).with_dims((0,))
     if is_lazy(x):
         return _read_lazy(x, name)  # type: ignore[arg-type]
+    if is_packed(x):
+        return Labelled(name, x, _AXES[x.ndim])
+    if getattr(sys.modules.get("scipy.sparse"), "issparse", _never)(x):
+        return read_side(_sparse(x, absent), name)
     if isinstance(x, np.ma.MaskedArray):
         return Labelled(name, _unmasked(x), _AXES[x.ndim], discrete=x.dtype.kind != "f")
     if not isinstance(x, np.ndarray | np.generic | float | int):
         from .tables import as_pandas, pandas_labels  # narwhals takes a while to import
 
-        if isinstance(x, getattr(sys.modules.get("dask.dataframe"), "Series", ())):
-            return read(x.compute(), name, absent)  # type: ignore[union-attr]
+        if is_partitioned(x):
+            return _read_partitioned(x, name, absent)
         table, index, columns = pandas_labels(x)
         if (twin := as_pandas(table, name)) is not None:
             if (
@@ -62,12 +100,25 @@ def read(x: Data, name: str, absent: float = 0.0) -> Labelled:
                 and len(columns) == twin.shape[1]
             ):
                 twin = twin.set_axis(columns, axis=1)
-            result = read(twin, name, absent)
+            result = read_side(twin, name, absent)
             indexes: dict[Hashable, pd.Index] = {} if index is None else {0: index}
             indexes |= {dim: i for dim, i in result.labels.indexes.items() if dim != 0}
             holder = result.holder if result.holder == "records" else "table"
             return result._replace(labels=result.labels._replace(indexes=indexes), holder=holder)
     return _read_array(x, name)
+
+
+def _never(x: object) -> bool:
+    return False
+
+
+def _sparse(x: "sparray", absent: float) -> np.ndarray | PackedRows:
+    """In logits, an entry that is not stored has no probability."""
+    rows = x.reshape(-1, x.shape[-1]).tocsr()
+    if not rows.has_canonical_format:
+        (rows := rows.copy()).sum_duplicates()
+    packed = PackedRows.in_turn(rows.data, np.diff(rows.indptr).reshape(x.shape[:-1]), 0)
+    return packed.sparse(rows.indices, x.shape[-1], absent if absent < 0 else 0.0).simplified()
 
 
 def is_models(x: object) -> bool:
@@ -99,9 +150,8 @@ def _read_array(x: object, name: str) -> Labelled:
     except (TypeError, ValueError, RuntimeError) as error:
         raise ValueError(f"{name} cannot be read as an array: {error}") from error
     if data.ndim == 0 and data.dtype == object:
-        mend = " Call its .toarray()." if hasattr(x, "toarray") else ""
         raise ValueError(
-            f"{name} must be an array, a DataFrame or a DataArray, not {type(x).__name__}.{mend}"
+            f"{name} must be an array, a DataFrame or a DataArray, not {type(x).__name__}"
         )
     if data.dtype.names:  # the fields are labels
         return read(pd.DataFrame(data), name)
@@ -133,6 +183,32 @@ def _read_lazy(x: DuckArray, name: str) -> Labelled:
     masked = np.ma.isMaskedArray(x._meta)  # type: ignore[attr-defined]
     data = x.map_blocks(_unmasked) if masked else x  # type: ignore[attr-defined]
     return Labelled(name, data, _AXES[x.ndim], discrete=x.dtype.kind not in "fV")
+
+
+def _read_partitioned(x: "Series | DataFrame", name: str, absent: float) -> Labelled:
+    """A matrix stays lazy. Its index and its first partition are read now, as is any vector."""
+    import dask.array as da
+
+    if not holds_rows(x):
+        return read_side(refuse_lists_as_text(x.compute()), name, absent)
+    index, lengths = index_and_lengths(x)
+    parts = [(i, n) for i, n in enumerate(lengths) if n]
+    first = read_side(x.partitions[parts[0][0] if parts else 0].compute(), name, absent)
+    if not parts or first.data.ndim != 2 or first.holder == "records" or first.data.dtype == object:
+        return read_side(x.compute(), name, absent)
+    width, dtype = unpacked(first).data.shape[1], np.result_type(first.data.dtype, np.float32)
+    blocks = each_partition(partial(_block, name, width, dtype), [x])
+    data = concatenate([da.from_delayed(blocks[i], (n, width), dtype) for i, n in parts])
+    return first._replace(data=data, labels=AxisLabels({**first.labels.indexes, 0: index}))
+
+
+def _block(name: str, width: int, dtype: np.dtype, number: int, part: pd.Series) -> np.ndarray:
+    values = as_numbers(read(part, name := f"in partition {number}, {name}")).data
+    if values.shape[1:] != (width,):
+        raise ValueError(
+            f"{name} has the shape {values.shape}, but earlier rows have {width} entries"
+        )
+    return values.astype(dtype, casting="same_kind", copy=False)
 
 
 def _read_data_array(x: xr.DataArray, name: str) -> Labelled:
@@ -181,7 +257,9 @@ def _read_series(x: pd.Series, name: str, absent: float) -> Labelled:
     dtype = x.dtype
     if isinstance(dtype, pd.SparseDtype):
         result = read(np.asarray(x), name)
-    elif isinstance(dtype, np.dtype) or dtype.type in (list, dict):
+    elif isinstance(dtype, pd.ArrowDtype) and dtype.type is list:
+        result = read_side(pd.array(x, copy=False).__arrow_array__(), name, absent)
+    elif isinstance(dtype, np.dtype) or dtype.type is dict:
         data = np.asarray(x)
         rows = data.dtype == object and _holds_rows(data)
         result = _read_cells(data, name, absent) if rows else read(data, name)
@@ -222,6 +300,11 @@ def _read_cells(cells: np.ndarray, name: str, absent: float) -> Labelled:
     rows = _read_list(cells[present].tolist(), name, absent)
     if present.all():
         return rows
+    if is_packed(rows.data):
+        starts, lengths = np.zeros(len(cells), np.int64), np.full(len(cells), MISSING)
+        starts[present], lengths[present] = rows.data.starts, rows.data.lengths
+        values = rows.data.values.astype(np.result_type(rows.data.dtype, np.float32), copy=False)
+        return rows._replace(data=replace(rows.data, values=values, starts=starts, lengths=lengths))
     data = np.full((len(cells), *rows.data.shape[1:]), np.nan)
     data[present] = as_numbers(rows).data
     return rows._replace(data=data, discrete=False)
@@ -231,11 +314,14 @@ def _read_list(items: Sequence[Data], name: str, absent: float) -> Labelled:
     types = set(map(type, items))
     if any(issubclass(kind, Mapping) for kind in types):
         return _read_records(items, name, absent)
+    if types - _SCALARS and (uneven := _uneven(items, types, name)) is not None:
+        return uneven
     nested = len(items) > 0 and isinstance(items[0], list | tuple) and len(items[0]) > 0
     inner = type(items[0][0]) if nested else list  # type: ignore[index]
     plain = all(kind in _PLAIN or issubclass(kind, np.generic) for kind in (*types, inner))
     if not plain and any(hasattr(x, "shape") or isinstance(x, list | tuple) for x in items):
-        return stacked([read(x, f"{name}[{i}]", absent) for i, x in enumerate(items)], name)
+        result = stacked([read(x, f"{name}[{i}]", absent) for i, x in enumerate(items)], name)
+        return result._replace(holder="lists") if result.holder in ("array", "lists") else result
     if str in types and not types & {list, tuple, np.ndarray}:
         return read(np.array(items, object), name)
     result = _read_array(items, name)
@@ -243,7 +329,28 @@ def _read_list(items: Sequence[Data], name: str, absent: float) -> Labelled:
     kind = result.data.dtype.kind
     if kind == "U" or (kind == "f" and int in types and _beyond_floats(result.data)):
         return read(np.array(items, object), name)
-    return result
+    return result._replace(holder="lists") if result.data.ndim == 2 else result
+
+
+def _uneven(items: Sequence[Data], types: set[type], name: str) -> Labelled | None:
+    """Unlabelled vectors, if their lengths differ. None and an empty one are missing rows."""
+    if types & (_SCALARS - {NoneType}) or any(hasattr(kind, "to_pandas") for kind in types):
+        return None
+    if any(issubclass(kind, pd.Series | np.generic) for kind in types):
+        return None
+    try:
+        sizes = [0 if x is None else len(x) for x in items]  # type: ignore[arg-type]
+    except TypeError:
+        return None
+    if len(set(sizes)) < 2:
+        return None
+    rows = [untensored(x) for x, size in zip(items, sizes, strict=True) if size]
+    entries = list(chain.from_iterable(rows)) if types <= {list, tuple, NoneType} else None  # type: ignore[arg-type]
+    flat = _read_array(np.concatenate(rows) if entries is None else entries, name)  # type: ignore[arg-type]
+    if flat.data.ndim != 1:
+        return None
+    packed = listed_rows(as_numbers(flat, halves=True).data, np.array(sizes))
+    return read_side(packed, name)._replace(holder="lists")
 
 
 def _read_records(rows: Sequence[object], name: str, absent: float) -> Labelled:
@@ -253,13 +360,21 @@ def _read_records(rows: Sequence[object], name: str, absent: float) -> Labelled:
     records = cast("Sequence[Mapping[Hashable, object] | None]", rows)
     orders = {tuple(row): None for row in records if row is not None}
     classes = list(dict.fromkeys(key for order in orders for key in order))
-    blank, gap = dict.fromkeys(classes, absent), (np.nan,) * len(classes)
-    values = [
-        gap if row is None else tuple((row if len(orders) == 1 else {**blank, **row}).values())
-        for row in records
-    ]
     labels = AxisLabels({1: as_index(classes)}, unordered=frozenset([1] if len(orders) > 1 else []))
-    return _read_array(values, name)._replace(labels=labels, holder="records")
+    if len(orders) == 1:
+        table = [(np.nan,) * len(classes) if x is None else tuple(x.values()) for x in records]
+        return _read_array(table, name)._replace(labels=labels, holder="records")
+    present, position = [x for x in records if x], {key: i for i, key in enumerate(classes)}
+    values = as_numbers(
+        _read_array([value for row in present for value in row.values()], name)
+    ).data
+    if values.ndim > 1:
+        raise ValueError(f"{name} must have one number for each key of its dicts")
+    columns = np.array([position[key] for row in present for key in row], np.int64)
+    lengths = np.array([MISSING if row is None else len(row) for row in records])
+    packed = PackedRows.in_turn(values.astype(np.float64), lengths, 0)
+    data = packed.sparse(columns, len(classes), absent).simplified()
+    return Labelled(name, data, (0, 1), labels, "records")
 
 
 def stacked(members: list[Labelled], name: str, dim: Hashable | None = None) -> Labelled:

@@ -1,7 +1,7 @@
 """Comparing labels by equality alone. pandas also finds 5 in (0, 18], or a date in its text."""
 
 import datetime
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -104,3 +104,20 @@ def is_cftime(index: pd.Index) -> bool:
 def few(labels: pd.Index, most: int = 4) -> str:
     shown = ", ".join(map(repr, labels[:most].tolist()))
     return f"[{shown}{', ...' if len(labels) > most else ''}]"
+
+
+def place(
+    dims: Sequence[Hashable],
+    origin: Sequence[int],
+    index: Sequence[int],
+    indexes: Mapping[Hashable, pd.Index] | None = None,
+) -> str:
+    """Word an index in a block as " at model 'cnn', sample 17". A dim of None is left out."""
+    parts = [
+        f"{dim} {indexes[dim][start + i : start + i + 1].tolist()[0]!r}"
+        if indexes and dim in indexes
+        else f"{dim} {start + i}"
+        for dim, start, i in zip(dims, origin, index, strict=False)
+        if dim is not None
+    ]
+    return f" at {', '.join(parts)}" if parts else ""

@@ -1,9 +1,10 @@
 """Reading a target and its predictions, with all that goes along their rows."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import NamedTuple
 
 from .._blocks import DuckArray, is_lazy
+from .._packed import are_uneven
 from .align import hollow, joined
 from .arrays import (
     NO_LABELS,
@@ -16,13 +17,14 @@ from .arrays import (
     require_dims,
 )
 from .classes import settled
-from .containers import common_keys, is_models, read
+from .containers import common_keys, is_models, read_side
 from .dims import KindsAndDims, decide
 from .factorize import factorized
 from .indexes import as_index, positions_in
 from .keywords import Keywords
 from .kinds import MetricNeeds
-from .scale import Scale
+from .own_classes import are_lists, lengths_of, matched_mask, of_one_width, read_mask
+from .scale import Scale, numbered
 from .single import read_along, require_axis
 from .summaries import summary_of
 
@@ -39,25 +41,41 @@ class MatchedInputs(NamedTuple):
     scale: Scale | None  # None if it takes a pass over two vectors of labels to tell
     reduced: Dims = ()
     samples: Dims = ()  # the dims that are reduced by default
-    along: Mapping[str, Labelled] = {}  # `weights`, `where` and any `columns` that formulas read
+    along: Mapping[str, Labelled] = {}  # `weights`, `where`, `class_mask` or `lengths`, `columns`
     reference: Labelled | None = None  # a prediction that stands beside every pair
+
+    @property
+    def uneven(self) -> bool:
+        """Whether rows have classes of their own."""
+        return "class_mask" in self.along or "lengths" in self.along
 
     @property
     def axes(self) -> tuple[int, ...]:
         return tuple([i for i, dim in enumerate(self.dims) if dim in self.reduced])
 
-    def arrays(self, *more: Labelled) -> list[list[DuckArray]]:
-        """For each pair: its two sides, `along`, and `more`.
+    def arrays(self) -> list[list[DuckArray]]:
+        """For each pair: its two sides, and then `along`.
 
         All have the dims of the rows and then the class dim, with length 1 where they lack one.
         """
-        dims = (*self.dims, self.class_dim)
-        shared = [x.arranged(dims) for x in (*self.along.values(), *more)]
-        result = []
-        for i, (target, pred) in enumerate(self.pairs):
-            rest = shared if len(self.pairs) == 1 else [x[i % len(x) :][:1] for x in shared]
-            result.append([target.arranged(dims), pred.arranged(dims), *rest])
-        return result
+        dims, along = (
+            (*self.dims, self.class_dim),
+            self.beside(self.along.values(), len(self.pairs)),
+        )
+        return [
+            [target.arranged(dims), pred.arranged(dims), *rest]
+            for (target, pred), rest in zip(self.pairs, along, strict=True)
+        ]
+
+    def beside(self, values: Iterable[Labelled], n_pairs: int) -> list[list[DuckArray]]:
+        """Each pair's share of values that go along the rows, in the same form."""
+        shared = [x.arranged((*self.dims, self.class_dim)) for x in values]
+        if n_pairs == 1:
+            return [shared]
+        return [[x[i % len(x) :][:1] for x in shared] for i in range(n_pairs)]
+
+
+NO_INPUTS = MatchedInputs([], Labelled("", hollow([]), ()), (), None, None)
 
 
 def read_inputs(
@@ -73,12 +91,14 @@ def read_inputs(
     models, pairs, pred_kinds = _pairs(names, target, pred, keywords)
     if reference is not None:  # it is read as one more pair, with the first one's target
         values, kind = reference
-        pairs.append((pairs[0][0], read(values, "reference", absent_as(kind))))
+        pairs.append((pairs[0][0], read_side(values, "reference", absent_as(kind))))
         pred_kinds.append(kind)
+    class_axis = None
     if type(keywords.class_dim) is int and not any(
         keywords.class_dim in x.dims for x in pairs[0] if x.named
     ):
-        pairs, keywords = _with_class_axis(pairs, pred_kinds, keywords, keywords.class_dim)
+        class_axis = keywords.class_dim
+        pairs, keywords = _with_class_axis(pairs, pred_kinds, keywords, class_axis)
     target_kind = keywords.target_kind
     if target_kind is None and len(pairs) > 1 and not is_models(target):
         # The widest prediction tells what the target holds, which a constant beside it cannot.
@@ -98,10 +118,20 @@ def read_inputs(
     ]
     if models is not None:
         _check_models(names, models, decided, sides)
-    sides = [x if x.labels is NO_LABELS or x.per_row else deferred(x) for x in sides]
-    frame, sides = joined(sides, first.class_dim)
-    scale, sides = settled(sides, first.class_dim, keywords, needs)
-    dims = first.rows
+    class_dim, dims, along = first.class_dim, first.rows, {}
+    masks = []
+    if keywords.class_mask is not None:
+        masks = [read_mask(keywords.class_mask, sides, class_dim, class_axis)]
+    sides = of_one_width(sides, masks, class_dim, keywords)
+    sides = [
+        x if x.labels is NO_LABELS or x.per_row or x.holder == "records" else deferred(x)
+        for x in sides
+    ]
+    frame, sides = joined(sides, class_dim)
+    scale, matched = settled([*sides, *masks], class_dim, keywords, needs)
+    sides, masks = matched[: len(sides)], matched[len(sides) :]
+    if scale and scale.labels is None and (masks or any(are_lists(x, class_dim) for x in sides)):
+        scale = numbered(scale.size, open_ended=True)
     if models is not None:
         labels = frame.labels._replace(indexes={"model": as_index(models), **frame.labels.indexes})
         data = hollow((len(models), *frame.data.shape))
@@ -111,11 +141,15 @@ def read_inputs(
     if keywords.dim is not None:
         require_dims(wanted := dims if keywords.dim == (...,) else keywords.dim, dims, "dim")
         reduced = tuple([dim for dim in dims if dim in wanted])
-    along = {}
     if keywords.weights is not None:
         along["weights"] = as_numbers(read_along(keywords.weights, "weights", frame, reduced, dims))
     if keywords.where is not None:
         along["where"] = as_numbers(read_along(keywords.where, "where", frame, first.samples, dims))
+    for mask in masks:
+        along["class_mask"] = matched_mask(mask, frame, dims, class_dim)
+    if any(are_uneven(x.data) for x in sides):
+        along["lengths"] = lengths_of(sides, along, frame, (*dims, class_dim))
+        along.pop("class_mask", None)
     pairs = list(zip(sides[::2], sides[1::2], strict=True))
     other = None if reference is None else pairs.pop()[1]
     return MatchedInputs(
@@ -133,15 +167,18 @@ def _pairs(
             f"pred_kind has the models {list(by_model)}, so {names[1]} must be a dict that has them"
         )
     if not (several := list(filter(is_models, (target, pred)))):
-        pair = read(target, names[0], absent), read(pred, names[1], absent_as(keywords.pred_kind))
+        pair = (
+            read_side(target, names[0], absent),
+            read_side(pred, names[1], absent_as(keywords.pred_kind)),
+        )
         return None, [pair], [keywords.pred_kind]
     models = common_keys(*several)  # type: ignore[arg-type]
     kinds = [by_model.get(key, keywords.pred_kind) for key in models]
     fills = [absent] * len(models), list(map(absent_as, kinds))
     targets, preds = (
-        [read(x[key], f"{name}[{key!r}]", y) for key, y in zip(models, fill, strict=True)]
+        [read_side(x[key], f"{name}[{key!r}]", y) for key, y in zip(models, fill, strict=True)]
         if isinstance(x, Mapping) and is_models(x)
-        else [read(x, name, fill[0])] * len(models)
+        else [read_side(x, name, fill[0])] * len(models)
         for x, name, fill in zip((target, pred), names, fills, strict=True)
     )
     return models, list(zip(targets, preds, strict=True)), kinds

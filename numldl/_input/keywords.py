@@ -58,6 +58,7 @@ class RowKeywords(StreamKeywords, total=False):
     weights: Data | None
     sample_weight: Data | None
     where: Data | None
+    class_mask: Data | None
     by: By | None
 
 
@@ -84,6 +85,8 @@ class Keywords(NamedTuple):
     where: Data | None = None
     by: By | None = None
     decide: str = "mode"
+    class_mask: Data | None = None
+    in_batches: bool = False  # whether other calls score more rows of the same evaluation
     model_kinds: Mapping[Hashable, str | None] | None = None  # a `pred_kind` that is a dict
 
     @property
@@ -92,7 +95,7 @@ class Keywords(NamedTuple):
         declared = self.classes is None or type(self.classes) is Scale
         moves = type(self.class_dim) is int and self.class_dim != -1
         return (
-            not (declared and self.by is self.model_kinds is None)
+            not (declared and self.by is self.model_kinds is self.class_mask is None)
             or callable(self.reduction)
             or moves
         )

@@ -24,6 +24,7 @@ class Scale:
 
     `steps` places them on the scale, if they are not one step apart in that order. `doubt` says
     why the scale is not known, if it is not. `gappy` classes could also be their values apart.
+    In an `open_ended` one, other rows may have more classes.
     """
 
     def __init__(
@@ -33,10 +34,11 @@ class Scale:
         steps: np.ndarray | None = None,
         doubt: str | None = None,
         gappy: bool = False,
+        open_ended: bool = False,
     ) -> None:
         self.size, self.labels, self.doubt = size, labels, doubt
         self.even = steps is None or np.array_equal(steps, np.arange(size))
-        self._steps, self.gappy = steps, gappy
+        self._steps, self.gappy, self.open_ended = steps, gappy, open_ended
 
     @cached_property
     def index(self) -> pd.Index:
@@ -80,8 +82,11 @@ class Scale:
         values = self.steps if numbers is None else numbers
         if self.size:  # only differences count, and values far from 0 would cost them their digits
             values = (values - values.min()).astype(np.float64)
-        gaps = abs(np.diff(values, append=values[-1:]))
-        return np.stack([values, gaps, np.full(self.size, abs(values).max(initial=0)), self.steps])
+        return vectors_of(values, self.steps)
+
+    @cached_property
+    def has_values(self) -> bool:
+        return self.labels is not None and numbers_in(self.labels) is not None
 
     def lookup(
         self, labels: np.ndarray, vocabulary: pd.Index | None = None
@@ -128,8 +133,13 @@ class Scale:
 Classes = Iterable[object] | Scale | None
 
 
-def numbered(size: int) -> Scale:
-    return _cached_scale(size) if size <= MOST_CACHED else Scale(size)
+def vectors_of(values: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    gaps = abs(np.diff(values, append=values[-1:]))
+    return np.stack([values, gaps, np.full(len(values), abs(values).max(initial=0)), steps])
+
+
+def numbered(size: int, open_ended: bool = False) -> Scale:
+    return (_cached_scale if size <= MOST_CACHED else Scale)(size, open_ended=open_ended)
 
 
 _cached_scale = lru_cache(maxsize=64)(Scale)

@@ -64,8 +64,15 @@ def read_along(
     result = read(x, name)
     if not result.named:
         result = _named(result, frame, dims, rows)
-    require_dims(result.dims, rows, name)
-    for dim in result.dims:
+    return along_rows(result, frame, result.dims, rows, in_order)
+
+
+def along_rows(
+    result: Labelled, frame: Labelled, dims: Dims, rows: Dims, in_order: bool = False
+) -> Labelled:
+    """In the order of `frame` along `dims`, which must be among its `rows`."""
+    require_dims(dims, rows, name := result.name)
+    for dim in dims:
         if dim not in result.labels.indexes and result.size(dim) != frame.size(dim):
             raise ValueError(
                 f"{name} needs {frame.size(dim)} entries along {dim!r}, but has {result.size(dim)}"
@@ -80,7 +87,7 @@ def read_along(
                 f"it could follow either. Label {name}, as a Series or a DataArray, or put the "
                 "sides in one order."
             )
-    return aligned(result, frame, result.dims)
+    return aligned(result, frame, dims)
 
 
 def _named(x: Labelled, frame: Labelled, dims: Dims, rows: Dims) -> Labelled:

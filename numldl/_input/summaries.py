@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._blocks import is_lazy
+from .._packed import is_packed
 from .arrays import Dims, Labelled
 
 Values = Literal[
@@ -45,7 +46,7 @@ def glance(data: np.ndarray, kind: str | None, discrete: bool) -> Values:
         return "unseen"
     if data.dtype.kind in "USTmM":
         return "text"
-    if is_lazy(data):
+    if is_lazy(data) or is_packed(data):
         return "text" if data.dtype == object else "unseen"
     head = data.flat[:_GLANCE]
     if data.dtype == object:

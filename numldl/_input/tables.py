@@ -2,11 +2,17 @@
 
 import sys
 from importlib import import_module
+from typing import TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from narwhals.stable.v2.typing import IntoSeries
+
+from .._packed import PackedRows, listed_rows
+from .arrays import Labelled, as_numbers
+
+Twin: TypeAlias = pd.DataFrame | pd.Series | np.ndarray | PackedRows
 
 
 def pandas_labels(x: object) -> tuple[object, pd.Index | None, pd.Index | None]:
@@ -30,14 +36,17 @@ def pandas_labels(x: object) -> tuple[object, pd.Index | None, pd.Index | None]:
     return table.drop_columns(stored), index if len(index) == len(table) else None, columns
 
 
-def as_pandas(x: object, name: str) -> pd.DataFrame | pd.Series | np.ndarray | None:
+def as_pandas(x: object, name: str) -> Twin | None:
     """The twin, or None if `x` is no table or column."""
     if (arrow := sys.modules.get("pyarrow")) is not None:  # narwhals takes only chunked data
         x = arrow.chunked_array([x]) if isinstance(x, arrow.Array) else x
         x = arrow.table(x) if isinstance(x, arrow.RecordBatch) else x
     wrapped = nw.from_native(x, pass_through=True, allow_series=True)
     if isinstance(wrapped, nw.LazyFrame):
-        raise ValueError(f"{name} is a lazy table: collect or compute it, or pass a dask array")
+        polars = wrapped.implementation.is_polars()
+        raise _in_batches(name, "frame.collect_batches()" if polars else "its batches")
+    if isinstance(x, getattr(sys.modules.get("pyarrow.dataset"), "Dataset", ())):
+        raise _in_batches(name, "dataset.to_batches()")
     if isinstance(wrapped, nw.Series):
         return _column(wrapped, name)
     if not isinstance(wrapped, nw.DataFrame):
@@ -49,7 +58,17 @@ def as_pandas(x: object, name: str) -> pd.DataFrame | pd.Series | np.ndarray | N
     return pd.DataFrame({key: _column(wrapped.get_column(key), name) for key in wrapped.columns})
 
 
-def _column(column: nw.Series[IntoSeries], name: str) -> pd.DataFrame | pd.Series | np.ndarray:
+def _in_batches(name: str, batches: str) -> ValueError:
+    return ValueError(
+        f"{name} is a lazy table. Read its files with dask.dataframe.read_parquet, or loop:\n"
+        "    total = numldl.Accumulator(metrics)\n"
+        f"    for batch in {batches}:\n"
+        '        total.update(batch["label"], batch["probabilities"])\n'
+        "    total.compute()"
+    )
+
+
+def _column(column: nw.Series[IntoSeries], name: str) -> Twin:
     # Before 1.32, polars calls a Categorical ordered, by when each label first came up.
     dtype, polars = column.dtype, column.implementation.is_polars()
     if isinstance(dtype, nw.Struct):
@@ -76,23 +95,20 @@ def _column(column: nw.Series[IntoSeries], name: str) -> pd.DataFrame | pd.Serie
     return series.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else series
 
 
-def _rows(column: nw.Series[IntoSeries], name: str) -> np.ndarray:
-    """A column with a distribution in each cell. A null cell is a missing row."""
-    present = column.drop_nulls()
-    if isinstance(column.dtype, nw.Array):
-        lengths = list(column.dtype.shape)
+def _rows(column: nw.Series[IntoSeries], name: str) -> np.ndarray | PackedRows:
+    """A column with a distribution in each cell. A null or empty cell is a missing row."""
+    native = column.to_native()
+    if column.implementation.is_polars():
+        lists = native.arr if column.dtype == nw.Array else native.list  # type: ignore[attr-defined]
+        lengths = lists.len().fill_null(0).to_numpy()
+        flat = (native if lengths.all() else native.filter(lengths > 0)).explode()  # type: ignore[union-attr]
     else:
-        lengths = sorted(present.list.len().unique().to_list()) or [0]
-    if len(lengths) > 1:
-        raise ValueError(f"{name} has rows of {lengths[0]} and of {lengths[1]} entries")
-    native = present.to_native()
-    if present.implementation.is_polars():
-        flat = (native if column.dtype == nw.Array else native.list.to_array(lengths[0])).to_numpy()  # type: ignore[attr-defined, union-attr]
-    else:
-        flat = import_module("pyarrow.compute").list_flatten(native)
-    values = np.asarray(flat).reshape(len(present), lengths[0])
-    if len(present) == len(column):
-        return values
-    rows = np.full((len(column), lengths[0]), np.nan, np.result_type(values, np.float32))
-    rows[~column.is_null().to_numpy()] = values
-    return rows
+        arrow = import_module("pyarrow.compute")
+        lengths, flat = arrow.list_value_length(native), arrow.list_flatten(native)
+        lengths = (lengths.fill_null(0) if lengths.null_count else lengths).to_numpy()
+    values = flat.to_numpy()[: lengths.sum()]
+    if values.ndim > 1 or (values.dtype == object and len(values) and np.ndim(values[0])):
+        raise ValueError(f"{name} has lists of lists: give each row one list of numbers")
+    if values.dtype == object:
+        values = as_numbers(Labelled(name, values, (0,))).data
+    return listed_rows(values, lengths.astype(np.int32, copy=False))

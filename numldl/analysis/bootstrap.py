@@ -1,15 +1,15 @@
 """Intervals for any metric. The input is read once, and leaves sums for each of its units."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import partial
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .._blocks import Origin, Part
+from .._blocks import Origin
 from .._checks import number, whole_number
 from .._input.arrays import Data, Labelled
 from .._input.containers import is_models
@@ -23,15 +23,17 @@ from .._output.results import axis, labelled_result
 from ..datasets._random import RandomState
 from ..scoring.clusters import Cluster, read_clusters
 from ..scoring.groups import Grouping
-from ..scoring.kept import Kept
-from ..scoring.paired import paired
+from ..scoring.layout import ResultLayout
+from ..scoring.partitions import Call, tally_of
 from ..scoring.plan import Plan, plan_for, read_call
 from ..scoring.requests import Average, Metrics, parse
 from ..scoring.state import Sums
+from ..scoring.terms import SCORES
+from ._baselines import parts_for
 from ._jackknife import Contrast, are_means, estimated
 from ._tables import apart_from_baseline
 from ._uncertainty import Bounds, Reason, explanation, interval, p_value, reason_of
-from .skill import perfect, skill_of
+from .skill import skill_of
 
 _STATISTICS = ["estimate", "sem", "ci_low", "ci_high", "p_value"]
 _MOST_RESAMPLES = 1_000_000
@@ -95,8 +97,6 @@ def bootstrap(
     >>> bootstrap(y, guess, "accuracy", random_state=0).values.round(1)
     array([[0.7, 0. , 0.6, 0.8]])
     """
-    n_resamples = whole_number(n_resamples, "n_resamples", 2, _MOST_RESAMPLES)
-    confidence = number(confidence, "confidence", 0, 1, "()")
     if isinstance(baseline, dict | list) or len(getattr(baseline, "shape", ())):
         models: dict[Hashable, object] = dict(pred) if is_models(pred) else {"pred": pred}  # type: ignore[arg-type]
         if "baseline" in models:
@@ -104,75 +104,106 @@ def bootstrap(
                 "pred has a model named 'baseline' already: pass that name as baseline"
             )
         pred, baseline = models | {"baseline": baseline}, "baseline"
-    if skill and baseline is None:
-        raise ValueError("skill is measured against a baseline: pass one, as a label or an array")
+    how = Inference.checked(baseline, skill, n_resamples, confidence, random_state)
     requests, keywords = parse(metrics, average), checked(options)
-    skipna, seed = keywords.skipna, int(np.random.default_rng(random_state).integers(1 << 62))
-    keywords = keywords._replace(skipna=skipna and baseline is None)  # pairs skip rows together
-    inputs = read_call(("target", "pred"), target, pred, requests, keywords)
-    ranked = any(isinstance(x, Kept) for request in requests.entries for x in request.sums)
-    units = partial(_units, inputs, cluster, seed, _MOST_RANKED if ranked else _MOST_UNITS)
-    plan = plan_for(inputs, requests, keywords, units=units)
-    layout, frame, dims = plan.layout, plan.layout.frame, plan.layout.dims
-    attrs = dict(layout.attrs, skipna=int(skipna), confidence=confidence, n_resamples=n_resamples)
-    metric_axis, bounds, names = layout.metric_axis, _bounds(plan), _STATISTICS
-    contrast: Contrast
-    if baseline is None:
-        runs = zip(plan.scorers, plan.arrays, strict=True)
-        parts, contrast, names = [paired([run], False) for run in runs], _alone, names[:-1]
-    elif "model" not in dims:
-        raise ValueError("baseline names a model, so pred must be a dict or have a dim 'model'")
-    else:
-        frame, at, attrs["baseline"] = apart_from_baseline(frame, baseline, "model")
-        parts = _against(at, plan, inputs, skill, skipna)
-        contrast, bounds = _difference, bounds.of_difference()
-    if skill:
-        labels = [label for label, _ in layout.terms.columns(layout.scale.shown_index)]
-        metric_axis = axis("metric", labels, of_metrics([True] * len(labels)))
-        contrast, bounds = skill_of, Bounds(np.array(-np.inf), np.array(1.0), False)
-    n_rows = None
-    if keywords.weights is not None:
-        n_slices = math.prod(size for size, _ in plan.scorers[0].groups[:-1])
-        n_rows = math.prod(map(inputs.frame.size, inputs.reduced)) / max(n_slices, 1)
-    finish = partial(_statistics, contrast, bounds, confidence, ~seed, n_resamples, n_rows)
-    data = plan.reduced(finish, (layout.terms.n_columns, len(_STATISTICS) + 1), parts)
-    if baseline is not None and len(plan.scorers) == 1:
-        position = dims.index("model")
-        data = np.take(data, np.delete(np.arange(data.shape[position]), at), position)
-    return labelled_result(
-        data[..., : len(names)],
-        (*dims, "metric", "statistic"),
-        frame,
-        (*layout.axes, metric_axis, axis("statistic", names)),
-        "skill" if skill else "score",
-        attrs | explanation(data[..., -1], max(Reason)),
-        UNTOUCHED,
-    )
+    call = Call(("target", "pred"), target, pred, requests, keywords, cluster, intervals=True)
+    if call.partitioned and (cluster is False or not isinstance(cluster, int | np.integer)):
+        tally = tally_of(call, how.sums)
+        layout, sums = tally.total(units=True)
+        return how.of(Plan(layout, keywords, found=sums), tally.weighted_rows)
+    inputs = read_call(call.names, target, pred, requests, keywords)
+    plan = plan_for(inputs, requests, keywords)
+    most = _MOST_RANKED if plan.layout.terms.kept else _MOST_UNITS
+    plan = plan.by([_units(inputs, cluster, how.seed, most, plan.groupings, plan.state_bytes)])
+    n_rows = math.prod(map(inputs.frame.size, inputs.reduced))
+    return how.of(plan, None if keywords.weights is None else n_rows)
 
 
-def _bounds(plan: Plan) -> Bounds:
-    terms, n_steps = plan.layout.terms, plan.layout.scale.n_steps
-    ends = [x.bounds(n_steps) if plan.layout.bounded else [-np.inf, np.inf] for x in terms.requests]
+class Inference(NamedTuple):
+    """What is asked of the units' sums."""
+
+    baseline: Hashable | None
+    skill: bool
+    n_resamples: int
+    confidence: float
+    seed: int
+
+    @classmethod
+    def checked(
+        cls,
+        baseline: object,
+        skill: bool,
+        n_resamples: int,
+        confidence: float,
+        random_state: RandomState,
+    ) -> "Inference":
+        if skill and baseline is None:
+            raise ValueError(
+                "skill is measured against a baseline: pass one, as a label or an array"
+            )
+        return cls(
+            baseline,
+            skill,
+            whole_number(n_resamples, "n_resamples", 2, _MOST_RESAMPLES),
+            number(confidence, "confidence", 0, 1, "()"),
+            int(np.random.default_rng(random_state).integers(1 << 62)),
+        )
+
+    def position_in(self, layout: ResultLayout) -> int | None:
+        """The baseline's, among the models."""
+        if self.baseline is None:
+            return None
+        if "model" not in layout.dims:
+            raise ValueError("baseline names a model, so pred must be a dict or have a dim 'model'")
+        return apart_from_baseline(layout.frame, self.baseline, "model")[1]
+
+    def sums(self, plan: Plan) -> Sums:
+        return plan.sums(parts_for(plan, self.position_in(plan.layout), self.skill))
+
+    def of(self, plan: Plan, n_rows: int | None) -> xr.DataArray:
+        """The plan's last grouping is by unit. `n_rows` is given if the rows have weights."""
+        layout, frame, dims, at = (
+            plan.layout,
+            plan.layout.frame,
+            plan.layout.dims,
+            self.position_in(plan.layout),
+        )
+        attrs = dict(layout.attrs, confidence=self.confidence, n_resamples=self.n_resamples)
+        metric_axis, bounds, names = layout.metric_axis, _bounds(layout), _STATISTICS
+        parts = parts_for(plan, at, self.skill) if plan.scorers else []
+        contrast: Contrast = _difference
+        if at is None:
+            contrast, names = _alone, names[:-1]
+        else:
+            frame, _, attrs["baseline"] = apart_from_baseline(frame, self.baseline, "model")
+            bounds = bounds.of_difference()
+        if self.skill:
+            labels = [label for label, _ in layout.terms.columns(layout.scale.shown_index)]
+            metric_axis = axis("metric", labels, of_metrics([True] * len(labels)))
+            contrast, bounds = skill_of, Bounds(np.array(-np.inf), np.array(1.0), False)
+        apart = at is not None and len(parts) > 1
+        parts = [part for i, part in enumerate(parts) if not (apart and i == at)]
+        finish = partial(_statistics, contrast, bounds, self, n_rows, len(layout.axes))
+        data = plan.reduced(finish, (layout.terms.n_columns, len(_STATISTICS) + 1), parts)
+        if at is not None and not apart:
+            position = dims.index("model")
+            data = np.take(data, np.delete(np.arange(data.shape[position]), at), position)
+        return labelled_result(
+            data[..., : len(names)],
+            (*dims, "metric", "statistic"),
+            frame,
+            (*layout.axes, metric_axis, axis("statistic", names)),
+            "skill" if self.skill else "score",
+            attrs | explanation(data[..., -1], max(Reason)),
+            UNTOUCHED,
+        )
+
+
+def _bounds(layout: ResultLayout) -> Bounds:
+    terms, n_steps = layout.terms, layout.scale.n_steps
+    ends = [x.bounds(n_steps) if layout.bounded else [-np.inf, np.inf] for x in terms.requests]
     low, high = np.repeat(ends, terms.widths, 0).T
     return Bounds(low, high, are_means(terms))
-
-
-def _against(
-    at: int, plan: Plan, inputs: MatchedInputs, skill: bool, skipna: bool
-) -> list[Part[Sums]]:
-    """Pair each model with the one at a position. Along a dim of models, that one stays in."""
-    runs = list(zip(plan.scorers, plan.arrays, strict=True))
-    truths = [truth for truth, _ in inputs.pairs]
-    if len(runs) > 1:
-        to_beat, _ = runs.pop(at), truths.pop(at)
-    else:
-        (scorer, arrays), position = runs[0], inputs.dims.index("model")
-        index = (*[slice(None)] * position, slice(at, at + 1))
-        to_beat = scorer, [x[index] if x.shape[position] > 1 else x for x in arrays]
-    return [
-        paired([run, to_beat, *([perfect(plan, truth, run[1])] if skill else [])], skipna)
-        for run, truth in zip(runs, truths, strict=True)
-    ]
 
 
 def _units(
@@ -180,7 +211,7 @@ def _units(
     cluster: Cluster,
     seed: int,
     most: int,
-    slices: list[Grouping],
+    slices: Sequence[Grouping],
     unit_bytes: int,
 ) -> Grouping:
     """What is independent: rows or clusters, or if they are many, random buckets of them."""
@@ -219,16 +250,17 @@ def _difference(scores: np.ndarray) -> np.ndarray:
 def _statistics(
     contrast: Contrast,
     bounds: Bounds,
-    confidence: float,
-    seed: int,
-    n_resamples: int,
+    how: Inference,
     n_rows: float | None,
+    n_keys: int,
     sums: Sums,
 ) -> np.ndarray:
     """(..., column, statistic), and last the `Reason`."""
-    estimate, reason = estimated(sums, contrast, seed, n_resamples, n_rows)
+    if n_rows is not None:
+        n_rows /= max(1, math.prod(sums.arrays[SCORES].shape[-3 - n_keys : -3]))
+    estimate, reason = estimated(sums, contrast, ~how.seed, how.n_resamples, n_rows)
     reason = np.where(reason == Reason.NONE, reason_of(estimate, bounds), reason)
     sem = np.where(reason > Reason.NO_SPREAD, np.nan, estimate.sem)
     p = sem if contrast is _alone else p_value(estimate, bounds, reason)
-    ends = interval(confidence, estimate, bounds, reason)
+    ends = interval(how.confidence, estimate, bounds, reason)
     return np.stack([estimate.value, sem, *ends, p, reason], axis=-1)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Generator
+from dataclasses import replace
 from functools import partial
 from typing import Unpack
 
@@ -9,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 from .._input.arrays import Data, Labelled
+from .._input.indexes import place
 from .._input.keywords import RowKeywords, checked
 from .._kernels.graph.expressions import Column, Expr, largest, total
 from .._kernels.graph.kinds import Labels, Logits, Side
@@ -17,9 +19,9 @@ from .._kernels.simd.values import maximum, narrow, where
 from .._output.public import public
 from .._output.results import axis, labelled_result
 from ..metrics.calibration import Mode
-from ..scoring.definition import METRICS, Metric
-from ..scoring.faults import place
-from ..scoring.plan import plan_for, read_call
+from ..scoring.definition import DEFINED, METRICS, TABLE, Metric
+from ..scoring.partitions import LazyPlan, planned
+from ..scoring.plan import Plan, plan_for, read_call
 from ..scoring.requests import Request, Requests, parse, request
 from ..scoring.state import Sums
 
@@ -50,10 +52,19 @@ def reliability(
     >>> bins.outcome.values, bins["count"].values
     (array([nan, nan, 1. , nan, 0.5]), array([0., 0., 1., 0., 2.]))
     """
-    requests = Requests((request(METRICS["calibration_error"], {"bins": bins, "mode": mode}),))
-    keywords = checked(options)
-    plan = plan_for(read_call(("D", "D_pred"), D, D_pred, requests, keywords), requests, keywords)
+    requests = Requests((request(RELIABILITY, {"bins": bins, "mode": mode}),))
+    return bins_of(planned(("D", "D_pred"), D, D_pred, requests, checked(options)))
+
+
+# It has the sums of the calibration error, and may stand among an Accumulator's metrics.
+RELIABILITY = replace(METRICS["calibration_error"], name="reliability", family=TABLE)
+DEFINED["reliability"] = vars(reliability)["metric"] = RELIABILITY
+del reliability.__wrapped__  # type: ignore[attr-defined]
+
+
+def bins_of(plan: Plan | LazyPlan) -> xr.Dataset:
     layout, ((n,),) = plan.layout, plan.layout.terms.sizes
+    mode = dict(layout.terms.requests[0].choices)["mode"]
     labels = {"class": layout.scale.shown_index} if mode == "classwise" else {}
     labels["bin"] = (np.arange(n) + 0.5) / n
     data = plan.reduced(partial(_bins, mode), (*map(len, labels.values()), 3))
@@ -63,17 +74,10 @@ def reliability(
         for i, name in enumerate(["confidence", "outcome", "count"])
     }
     # SciPy's netCDF writer would take an attribute named "mode" for that of its file.
-    return xr.Dataset(
-        variables,
-        attrs={
-            **layout.attrs,
-            "binning": dict(layout.terms.requests[0].choices)["mode"],
-            "bins": n,
-        },
-    )
+    return xr.Dataset(variables, attrs={**layout.attrs, "binning": mode, "bins": n})
 
 
-def _bins(mode: Mode, sums: Sums) -> np.ndarray:
+def _bins(mode: str | None, sums: Sums) -> np.ndarray:
     found, order = sums.of_request(0), sums.scale.shown
     with np.errstate(invalid="ignore", over="ignore"):
         means = [found[name] / found["count"] for name in ("confidence", "outcome")]

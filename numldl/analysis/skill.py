@@ -62,7 +62,6 @@ def skill_score(
     other = reference, check_kind(reference_kind, "reference_kind")
     inputs = read_call(("target", "pred"), target, pred, requests, keywords, other)
     plan, parts = plan_for(inputs, requests, keywords), list[Part[Sums]]()
-    assert plan.scorer_for
     assert inputs.reference
     values = simplified(inputs.reference.arranged((*inputs.dims, inputs.class_dim)))
     for (truth, _), scorer, arrays in zip(inputs.pairs, plan.scorers, plan.arrays, strict=True):
@@ -79,7 +78,6 @@ def skill_score(
 
 def perfect(plan: Plan, truth: Labelled, arrays: Sequence[DuckArray]) -> Run:
     """The target as its own prediction."""
-    assert plan.scorer_for
     return plan.scorer_for((truth, truth)), [arrays[0], arrays[0], *arrays[2:]]
 
 

@@ -10,7 +10,7 @@ from numpy import ndarray as Floats
 from .._input.arrays import Data
 from .._input.keywords import RowKeywords
 from .._kernels.curves import areas, centred_ranks
-from .._kernels.graph.expressions import CLASS_VALUE, CLASS_VALUE_BOUND, Expr, Pick, largest, total
+from .._kernels.graph.expressions import CLASS_VALUE, Expr, Pick, total
 from .._kernels.graph.kinds import Labels, Side
 from .._kernels.simd.values import widen
 from .._threads import PARALLEL_WORK, in_parts
@@ -138,21 +138,18 @@ def average_precision(curves: Floats, average: str | None) -> Floats:
     return _average(area / yes, yes, average)
 
 
-def _centred(x: Side) -> Expr:
-    """The expected class value, from the middle of the scale, where squares lose fewest digits."""
-    middle = 0.5 * largest(CLASS_VALUE_BOUND)
-    if isinstance(x, Labels):
-        return Pick(CLASS_VALUE, x.top) - 0.5 * Pick(CLASS_VALUE_BOUND, x.top)
-    return total(widen(x.p) * CLASS_VALUE) - middle
+def _value(x: Side) -> Expr:
+    """The expected class value."""
+    return Pick(CLASS_VALUE, x.top) if isinstance(x, Labels) else total(widen(x.p) * CLASS_VALUE)
 
 
 _MOMENTS = (
     MASS,
-    Sum("x", lambda u, v: _centred(u)),
-    Sum("y", lambda u, v: _centred(v)),
-    Sum("xx", lambda u, v: _centred(u) ** 2),
-    Sum("yy", lambda u, v: _centred(v) ** 2),
-    Sum("xy", lambda u, v: _centred(u) * _centred(v)),
+    Sum("x", lambda u, v: _value(u)),
+    Sum("y", lambda u, v: _value(v)),
+    Sum("xx", lambda u, v: _value(u) ** 2),
+    Sum("yy", lambda u, v: _value(v) ** 2),
+    Sum("xy", lambda u, v: _value(u) * _value(v)),
 )
 
 
@@ -163,7 +160,7 @@ def plcc(mass: Floats, **sums: Floats) -> Floats:
     .. math:: \mathrm{corr}_i \left( \sum_j c_j u_{ij}, \sum_j c_j v_{ij} \right)
 
     The class values are those of :func:`mean_absolute_error`. It is undefined if a side's are the
-    same throughout, to 1e-5 of their distance from the middle of the scale.
+    same throughout, to 1e-5 of their distance from the lowest class.
 
     >>> plcc([0, 1, 2], [[0.8, 0.2, 0.0], [0.2, 0.6, 0.2], [0.2, 0.4, 0.4]]).round(4).item()
     0.9449

@@ -10,13 +10,13 @@ from .._blocks import DuckArray, Origin
 from .._input.arrays import Data
 from .._input.classes import require_order
 from .._input.crossed import read_crossed
+from .._input.indexes import place
 from .._input.inputs import MatchedInputs
 from .._input.keywords import Keywords
 from .._kernels.pairs.matrix import Comparison
 from .._kernels.rowwise.launch import BadRow
 from ..scoring.block import BlockScorer
 from ..scoring.defaults import fitted
-from ..scoring.faults import place
 from ..scoring.requests import Request, Requests
 from ..scoring.survey import found_scale
 from ..scoring.terms import needs_of, terms_of

@@ -1,14 +1,16 @@
 """Scoring one block of NumPy arrays: the whole input, a dask task's part, or a batch."""
 
+import copy
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import reduce
+from typing import Self
 
 import numpy as np
 
 from .._blocks import Chunks, Origin, is_lazy, leading_shape, pieces, split
 from .._input.arrays import NO_LABELS, Dims, Labelled
-from .._input.indexes import as_index
+from .._input.indexes import as_index, place
 from .._input.inputs import MatchedInputs, Pair
 from .._input.keywords import Keywords
 from .._input.scale import Scale
@@ -19,7 +21,7 @@ from .._kernels.rowwise.planning import Computation
 from .._kernels.sorting import in_groups
 from .._lookup import Lookup
 from . import faults
-from .groups import Grouping, combined
+from .groups import Grouping, Locator, combined
 from .kept import GivenRows, Piece, by_cell
 from .state import Sums
 from .terms import SCORES, Terms, use_class_vectors, without_keys
@@ -31,7 +33,7 @@ _AS_GIVEN, _NO_VECTORS = Lookup(), Constants().class_vectors
 class BlockScorer:
     """Scores one pair of sides. Every dask task carries it, so it holds none of the rows.
 
-    Its blocks are those of `MatchedInputs.arrays`, with the keys of the `groupings` last.
+    Its blocks are those of `MatchedInputs.arrays`, with the keys of any `groups` last.
     """
 
     def __init__(
@@ -42,29 +44,46 @@ class BlockScorer:
         terms: Terms,
         keywords: Keywords,
         functions: Mapping[str, outside.RowFunction] = {},
-        groupings: Sequence[Grouping] = (),
         class_vectors: np.ndarray | None = None,
+        kinds: tuple[str, str] | None = None,
     ) -> None:
         self.target, self.pred = pair[0].emptied(), pair[1].emptied()
         self.scale, self.terms, self.functions = scale, terms, functions
         self.along, self.ignore_index = tuple(inputs.along), keywords.ignore_index
-        self.groups = [(len(x.labels), x.lookup) for x in groupings]
-        self.axes, kinds = inputs.axes, (self.target.kind, self.pred.kind)
-        if terms.of_ensembles and kinds[1] == "counts" and pair[1] is not pair[0]:
-            kinds = kinds[0], "members"
-        kept = [dim for dim in inputs.dims if dim not in inputs.reduced]
-        self.cells = (*kept, *[x.dim for x in groupings])
+        self.axes, self.groups = inputs.axes, list[tuple[int, Lookup | Locator]]()
+        self.cells = tuple([dim for dim in inputs.dims if dim not in inputs.reduced])
+        members = terms.of_ensembles and self.pred.kind == "counts" and pair[1] is not pair[0]
+        kinds = kinds or (self.target.kind, "members" if members else self.pred.kind)
         how = kinds, scale.size, terms.least_eps, keywords.validate, keywords.skipna, scale.even
         self.kernels = [(Computation(formulas, *how), x) for formulas, x in terms.kernels]
+        self.computation = self.kernels[0][0]
         if class_vectors is None:
             needed = [use_class_vectors(formulas, kinds) for formulas, _ in terms.kernels]
-            class_vectors = scale.vectors if any(needed) else _NO_VECTORS
+            class_vectors = scale.vectors if terms.kept or any(needed) else _NO_VECTORS
         self.class_vectors = class_vectors
         # Messages name a row by these. Lazy tasks give positions, since labels are long.
         self.dims = tuple([d if d in pair[0].dims + pair[1].dims else None for d in inputs.dims])
-        self.indexes, sides = inputs.frame.labels.indexes, (*pair, *inputs.along.values())
-        if self.indexes and any(is_lazy(x.data) for x in (*sides, *(x.keys for x in groupings))):
+        self.indexes = inputs.frame.labels.indexes
+        if self.indexes and any(is_lazy(x.data) for x in (*pair, *inputs.along.values())):
             self.indexes = {}
+
+    def by(self, groupings: Sequence[Grouping]) -> Self:
+        """A scorer whose sums have an axis more for each of these."""
+        other = object.__new__(type(self))
+        vars(other).update(
+            vars(self),
+            groups=[*self.groups, *[(x.size, x.lookup) for x in groupings]],
+            cells=(*self.cells, *[x.dim for x in groupings]),
+            indexes={} if any(is_lazy(x.keys.data) for x in groupings) else self.indexes,
+        )
+        return other
+
+    def strict(self) -> Self:
+        """A scorer that does not skip what is missing."""
+        other = copy.copy(self)
+        other.kernels = [(x._replace(skipna=False), numbers) for x, numbers in self.kernels]
+        other.computation = other.kernels[0][0]
+        return other
 
     def sums(self, origin: Origin, *blocks: np.ndarray, only: np.ndarray | None = None) -> Sums:
         """Sum over the reduced dims. With `only`, leave out the other rows."""
@@ -89,7 +108,7 @@ class BlockScorer:
                         exponent = math.frexp(heaviest)[1] if heaviest < math.inf else 1024
                         found[0] = accumulate(computation, rows, constants, self.axes, exponent)
         except BadRow as bad:
-            raise self.explain(bad, self._place(origin, bad), blocks) from None
+            raise self.explain(bad, self.place(origin, bad.index), blocks) from None
         scores = found[0][0] if len(found) == 1 else np.concatenate([x[0] for x in found], -1)
         arrays = [scores, *(keyed for x in found for keyed in x[1:])]
         sizes = [n for n, _ in self.groups]
@@ -107,12 +126,12 @@ class BlockScorer:
 
         def flat(x: np.ndarray) -> np.ndarray:
             """(row, ...) with each cell's rows together."""
-            x = np.broadcast_to(x, (*shape, x.shape[-1]))
+            x = np.broadcast_to(np.asarray(x), (*shape, x.shape[-1]))
             x = np.moveaxis(x, self.axes, range(-len(self.axes) - 1, -1)).reshape(-1, x.shape[-1])
             return x if order is None else x.take(order, 0)
 
         if self.groups or rows.weights is not None or mass.sum() != math.prod(shape):
-            groups = combined(self.groups, origin, shape, blocks[2 + len(self.along) :])
+            groups = self.group_numbers(origin, blocks)
             groups = flat(np.where(self.present(*blocks), groups, -1))[:, 0]
             firsts = np.arange(0, mass.size, math.prod(n for n, _ in self.groups) or 1)
             cells = firsts.repeat(len(groups) // len(firsts)) if len(firsts) else 0
@@ -127,7 +146,7 @@ class BlockScorer:
         weights = None if rows.weights is None else flat(rows.weights)[:, 0].astype(np.float64)
         result, ignored = {}, self.terms.requests[0].ignored
         for name, kept in self.terms.kept.items():
-            u, v = (kept.columns(x, self.scale.vectors[0], bool(i)) for i, x in enumerate(sides))
+            u, v = (kept.columns(x, self.class_vectors[0], bool(i)) for i, x in enumerate(sides))
             if kept.of_classes and ignored >= 0:
                 v[ignored] = np.nan
             result[name] = by_cell(Piece(u, v, weights), starts).reshape(*mass.shape, 1)
@@ -157,12 +176,12 @@ class BlockScorer:
         try:
             tables = [tabulate(*operands) for operands in calls]
         except BadRow as bad:
-            raise self.explain(bad, self._place(origin, bad), blocks) from None
+            raise self.explain(bad, self.place(origin, bad.index), blocks) from None
         return tables[0] if len(tables) == 1 else np.concatenate(tables, -1)
 
     def present(self, *blocks: np.ndarray) -> np.ndarray:
         """Whether each row counts and is not missing. The blocks must have been checked."""
-        checks = self.kernels[0][0]._replace(formulas=outside.check_rows)
+        checks = self.computation._replace(formulas=outside.check_rows)
         return tabulate(checks, *self.rows(blocks)) >= 0
 
     def operands(
@@ -171,7 +190,7 @@ class BlockScorer:
         """What each call of the kernel takes."""
         (rows, given), by_slice, n_slices = self.rows(blocks), _AS_GIVEN, None
         if self.functions:
-            columns = outside.apply(self.functions, self.kernels[0][0], rows, given)
+            columns = outside.apply(self.functions, self.computation, rows, given)
             rows = rows._replace(columns=columns)
         if self.groups and by_group:
             slices, by_slice = self._slices(origin, blocks)
@@ -182,7 +201,7 @@ class BlockScorer:
     def rows(self, blocks: Sequence[np.ndarray]) -> tuple[Rows, Constants]:
         """The blocks as the kernel takes them, but for the slices, with their constants."""
         target, pred, of_target, of_pred = blocks[0], blocks[1], _AS_GIVEN, _AS_GIVEN
-        if self.kernels[0][0].validate:
+        if self.computation.validate:
             faults.refuse_probabilities_as_logits(self.target, target, "target_kind")
             faults.refuse_probabilities_as_logits(self.pred, pred, "pred_kind")
         weights, where = weights_and_where(self.target, self.along, self.ignore_index, blocks)
@@ -201,11 +220,13 @@ class BlockScorer:
         keys, (_, first) = blocks[2 + len(self.along) :], self.groups[0]
         if len(self.groups) == 1 and not callable(first):
             return keys[0], first
-        shape = leading_shape(blocks)
-        return combined(self.groups, origin, shape, keys), _AS_GIVEN
+        return self.group_numbers(origin, blocks), _AS_GIVEN
 
-    def _place(self, origin: Origin, bad: BadRow) -> str:
-        return faults.place(self.dims, origin, bad.index, self.indexes)
+    def group_numbers(self, origin: Origin, blocks: Sequence[np.ndarray]) -> np.ndarray:
+        return combined(self.groups, origin, leading_shape(blocks), blocks[2 + len(self.along) :])
+
+    def place(self, origin: Origin, index: Sequence[int]) -> str:
+        return place(self.dims, origin, index, self.indexes)
 
     def explain(self, bad: BadRow, where: str, blocks: Sequence[np.ndarray]) -> ValueError:
         if bad.culprit == "weights":
@@ -216,7 +237,7 @@ class BlockScorer:
         row, keyword = faults.row_at(block, bad.index), f"{bad.culprit}_kind"
         if side.kind == "labels":
             return faults.bad_label(side, where, row, self.scale, keyword)
-        kind = self.kernels[0][0].kinds[bad.culprit == "pred"]
+        kind = self.computation.kinds[bad.culprit == "pred"]
         return faults.bad_row(side._replace(kind=kind), where, row, keyword)
 
     def row_weights(self, blocks: Sequence[np.ndarray]) -> np.ndarray | None:
@@ -249,7 +270,7 @@ def weights_and_where(
     if not along and ignore_index is None:
         return None, None
     given = dict(zip(along, blocks[2:], strict=False))
-    where = _booleans(given["where"]) if "where" in given else None
+    where = booleans(given["where"], "where") if "where" in given else None
     if ignore_index is not None:
         keys, lookup = Scale(1, as_index([ignore_index])).lookup(blocks[0], target.vocabulary)
         wanted = lookup.positions(keys) != 0
@@ -268,13 +289,13 @@ def row_weights(
     return weights if where is None else np.where(where, weights, 0)
 
 
-def _booleans(where: np.ndarray) -> np.ndarray:
+def booleans(where: np.ndarray, name: str) -> np.ndarray:
     """Zeros and ones will do, as in an attention mask."""
     if where.dtype == bool:
         return where
     if (others := where[(where != 1) & (where != 0)]).size:
         raise ValueError(
-            f"where must hold True or False for each row, but has {others[0]}. Compare first, as "
-            "in where=x > 0, and fill any gaps."
+            f"{name} must hold True or False, but has {others[0]}. Compare first, as in "
+            f"{name}=x > 0, and fill any gaps."
         )
     return where == 1

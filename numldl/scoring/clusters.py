@@ -32,22 +32,26 @@ def read_clusters(
     groupings = [grouping(name, x._replace(data=computed(x.data)), how) for name, x, how in keys]
     dims = tuple(dim for dim in rows if any(dim in x.keys.dims for x in groupings))
     codes = _cells(groupings, dims)
-    if (codes < 0).any():
-        raise ValueError(
-            "cluster must have a value for each sample, and none missing or outside its bins: "
-            "give a sample that shares no context a cluster of its own"
-        )
+    refuse_missing(codes)
     if len(groupings) == 1:
         return Labelled("cluster", codes, dims), len(groupings[0].labels)
     numbers, used = pd.factorize(codes.ravel(), sort=True)
     return Labelled("cluster", numbers.reshape(codes.shape), dims), len(used)
 
 
+def refuse_missing(codes: np.ndarray) -> None:
+    if (codes < 0).any():
+        raise ValueError(
+            "cluster must have a value for each sample, and none missing or outside its bins: "
+            "give a sample that shares no context a cluster of its own"
+        )
+
+
 def _blocks(
     n_blocks: int | None, frame: Labelled, reduced: Dims, slices: Sequence[Grouping]
 ) -> tuple[Labelled, int] | None:
     """Contiguous blocks of time, or if there is no time and a number is asked for, of rows."""
-    series = _times(frame, reduced)
+    series = times_in(frame, reduced)
     if not reduced or not (series or n_blocks):
         return None
     if series:
@@ -66,7 +70,7 @@ def _blocks(
     return Labelled("cluster", codes, (dim,)), int(codes.max(initial=0)) + 1
 
 
-def _times(frame: Labelled, reduced: Dims) -> dict[Hashable, pd.Index]:
+def times_in(frame: Labelled, reduced: Dims) -> dict[Hashable, pd.Index]:
     """The times in the index of each reduced dim that has some."""
     indexes = [(dim, x) for dim, x in frame.labels.indexes.items() if dim in reduced]
     times = {

@@ -15,8 +15,8 @@ from .._input.keywords import RowKeywords, ScoreKeywords, checked
 from .._kernels.pairs.best import Bound
 from .._output.public import public
 from .definition import DEFINED, HARD_LABEL, METRICS, Metric, Sources, Sum
+from .partitions import planned
 from .requests import Requests, request
-from .shortcut import RECENT
 
 F = TypeVar("F", bound=Callable[..., xr.DataArray])
 Sizes = int | Sequence[int] | None
@@ -83,7 +83,7 @@ def _function(defined: Metric, signature: inspect.Signature) -> Callable[..., xr
             given = signature.bind(*args, **options).arguments
             target, pred, options = given[names[0]], given[names[1]], given.get("options", {})
             wanted = Requests((request(defined, defaults | given),))
-        plan = RECENT.plan(names, target, pred, wanted, checked(options))
+        plan = planned(names, target, pred, wanted, checked(options))
         return plan.layout.of_one_metric(plan.values(plan.layout.one_metric_shape))
 
     vars(function).update(__signature__=signature, metric=defined)

@@ -17,6 +17,7 @@ from .kept import Kept
 
 HARD_LABEL, SETS, COUNT, CUSTOM = "hard label", "sets", "count", "custom"
 ENSEMBLE = "ensemble"  # the prediction counts its members
+TABLE = "table"
 AUTO: Final = "auto"  # this choice is "binary" for a binary kind, and else the next in its list
 DIRECTION_WORDS = {True: "higher is better", False: "lower is better", None: "no direction"}
 CLASS_DIMS = ("true_class", "class")
@@ -75,6 +76,11 @@ class Metric:
     bound: Bound | None = None  # a cheaper formula that is never above the score, for `nearest`
     sums_of_sets: tuple[Sum, ...] = ()  # these replace `sums` if both sides are sets
     binary_by_custom: bool = False  # on two vectors of 0 and 1, many mean the second class's
+
+    @property
+    def is_table(self) -> bool:
+        """Whether its result is no column of `score`."""
+        return bool(self.dims) or self.family == TABLE
 
     @property
     def hard(self) -> bool:

@@ -1,17 +1,13 @@
 """Explaining a row that fails validation, with advice that fits what the caller holds."""
 
-from collections.abc import Hashable, Mapping, Sequence
-
 import numpy as np
-import pandas as pd
 
 from .._blocks import Origin
 from .._input.arrays import Dims, Labelled
 from .._input.classes import PADDING
-from .._input.indexes import as_index, few
+from .._input.indexes import as_index, few, place
 from .._input.scale import Scale
 from .._input.summaries import look_like_probabilities
-from .._kernels.gather import Gathered
 from .._kernels.graph.expressions import Input, Scope
 from .._kernels.graph.interpreter import interpret
 from .._kernels.graph.kinds import Weight, careful_side, decode_weight
@@ -32,24 +28,8 @@ _FILL = {
 
 def row_at(array: np.ndarray, index: tuple[int, ...]) -> np.ndarray:
     """The row at an index of the leading axes, which may broadcast."""
-    return array[tuple(i if n > 1 else 0 for i, n in zip(index, array.shape, strict=False))]
-
-
-def place(
-    dims: Sequence[Hashable],
-    origin: Origin,
-    index: Sequence[int],
-    indexes: Mapping[Hashable, pd.Index] | None = None,
-) -> str:
-    """Word an index in a block as " at model 'cnn', sample 17". A dim of None is left out."""
-    parts = [
-        f"{dim} {indexes[dim][start + i : start + i + 1].tolist()[0]!r}"
-        if indexes and dim in indexes
-        else f"{dim} {start + i}"
-        for dim, start, i in zip(dims, origin, index, strict=False)
-        if dim is not None
-    ]
-    return f" at {', '.join(parts)}" if parts else ""
+    own = tuple(i if n > 1 else 0 for i, n in zip(index, array.shape, strict=False))
+    return np.asarray(array[own])
 
 
 def distributions(x: Labelled, origin: Origin, rows: np.ndarray) -> np.ndarray:
@@ -67,7 +47,7 @@ def refuse_probabilities_as_logits(x: Labelled, block: np.ndarray, keyword: str)
     """A second softmax would flatten them, and give believable numbers."""
     if x.kind not in ("logits", "binary_logits"):
         return
-    values = block.base if isinstance(block, Gathered) else np.asarray(block)
+    values = block if isinstance(block, np.ndarray) else first_rows(block)
     if look_like_probabilities(values, x.kind):
         kind = '"probabilities"' if x.kind == "logits" else '"binary"'
         kind = f"{{model: {kind}, ...}} with a kind for each model" if "[" in x.name else kind
@@ -76,6 +56,12 @@ def refuse_probabilities_as_logits(x: Labelled, block: np.ndarray, keyword: str)
             f"{x.name} is given as {x.kind}, but its first rows are all probabilities. If they "
             f"are, pass {keyword}={kind}; if they really are {x.kind}, pass validate=False."
         )
+
+
+def first_rows(block: np.ndarray) -> np.ndarray:
+    """Enough of a matrix that is not written out to tell what it holds."""
+    some = slice(-(-1024 // block.shape[-1]))
+    return np.asarray(block[(*[slice(1)] * (block.ndim - 2), some)] if block.ndim > 1 else block)
 
 
 def refuse_missing(name: str, dims: Dims, origin: Origin, rows: np.ndarray) -> None:
@@ -158,7 +144,10 @@ def bad_row(x: Labelled, where: str, row: np.ndarray, keyword: str | None = None
         mends = ["Logits must be below +inf, and not all -inf; NaN marks a missing row"]
     elif fault == "padded":
         cause = "has NaN for only some classes"
-        mends = ["If those are padding, make them -inf", "A missing row is all NaN"]
+        mends = [
+            "If those are padding, pass class_mask=, or make them -inf",
+            "A missing row is all NaN",
+        ]
     elif fault == "mass":
         with np.errstate(over="ignore"):
             mass = np.exp(row).sum()

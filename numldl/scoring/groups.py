@@ -28,9 +28,13 @@ class Grouping(NamedTuple):
     """One way to split the rows, which gives their sums one more axis."""
 
     dim: Hashable
-    labels: pd.Index
+    labels: pd.Index | range
     keys: Labelled  # whole numbers along the reduced dims
     lookup: Lookup | Locator  # a row whose position is not among the labels is in no group
+
+    @property
+    def size(self) -> int:
+        return len(self.labels)
 
 
 def read_slices(by: By, frame: Labelled, reduced: Dims, rows: Dims) -> list[Grouping]:

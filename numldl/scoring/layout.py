@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from .._blocks import DuckArray, computed
@@ -31,7 +32,12 @@ class ResultLayout:
     attrs: Mapping[str, object]
     samples: Dims  # the input's dims whose entries are samples
     bounded: bool  # whether the values must lie in their metrics' ranges
+    n_steps: float | None = None  # of the scale, if `scale` only stands in for it
     _one_metric: tuple[list[Axis], dict[str, object]] | None = None
+
+    def by(self, slices: Mapping[Hashable, pd.Index]) -> "ResultLayout":
+        axes = [*self.axes, *map(axis, slices, slices.values())]
+        return replace(self, dims=(*self.dims, *slices), axes=axes, _one_metric=None)
 
     def labelled(
         self,
@@ -86,7 +92,7 @@ class ResultLayout:
 
     @property
     def _ranges(self) -> tuple[str, str]:
-        return _ranges(self.terms, self.scale.n_steps, self.dims)
+        return _ranges(self.terms, self.n_steps or self.scale.n_steps, self.dims)
 
     def _of_options(self) -> tuple[list[Axis], dict[str, object]]:
         """The axes that a metric's options add. The other options become attributes."""

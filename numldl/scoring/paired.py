@@ -6,6 +6,7 @@ from functools import partial, reduce
 import numpy as np
 
 from .._blocks import DuckArray, Origin, Part, leading_shape
+from .._packed import broadcast_rows
 from .block import BlockScorer
 from .state import Sums, side_by_side
 from .terms import SCORES
@@ -14,8 +15,8 @@ Run = tuple[BlockScorer, Sequence[DuckArray]]
 
 
 def paired(runs: Sequence[Run], skipna: bool) -> Part[Sums]:
-    """Their sums lie along a new first dim. The scorers must not skip what is missing."""
-    scorers = [scorer for scorer, _ in runs]
+    """Their sums lie along a new first dim."""
+    scorers = [scorer.strict() if skipna else scorer for scorer, _ in runs]
     return partial(_on_shared_rows, scorers, skipna), [x for _, arrays in runs for x in arrays]
 
 
@@ -26,7 +27,7 @@ def _on_shared_rows(
     for i, scorer in enumerate(scorers):
         target, pred, *rest = blocks[i * n : (i + 1) * n]
         if pred.shape[:-1] != shape:
-            pred = np.broadcast_to(pred, (*shape, pred.shape[-1]))
+            pred = broadcast_rows(pred, shape)
         runs.append((scorer, (target, pred, *rest)))
 
     def over(rows: np.ndarray | None) -> Sums:

@@ -22,20 +22,20 @@ from .._checks import fits_in_memory
 from .._input.align import only_along
 from .._input.arrays import Data, Labelled
 from .._input.classes import require_order
-from .._input.inputs import MatchedInputs, Pair, read_inputs
-from .._input.keywords import Keywords
-from .._input.scale import Scale
+from .._input.inputs import NO_INPUTS, MatchedInputs, Pair, read_inputs
+from .._input.keywords import By, Keywords
+from .._input.scale import Scale, declared
 from .._kernels.gather import Gathered
-from .._output.results import axis
 from .block import BlockScorer
 from .columns import Columns, columns_of, reduced_by
-from .defaults import fitted
+from .defaults import BINARY_KINDS, fitted
 from .groups import Grouping, read_slices
 from .layout import ResultLayout
 from .requests import Request, Requests, decided
 from .state import Sums, side_by_side
 from .survey import found_scale
 from .terms import needs_of, terms_of
+from .uneven import UnevenScorer
 
 _RANKED_AT_ONCE, _MOST_SHARES = 1 << 23, 128
 
@@ -47,16 +47,44 @@ class Plan(NamedTuple):
     keywords: Keywords
     scorers: Sequence[BlockScorer] = ()
     arrays: Sequence[Sequence[DuckArray]] = ()
-    scorer_for: Callable[[Pair], BlockScorer] | None = None  # of other sides of the same rows
+    inputs: MatchedInputs = NO_INPUTS  # a shortcut's have the dims of the rows, but no pairs
+    scorer_of: Callable[[Pair], BlockScorer] | None = None
+    groupings: Sequence[Grouping] = ()
     found: Sums | None = None
+
+    def read_slices(self, by: By) -> list[Grouping]:
+        return read_slices(by, self.inputs.frame, self.inputs.reduced, self.inputs.dims)
+
+    def by(self, groupings: Sequence[Grouping], shown: bool = False) -> "Plan":
+        """A plan whose sums have an axis more for each grouping. Slices are `shown` in a result."""
+        layout, keys = (
+            self.layout,
+            self.inputs.beside([x.keys for x in groupings], len(self.arrays)),
+        )
+        plan = Plan(
+            layout.by({x.dim: x.labels for x in groupings}) if shown else layout,
+            self.keywords,
+            [scorer.by(groupings) for scorer in self.scorers],
+            [[*x, *more] for x, more in zip(self.arrays, keys, strict=True)],
+            self.inputs,
+            self.scorer_of,
+            [*self.groupings, *groupings],
+        )
+        fits_in_memory(3 * plan.state_bytes, "the state", "Use fewer slices, classes or bins.")
+        return plan
+
+    def scorer_for(self, pair: Pair) -> BlockScorer:
+        """A scorer of other sides of the same rows."""
+        assert self.scorer_of
+        return self.scorer_of(pair).by(self.groupings)
 
     def values(self, tail: tuple[int, ...]) -> DuckArray:
         """The values for the call's `reduction`, with their columns in the shape `tail`."""
         reduction, n_columns = self.keywords.reduction, self.layout.terms.n_columns
         if self.found is not None:
-            return self.found.finish(reduction == "mean").reshape(tail)
+            return finished(reduction == "mean", tail, self.found)
         if isinstance(reduction, str):
-            return self.reduced(partial(_finish, reduction == "mean", tail), tail)
+            return self.reduced(partial(finished, reduction == "mean", tail), tail)
         if reduction is None:
             pairs = zip(self.scorers, self.arrays, strict=True)
             values = concatenate([map_blocks(x.table, arrays, n_columns) for x, arrays in pairs])
@@ -72,6 +100,8 @@ class Plan(NamedTuple):
         parts: Sequence[Part[Sums]] = (),
     ) -> DuckArray:
         """Run, merge and finish, which must give the layout's dims and then the shape `tail`."""
+        if self.found is not None:
+            return finish(self.found)
         first, parts, shares = self.scorers[0], parts or self._parts, () if parts else self._shares
         shape = (*(size for size, _ in first.groups[: len(self.layout.axes)]), *tail)
         how = Sums.merge, finish, shape, float, self.state_bytes, shares
@@ -86,11 +116,11 @@ class Plan(NamedTuple):
         ]
         return reduce_blocks(parts, self.scorers[0].axes, operator.add, finish, tail)
 
-    def sums(self) -> Sums:
+    def sums(self, parts: Sequence[Part[Sums]] = ()) -> Sums:
         """Run and merge at once, even if the input is lazy."""
         if self.found is not None:
             return self.found
-        axes, parts = self.scorers[0].axes, self._parts
+        axes, parts = self.scorers[0].axes, parts or self._parts
         if len(parts) > 1 and 0 not in axes:
             sums = side_by_side([merged_state([part], axes, Sums.merge) for part in parts])
         else:
@@ -119,7 +149,7 @@ class Plan(NamedTuple):
         return [(x.sums, arrays) for x, arrays in zip(self.scorers, self.arrays, strict=True)]
 
 
-def _finish(mean: bool, tail: tuple[int, ...], sums: Sums) -> np.ndarray:
+def finished(mean: bool, tail: tuple[int, ...], sums: Sums) -> np.ndarray:
     values = sums.finish(mean)
     return values.reshape(values.shape[:-1] + tail)
 
@@ -148,10 +178,8 @@ def plan_for(
     keywords: Keywords,
     *,
     scale: Scale | None = None,
-    units: Callable[[list[Grouping], int], Grouping] | None = None,
     class_vectors: np.ndarray | None = None,
 ) -> Plan:
-    """`units` gets the slices and the bytes of one unit's sums, and splits the rows further."""
     requests = decided(requests, keywords.decide)
     scale = scale or inputs.scale or found_scale(inputs, keywords.ignore_index)
     if class_vectors is None:
@@ -160,21 +188,12 @@ def plan_for(
     terms = terms_of(entries, scale.size, keywords.eps, keywords.ties)
     if not terms.per_row:
         require_mean(requests.entries, keywords)
-    slices = []
-    if keywords.by is not None:
-        slices = read_slices(keywords.by, inputs.frame, inputs.reduced, inputs.dims)
-    groupings = list(slices)
-    if units is not None:
-        groupings.append(
-            units(slices, terms.state_bytes * math.prod(len(x.labels) for x in slices))
-        )
 
     def scorer_for(pair: Pair) -> BlockScorer:
-        how = keywords, requests.functions, groupings, class_vectors
-        return BlockScorer(inputs, pair, scale, terms, *how)
+        how = scale, terms, keywords, requests.functions, class_vectors
+        return (UnevenScorer if inputs.uneven else BlockScorer)(inputs, pair, *how)
 
-    arrays = [list(map(simplified, x)) for x in inputs.arrays(*(x.keys for x in groupings))]
-
+    arrays = [list(map(simplified, x)) for x in inputs.arrays()]
     reduction = keywords.reduction
     kept = tuple([dim for dim in inputs.dims if reduction is None or dim not in inputs.reduced])
     attrs: dict[str, object] = {
@@ -198,13 +217,40 @@ def plan_for(
     bounded = (
         keywords.validate and reduction in ("mean", None) and terms.most_eps * scale.size <= 1e-6
     )
-    dims, axes = (*kept, *(x.dim for x in slices)), [axis(x.dim, x.labels) for x in slices]
     frame = only_along(inputs.frame, kept)
-    layout = ResultLayout(terms, scale, frame, dims, axes, attrs, inputs.samples, bounded)
-    plan = Plan(layout, keywords, list(map(scorer_for, inputs.pairs)), arrays, scorer_for)
-    if groupings:
-        fits_in_memory(3 * plan.state_bytes, "the state", "Use fewer slices, classes or bins.")
-    return plan
+    layout = ResultLayout(terms, scale, frame, kept, (), attrs, inputs.samples, bounded)
+    plan = Plan(layout, keywords, list(map(scorer_for, inputs.pairs)), arrays, inputs, scorer_for)
+    return plan if keywords.by is None else plan.by(plan.read_slices(keywords.by), shown=True)
+
+
+def stand_in_width(requests: Requests, keywords: Keywords) -> int:
+    """A number of classes that suits the requests, where no rows tell."""
+    if keywords.classes is not None:
+        return declared(keywords.classes).size
+    entries, kinds = requests.entries, {keywords.target_kind, keywords.pred_kind}
+    if kinds & BINARY_KINDS or any(value == "binary" for x in entries for _, value in x.choices):
+        return 2
+    return max(int(np.max(x.sizes or 4)) if x.metric.default_size is None else 4 for x in entries)
+
+
+def plan_without_rows(requests: Requests, keywords: Keywords) -> Plan:
+    nothing = np.empty((0, stand_in_width(requests, keywords)))
+    of_sets = needs_of(requests.entries).sets or "sets" in (
+        keywords.target_kind,
+        keywords.pred_kind,
+    )
+    kind = "sets" if of_sets else "counts"
+    keywords = keywords._replace(
+        target_kind=kind,
+        pred_kind=kind,
+        class_dim=None,
+        dim=None,
+        ignore_index=None,
+        model_kinds=None,
+    )
+    return plan_for(
+        read_call(("target", "pred"), nothing, nothing, requests, keywords), requests, keywords
+    )
 
 
 def simplified(x: DuckArray) -> DuckArray:

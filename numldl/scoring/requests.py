@@ -13,7 +13,7 @@ from .._checks import whole_number
 from .._input.keywords import checked
 from .._kernels.graph.expressions import Column
 from .._kernels.rowwise.outside import RowFunction
-from .definition import AUTO, METRICS, Metric, Sources
+from .definition import AUTO, DEFINED, METRICS, Metric, Sources
 from .fused import Fused, TracedFormula, trace
 
 MOST_SIZES = 10_000  # values of `k` or `m` in one call
@@ -122,9 +122,17 @@ def _is_several(x: object) -> bool:
     return isinstance(x, Iterable) and not isinstance(x, str) and getattr(x, "ndim", 1) > 0
 
 
-def parse(metrics: Metrics, average: Average = AUTO) -> Requests:
-    """`average` goes to the metrics that have one, unless a partial has fixed theirs."""
+def parse(metrics: Metrics, average: Average = AUTO, tables: bool = False) -> Requests:
+    """`average` goes to the metrics that have one, unless a partial has fixed theirs.
+
+    Only a caller that takes `tables` may be asked for one, such as a confusion matrix.
+    """
     requests = _parse(metrics)
+    for x in () if tables else requests.entries:
+        if x.metric.is_table:
+            raise ValueError(
+                f"{x.metric.name} is no single score: call numldl.{x.metric.name} itself"
+            )
     if isinstance(average, str) and average == AUTO:
         return requests
     free = [("average", AUTO) in x.choices for x in requests.entries]
@@ -202,8 +210,6 @@ def _parse_one(entry: object, label: str | None, functions: dict[str, RowFunctio
 
 
 def _parse_partial(metric: Metric, entry: partial[object]) -> Request:
-    if metric.dims:
-        raise ValueError(f"{metric.name} is no single score: call it on its own")
     options, shared = entry.keywords, {"eps", "ties", *["decide"] * metric.hard}
     allowed = {*shared, *metric.choices, *filter(None, [metric.size_keyword])}
     if entry.args or options.keys() - allowed:
@@ -225,15 +231,15 @@ def _parse_partial(metric: Metric, entry: partial[object]) -> Request:
 
 def _parse_name(text: str) -> Request:
     name, at, size = text.partition("@")
-    if name in ("mu", "divisiveness_error", "confusion_matrix"):
+    if name in ("mu", "divisiveness_error"):
         raise ValueError(f"{name} is not computed in score's one pass: call numldl.{name} itself")
-    if name not in METRICS:
+    if name not in DEFINED:
         nearest = ", ".join(map(repr, _nearest(name)))
         hint = f" The nearest are {nearest}." if nearest else ""
         raise ValueError(
             f"metrics has the unknown name {text!r}.{hint} list_metrics() shows them all."
         )
-    metric = METRICS[name]
+    metric = DEFINED[name]
     if at and not (metric.size_keyword and size.isdecimal()):
         raise ValueError(
             f"metrics has {text!r}, but '@' gives a number to a metric that has one, such as the "

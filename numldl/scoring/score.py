@@ -8,8 +8,8 @@ from .._input.arrays import Data
 from .._input.keywords import ScoreKeywords, checked
 from .._output.public import public
 from .layout import ScoresByName
+from .partitions import planned
 from .requests import Average, Metrics, parse
-from .shortcut import RECENT
 
 
 @overload
@@ -86,6 +86,9 @@ def score(
         one of weight NaN is missing. The second name is scikit-learn's.
     where : array_like of bool, optional
         A row where this is False counts for nothing, whatever it holds, and is NaN in a table.
+    class_mask : array_like of bool, optional
+        Like a padded side. Each row is scored as if it had only the classes where this is True,
+        whatever the others hold. Lists of unequal lengths need none.
     ignore_index : label, optional
         Rows whose target is this label are left out in the same way.
     skipna : bool, default False
@@ -118,5 +121,5 @@ def score(
     >>> score(D, P, reduction=None).sizes
     Frozen({'sample': 2, 'metric': 6})
     """
-    plan = RECENT.plan(("target", "pred"), target, pred, parse(metrics, average), checked(options))
+    plan = planned(("target", "pred"), target, pred, parse(metrics, average), checked(options))
     return plan.layout.by_metric(plan.values((plan.layout.terms.n_columns,)), return_dict)

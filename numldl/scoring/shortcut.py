@@ -13,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from .._input.align import only_along
 from .._input.arrays import Data, Labelled, absent_as
-from .._input.containers import read, untensored
-from .._input.inputs import MatchedInputs
+from .._input.containers import read_side, untensored
+from .._input.inputs import NO_INPUTS, MatchedInputs
 from .._input.keywords import Keywords
 from .._input.scale import MOST_CACHED
 from .._input.summaries import glance
@@ -42,13 +43,14 @@ class _Decided(NamedTuple):
     run: Callable[[np.ndarray, np.ndarray], Sums] | None  # if one call of the kernel will do
     scorer: BlockScorer | None  # if the arguments have no labels, and need only these `shapes`
     shapes: list[tuple[int, ...]]
+    inputs: MatchedInputs  # with the dims of the rows alone
 
 
 class Shortcuts:
     """A cache of decisions. Only an Accumulator's, which dies with it, holds many classes."""
 
-    def __init__(self, for_batches: bool = False) -> None:
-        self._for_batches, self._decided = for_batches, dict[object, _Decided]()
+    def __init__(self) -> None:
+        self._decided = dict[object, _Decided]()
 
     def plan(
         self,
@@ -57,9 +59,14 @@ class Shortcuts:
         pred: Data,
         requests: Requests,
         keywords: Keywords,
+        to_split: bool = False,
     ) -> Plan:
+        """A plan that is `to_split` into groups has not run yet."""
+        if keywords.by is not None:
+            plan = self.plan(names, target, pred, requests, keywords._replace(by=None), True)
+            return plan.by(plan.read_slices(keywords.by), shown=True)
         if requests.functions or type(target) is dict or type(pred) is dict or keywords.unusual:
-            return self._long_way(names, target, pred, requests, keywords)[1]
+            return _long_way(names, target, pred, requests, keywords, to_split)
         a, first, of_a = _described(target, names[0], keywords.target_kind)
         b, second, of_b = _described(pred, names[1], keywords.pred_kind)
         unweighted = keywords.weights is keywords.where is None
@@ -73,45 +80,27 @@ class Shortcuts:
         known = known if known and _labels_fit(a, b, known) else None
         if known:
             try:
-                if known.run:
-                    return Plan(known.layout, keywords, (), (), None, known.run(first, second))
+                if known.run and not to_split:
+                    return Plan(known.layout, keywords, found=known.run(first, second))
             except (BadRow, Unsettled):
                 pass
             if known.scorer:
                 arrays = list(map(np.reshape, (first, second, *along), known.shapes))
-                return Plan(known.layout, keywords, [known.scorer], [arrays])
-        inputs, plan = self._long_way(names, a, b, requests, keywords)
-        if key and inputs.scale and not known:
-            self._remember(key, inputs, plan, (a, b), [first, second, *along])
+                return Plan(known.layout, keywords, [known.scorer], [arrays], known.inputs)
+        plan = _long_way(names, a, b, requests, keywords, to_split)
+        if key and plan.inputs.scale and not known:
+            self._remember(key, plan, (a, b), [first, second, *along])
         return plan
 
-    def _long_way(
-        self,
-        names: tuple[str, str],
-        target: Data,
-        pred: Data,
-        requests: Requests,
-        keywords: Keywords,
-    ) -> tuple[MatchedInputs, Plan]:
-        inputs = read_call(names, target, pred, requests, keywords)
-        if inputs.scale is None and self._for_batches:
-            raise ValueError("two vectors of labels need classes=: a batch may not have them all")
-        plan = None if inputs.scale else _guessed(inputs, requests, keywords)
-        return inputs, plan or plan_for(inputs, requests, keywords)
-
     def _remember(
-        self,
-        key: object,
-        inputs: MatchedInputs,
-        plan: Plan,
-        sides: tuple[Argument, Argument],
-        given: list[np.ndarray],
+        self, key: object, plan: Plan, sides: tuple[Argument, Argument], given: list[np.ndarray]
     ) -> None:
         (scorer,), (arrays,), scale = plan.scorers, plan.arrays, plan.layout.scale
+        inputs = plan.inputs
         unlabelled = not inputs.frame.labels.indexes
         one_call = plan.keywords.plain_mean and not plan.layout.dims
         heavy = scale.size > MOST_CACHED and (scale.labels is not None or scorer.class_vectors.size)
-        if not (unlabelled or one_call) or (heavy and not self._for_batches):
+        if not (unlabelled or one_call) or (heavy and not plan.keywords.in_batches):
             return
         as_given, run = all(map(_is_view, arrays, given)), None
         if as_given and one_call:
@@ -122,7 +111,13 @@ class Shortcuts:
             for x, side in zip(sides, inputs.pairs[0], strict=True)
         ]
         reusable, shapes = scorer if unlabelled and as_given else None, [x.shape for x in arrays]
-        known = _Decided(plan.layout, dims, _indexes(sides, dims)[0], run, reusable, shapes)
+        rows_alone = NO_INPUTS
+        if reusable:
+            frame = only_along(inputs.frame, inputs.dims)
+            rows_alone = inputs._replace(pairs=[], frame=frame, along={})
+        known = _Decided(
+            plan.layout, dims, _indexes(sides, dims)[0], run, reusable, shapes, rows_alone
+        )
         if _labels_fit(*sides, known):
             if len(self._decided) >= _MOST_KEPT:
                 self._decided.clear()
@@ -130,6 +125,21 @@ class Shortcuts:
 
 
 RECENT = Shortcuts()
+
+
+def _long_way(
+    names: tuple[str, str],
+    target: Data,
+    pred: Data,
+    requests: Requests,
+    keywords: Keywords,
+    to_split: bool,
+) -> Plan:
+    inputs = read_call(names, target, pred, requests, keywords)
+    if inputs.scale is None and keywords.in_batches:
+        raise ValueError("two vectors of labels need classes=: a batch may not have them all")
+    plan = None if inputs.scale or to_split else _guessed(inputs, requests, keywords)
+    return plan or plan_for(inputs, requests, keywords)
 
 
 def _described(given: Data, name: str, kind: str | None) -> tuple[Argument, np.ndarray, object]:
@@ -141,7 +151,7 @@ def _described(given: Data, name: str, kind: str | None) -> tuple[Argument, np.n
     if type(x) is np.ndarray and not x.dtype.names:
         data, discrete, container = x, x.dtype.kind not in "fV", None
     else:
-        x = read(x, name, absent_as(kind))
+        x = read_side(x, name, absent_as(kind))
         data, discrete, (indexes, coords, _, _, unordered) = x.data, x.discrete, x.labels
         container = x.holder, x.dims, *indexes, *[index.name for index in indexes.values()]
         if coords or unordered or x.vocabulary is not None or type(data) is not np.ndarray:

@@ -1,6 +1,7 @@
 """What scoring some rows leaves behind: sums that know what they are sums of."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +9,11 @@ import numpy as np
 from .._input.align import aligned
 from .._input.arrays import NO_LABELS, AxisLabels, Dims, Labelled
 from .._input.indexes import few, positions_in
-from .._input.scale import Scale
+from .._input.scale import Scale, numbered
 from .definition import CLASS_DIMS
 from .kept import Pieces, ranked, with_columns
-from .terms import SCORES, Terms, needs_of
+from .requests import Request
+from .terms import SCORES, Terms, needs_of, terms_of
 
 
 class Sums(NamedTuple):
@@ -33,16 +35,22 @@ class Sums(NamedTuple):
     @np.errstate(invalid="ignore")  # infinite scores may have both signs
     def merge(self, other: "Sums", name: str = "other") -> "Sums":
         """Add another's sums, matched by label. It is an error if they are of anything else."""
-        if other.scale is not self.scale:
-            other = other._with_classes(self.scale, name)
-        if other.terms is not self.terms and other.terms.places != self.terms.places:
-            raise ValueError(f"{name} has the sums of other metrics")
-        if self.dims or other.dims:
-            other = other._with_cells_of(self, name)
-        if other.exponent != self.exponent:
-            self, other = _in_one_unit([self, other])
+        self, other = self.matched(other, name)
         arrays = {key: x + other.arrays[key] for key, x in self.arrays.items()}
         return Sums(arrays, self.terms, self.scale, self.dims, self.labels, self.exponent)
+
+    def matched(self, other: "Sums", name: str, n_last: int = 0) -> tuple["Sums", "Sums"]:
+        """Both with the same classes, unit and cells, but for their last few dims."""
+        if other.scale is not self.scale:
+            self = self.widened(other.scale)
+            other = other.widened(self.scale)._with_classes(self.scale, name)
+        if other.terms is not self.terms and other.terms.places != self.terms.places:
+            raise ValueError(f"{name} has the sums of other metrics")
+        if len(self.dims) > n_last or len(other.dims) > n_last:
+            other = other._with_cells_of(self, name, n_last)
+        if other.exponent != self.exponent:
+            self, other = _in_one_unit([self, other])
+        return self, other
 
     def map(self, function: Callable[[np.ndarray], np.ndarray], dims: Dims) -> "Sums":
         """Apply a function that turns the leading axes of each array into `dims`."""
@@ -139,39 +147,70 @@ class Sums(NamedTuple):
                 f"{name} has the classes {few(ours, 8)}, but the earlier ones are "
                 f"{few(scale.index, 8)}. {mend} the Accumulator classes=."
             )
-        arrays = dict(self.arrays)
-        for key, (term, *_) in self.terms.arrays.items():
-            for axis, dim in enumerate(term.key.dims if term.key else (), len(self.dims)):
-                arrays[key] = arrays[key].take(order, axis) if dim in CLASS_DIMS else arrays[key]
-        for key in [key for key, kept in self.terms.kept.items() if kept.of_classes]:
-            arrays[key] = with_columns(arrays[key], order)
-        return self._replace(arrays=arrays, scale=scale)
+        return self.placed(np.argsort(order), scale, self.terms)
 
-    def _with_cells_of(self, first: "Sums", name: str) -> "Sums":
-        if set(self.dims) != set(first.dims):
+    def placed(self, positions: np.ndarray, scale: Scale, terms: Terms) -> "Sums":
+        """With its classes at these positions of another scale, for which `terms` are."""
+        arrays, n = dict(self.arrays), len(self.dims)
+        for key, (term, *_) in self.terms.arrays.items():
+            for axis, dim in enumerate(term.key.dims if term.key else (), n):
+                if dim in CLASS_DIMS:
+                    x = arrays[key]
+                    arrays[key] = np.zeros((*x.shape[:axis], scale.size, *x.shape[axis + 1 :]))
+                    arrays[key].swapaxes(0, axis)[positions] = x.swapaxes(0, axis)
+        for key, kept in self.terms.kept.items():
+            if kept.of_classes and (positions != np.arange(len(positions))).any():
+                sources = np.full(scale.size, -1)
+                sources[positions] = np.arange(len(positions))
+                arrays[key] = with_columns(arrays[key], sources)
+        return Sums(arrays, terms, scale, self.dims, self.labels, self.exponent)
+
+    def widened(self, scale: Scale) -> "Sums":
+        """With room for the further classes of another scale, if rows may differ in theirs."""
+        ours, terms = self.scale, self.terms
+        by_position = ours.labels is scale.labels is None and (ours.open_ended or scale.open_ended)
+        if not (by_position and scale.size > ours.size):
+            return self
+        wider = terms_of(terms.requests, scale.size, terms.eps, terms.ties)
+        if wider.sizes != terms.sizes:
+            raise ValueError("the batches differ in their classes, so give sizes, as in 'top_k@1'")
+        return self.placed(np.arange(ours.size), numbered(scale.size, True), wider)
+
+    def of(self, requests: tuple[Request, ...]) -> "Sums":
+        """The sums of some of its requests."""
+        terms = terms_of(requests, self.terms.width, self.terms.eps, self.terms.ties)
+        arrays = {key: self.arrays[key] for key in terms.kept} | {
+            key: self.arrays[key].take([self.terms.places[term] for term in some], -1)
+            for key, some in terms.arrays.items()
+        }
+        return self._replace(arrays=arrays, terms=terms)
+
+    def _with_cells_of(self, first: "Sums", name: str, n_last: int) -> "Sums":
+        dims, wanted = (x.dims[: len(x.dims) - n_last] for x in (self, first))
+        if set(dims) != set(wanted):
             raise ValueError(
-                f"{name} leaves the dims {self.dims} unreduced, but the earlier ones leave "
-                f"{first.dims}. To reduce them all, give the Accumulator dim=...; to keep models "
-                "apart, pass them in every batch."
+                f"{name} leaves the dims {dims} unreduced, but the earlier ones leave {wanted}. To "
+                "reduce them all, give the Accumulator dim=...; to keep models apart, pass them in "
+                "every batch."
             )
-        shape, wanted = (x.arrays[SCORES].shape[:-2] for x in (self, first))
-        if (self.dims, shape) == (first.dims, wanted) and self.labels is first.labels is NO_LABELS:
+        shape, theirs = (x.arrays[SCORES].shape[: len(dims)] for x in (self, first))
+        if (dims, shape) == (wanted, theirs) and self.labels is first.labels is NO_LABELS:
             return self
         cells = Labelled(
-            name, np.arange(np.prod(shape)).reshape(shape), self.dims, self.labels, "xarray"
+            name, np.arange(np.prod(shape)).reshape(shape), dims, self.labels, "xarray"
         )
-        frame = Labelled(
-            "the earlier ones", np.empty(wanted, bool), first.dims, first.labels, "xarray"
-        )
-        order = aligned(cells, frame, first.dims).arranged(first.dims)
+        frame = Labelled("the earlier ones", np.empty(theirs, bool), wanted, first.labels, "xarray")
+        order = aligned(cells, frame, wanted).arranged(wanted)
         return self.map(
-            lambda x: x.reshape(cells.data.size, *x.shape[len(shape) :])[order], first.dims
+            lambda x: x.reshape(cells.data.size, *x.shape[len(shape) :])[order],
+            (*wanted, *self.dims[len(dims) :]),
         )
 
 
 def side_by_side(parts: Sequence[Sums], new_dim: str | None = None) -> Sums:
-    """Join sums along their first dim, or along a new first one."""
-    parts, join = _in_one_unit(parts), np.concatenate if new_dim is None else np.stack
+    """Join sums along their dim `model`, or along a new first one."""
+    parts = _in_one_unit(parts)
+    join = np.stack if new_dim else partial(np.concatenate, axis=parts[0].dims.index("model"))
     arrays = {key: join([x.arrays[key] for x in parts]) for key in parts[0].arrays}
     dims = parts[0].dims if new_dim is None else (new_dim, *parts[0].dims)
     return parts[0]._replace(arrays=arrays, dims=dims)

@@ -12,7 +12,7 @@ from .._input.align import reordering
 from .._input.arrays import Data, Dims, Labelled, as_numbers, default_dims
 from .._input.classes import of_positions
 from .._input.containers import read
-from .._input.indexes import few, same
+from .._input.indexes import few, place, same
 from .._input.inputs import shaped
 from .._input.scale import Scale, declared, numbers_in
 from .._input.single import read_along, read_rows
@@ -87,7 +87,7 @@ def _look_up(
         positions = np.where(missing, scale.size, positions)
     if not known.all():
         index = tuple(np.argwhere(~known)[0].tolist())
-        where = faults.place(y.dims, origin, index)
+        where = place(y.dims, origin, index)
         raise faults.bad_label(y, where, labels[index], scale)
     return targets.take(positions.astype(np.intp, copy=False), axis=0)
 
@@ -136,8 +136,7 @@ def _densities(
         for index in np.argwhere(bad)[:1].tolist():
             rule = "finite" + " and not negative" * (name == "sigma")
             raise ValueError(
-                f"{name} must be {rule}, but{faults.place(dims, origin, index)} is "
-                f"{x[tuple(index)]}"
+                f"{name} must be {rule}, but{place(dims, origin, index)} is {x[tuple(index)]}"
             )
     rows = normal_rows(y.reshape(-1), np.broadcast_to(sigma, y.shape).reshape(-1), centres)
     return rows.reshape(*y.shape[:-1], len(centres))

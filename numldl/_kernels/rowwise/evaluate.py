@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from ..._threads import map_in_threads
-from ..gather import Gathered
 from .launch import BadRow, Constants, Rows, Unsettled, launch_for, sums_shapes
 from .planning import Computation, Route, Slab, route, slabs
 
@@ -98,8 +97,8 @@ class _Sweep:
         u, v = rows.target, rows.pred
         self.route_key = (
             computation,
-            (u.shape, u.strides, u.dtype, isinstance(u, Gathered)),
-            (v.shape, v.strides, v.dtype, isinstance(v, Gathered)),
+            (u.shape, u.strides, u.dtype, not isinstance(u, np.ndarray)),
+            (v.shape, v.strides, v.dtype, not isinstance(v, np.ndarray)),
             summed,
             constants.n_slices,
         )

@@ -1,0 +1,113 @@
+"""Which classes each row has, if not all: lists' lengths say it, or else `class_mask`."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from .._blocks import is_lazy
+from .._packed import MISSING, PackedRows, are_uneven
+from .align import two_orders
+from .arrays import Data, Dims, Labelled, as_numbers, require_dims
+from .containers import read
+from .indexes import place, same
+from .keywords import Keywords
+from .scale import declared
+from .single import along_rows
+
+
+def are_lists(x: Labelled, class_dim: Hashable) -> bool:
+    """Whether its container lets rows differ in length, even if these do not."""
+    listed = x.holder in ("lists", "pandas", "table") and class_dim not in x.labels.indexes
+    return listed and not x.per_row and x.data.ndim == 2 and not is_lazy(x.data)
+
+
+def of_one_width(
+    sides: list[Labelled], masks: list[Labelled], class_dim: Hashable, keywords: Keywords
+) -> list[Labelled]:
+    """If any rows are of unequal lengths, give all room for the longest, or for all the classes."""
+    of_stream = keywords.in_batches and keywords.classes is not None
+    of_stream = of_stream and any(are_lists(x, class_dim) for x in sides)
+    if not (of_stream or any(are_uneven(x.data) for x in sides)):
+        return sides
+    width = max(x.size(class_dim) for x in (*sides, *masks) if not x.per_row)
+    if keywords.classes is not None:
+        width = max(width, declared(keywords.classes).size)
+
+    def widened(x: Labelled) -> Labelled:
+        if are_uneven(x.data):
+            return x._replace(data=replace(x.data, width=width))
+        bare = isinstance(x.data, np.ndarray) and class_dim not in x.labels.indexes
+        if x.per_row or not bare or x.size(class_dim) == width or x.dims[-1] != class_dim:
+            return x
+        return x._replace(data=replace(PackedRows.of(x.data), width=width))
+
+    return list(map(widened, sides))
+
+
+def read_mask(
+    given: Data, sides: Sequence[Labelled], class_dim: Hashable, class_axis: int | None
+) -> Labelled:
+    """With named dims. Unlabelled, it has those of a side, whose `class_axis` may have moved."""
+    mask, matrices = as_numbers(read(given, "class_mask")), [x for x in sides if not x.per_row]
+    if not matrices or any(x.kind.startswith("binary") for x in sides):
+        raise ValueError("class_mask needs a side with a column for each class, and no binary one")
+    if not mask.named:
+        like = min(matrices, key=lambda x: (len(x.dims) < len(mask.dims), not x.named, len(x.dims)))
+        dims = list(like.dims)
+        if class_axis is not None and not like.named and len(dims) == len(mask.dims):
+            dims.insert(class_axis % len(dims), dims.pop())
+        if not 0 < len(mask.dims) <= len(dims):
+            raise ValueError(f"class_mask has the shape {mask.data.shape}, unlike {like.name}")
+        mask = mask.with_dims(tuple(dims[-len(mask.dims) :]))
+    require_dims([class_dim], mask.dims, "class_dim, for class_mask,")
+    labelled = [x for x in matrices if class_dim in x.labels.indexes]
+    for x in labelled[1:] if class_dim not in mask.labels.indexes else ():
+        if not same(labelled[0].labels.indexes[class_dim], x.labels.indexes[class_dim]):
+            raise two_orders(mask, labelled[0].name, x.name, class_dim)
+    return mask
+
+
+def matched_mask(mask: Labelled, frame: Labelled, rows: Dims, class_dim: Hashable) -> Labelled:
+    for dim in mask.dims:
+        if dim in rows and mask.size(dim) == 1 != frame.size(dim) and not mask.named:
+            mask = mask.without(dim)
+    return along_rows(mask, frame, tuple(dim for dim in mask.dims if dim != class_dim), rows)
+
+
+def lengths_of(
+    sides: Sequence[Labelled], along: dict[str, Labelled], frame: Labelled, dims: Dims
+) -> Labelled:
+    """Each row's number of classes, on which all sides and any mask must agree if it counts.
+
+    `dims` are those of the rows, and then the class dim.
+    """
+    claims: list[tuple[str, np.ndarray]] = []
+    for x in sides:
+        if are_uneven(x.data):
+            claims.append((x.name, x.arranged(dims).lengths))  # type: ignore[attr-defined]
+        elif not (x.per_row or "class_mask" in along):
+            claims.append((x.name, np.array(x.size(dims[-1]))))
+    if "class_mask" in along:
+        mask = np.asarray(along["class_mask"].arranged(dims), bool)
+        if (mask[..., 1:] > mask[..., :-1]).any():
+            raise ValueError(
+                "beside rows of unequal lengths, class_mask must keep the first classes"
+            )
+        claims.append(("class_mask", mask.sum(-1)))
+    name, lengths = claims[0][0], claims[0][1] + np.zeros((1,) * len(dims[:-1]), np.int8)
+    for other, theirs in claims[1:]:
+        if (differ := lengths != theirs).any():
+            differ = differ & (lengths != MISSING) & (theirs != MISSING)
+            for key in {"weights", "where"} & along.keys():
+                differ = differ & (np.asarray(along[key].arranged(dims[:-1])) != 0)
+            for index in np.argwhere(differ)[:1]:
+                ours, its = (np.broadcast_to(x, differ.shape)[*index] for x in (lengths, theirs))
+                shown = [dim if n > 1 else None for dim, n in zip(dims, differ.shape, strict=False)]
+                where = place(shown, (0,) * len(index), index.tolist(), frame.labels.indexes)
+                raise ValueError(
+                    f"{name}{where} has {ours} entries and {other} has {its}. Give each row the "
+                    "same classes on both sides, and a padded matrix its class_mask."
+                )
+            lengths = np.maximum(lengths, theirs)
+    return Labelled("lengths", lengths[..., None], dims)

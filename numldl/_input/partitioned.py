@@ -1,0 +1,86 @@
+"""The columns of a dask DataFrame, whose partitions are of unknown lengths until they are read."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeGuard
+from uuid import uuid4
+
+import numpy as np
+import pandas as pd
+
+if TYPE_CHECKING:
+    from dask.dataframe import DataFrame, Series
+    from dask.delayed import Delayed
+
+
+def is_partitioned(x: object) -> TypeGuard[Series | DataFrame]:
+    """This does not import dask."""
+    module = sys.modules.get("dask.dataframe")
+    return isinstance(x, (getattr(module, "Series", ()), getattr(module, "DataFrame", ())))
+
+
+def holds_rows(x: Series | DataFrame) -> bool:
+    """Whether it has several numbers a row. dask gives text a dtype of its own."""
+    return x.ndim == 2 or x.dtype.type in (list, dict, np.object_)
+
+
+def each_partition(function: Callable[..., object], columns: Sequence[Series]) -> list[Delayed]:
+    """`function(number, *parts)` for each partition, whose columns are read together and once."""
+    import dask
+    import dask.dataframe as dd
+
+    options = {"meta": (None, object), "enforce_metadata": False, "transform_divisions": False}
+    # dask would otherwise join partitions, by how few columns each query reads.
+    with dask.config.set({"optimization.tune.active": False}):
+        return list(
+            dd.map_partitions(_OnParts(function), *map(_as_arrow, columns), **options).to_delayed()
+        )
+
+
+class _OnParts:
+    """It has a name of its own, which spares dask the hashing of all that the function holds."""
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        self._function, self._token = function, uuid4().hex
+
+    def __call__(self, *parts: pd.Series, partition_info: dict[str, int]) -> object:
+        return self._function(partition_info["number"], *map(refuse_lists_as_text, parts))
+
+    def __dask_tokenize__(self) -> str:
+        return self._token
+
+
+def index_and_lengths(x: Series | DataFrame) -> tuple[pd.Index, list[int]]:
+    """Of Parquet files, this reads no column but the index."""
+    import dask
+
+    first, *others = dask.compute(*each_partition(lambda _, index: index, [x.index]))
+    return first.append(others), list(map(len, (first, *others)))
+
+
+def refuse_lists_as_text(x: pd.Series) -> pd.Series:
+    if isinstance(x, pd.Series) and isinstance(x.dtype, pd.StringDtype) and len(x):
+        first = str(x.iloc[0])
+        if first[:1] + first[-1:] in ("[]", "{}") and first[1:].lstrip(" -")[:1] in "0123456789'":
+            raise ValueError(
+                f"the column {x.name!r} holds text such as {first[:30]!r}, which is what dask "
+                "makes of lists. Make the frame within "
+                "dask.config.set({'dataframe.convert-string': False})."
+            )
+    return x
+
+
+def _as_arrow(x: Series) -> Series:
+    """By default dask makes an array of each list in a Parquet file, which takes ten times as long.
+
+    So columns that come straight from the files, where no one else sees them, stay Arrow's.
+    """
+    *selections, reader = x.expr.walk()
+    straight = all(type(step).__name__ == "Projection" for step in selections)
+    if not (straight and type(reader).__name__.startswith("ReadParquet")):
+        return x
+    kwargs = reader.operand("kwargs") | {"dtype_backend": "pyarrow"}
+    arrow = reader.substitute_parameters({"kwargs": kwargs, "_dataset_info_cache": None})
+    return type(x)(x.expr.substitute(reader, arrow) if selections else arrow)

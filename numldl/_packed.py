@@ -1,0 +1,148 @@
+"""A matrix that holds only its entries: sparse rows, or lists of unequal lengths."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
+
+import numpy as np
+
+MISSING = -1  # the length of a row that is not there
+_SMALL = 1 << 19  # entries
+
+Index = int | slice | EllipsisType | np.ndarray | None
+
+
+if TYPE_CHECKING:  # it stands wherever an array does
+    _Duck: TypeAlias = Any
+else:
+    _Duck = object
+
+
+@dataclass(frozen=True, eq=False)
+class PackedRows(_Duck):  # type: ignore[misc]
+    """A row is `lengths` of the `values`, from `starts`. Those two have the leading shape.
+
+    Sparse rows have the `columns` of their values, and `fill` in the others. Without columns, a row
+    has its first classes and no others. Only the leading axes can be indexed and transposed.
+    """
+
+    values: np.ndarray
+    starts: np.ndarray
+    lengths: np.ndarray
+    width: int
+    columns: np.ndarray | None = None
+    fill: float = 0.0
+
+    @classmethod
+    def in_turn(cls, values: np.ndarray, lengths: np.ndarray, width: int) -> PackedRows:
+        """From values that lie row after row."""
+        if lengths.min(initial=0) == MISSING:
+            values = values.astype(np.result_type(values, np.float32), copy=False)
+        sizes = np.maximum(lengths, 0, dtype=np.int64)
+        return cls(values, sizes.cumsum().reshape(sizes.shape) - sizes, lengths, width)
+
+    @classmethod
+    def of(cls, x: np.ndarray) -> PackedRows:
+        return cls.in_turn(x.ravel(), np.full(x.shape[:-1], x.shape[-1]), x.shape[-1])
+
+    def sparse(self, columns: np.ndarray, width: int, fill: float) -> PackedRows:
+        values = self.values.astype(np.result_type(self.values, fill or False), copy=False)
+        return replace(self, values=values, columns=columns, width=width, fill=fill)
+
+    def simplified(self) -> PackedRows | np.ndarray:
+        """Sparse rows as a plain matrix, if that is small or mostly full."""
+        worth_it = self.columns is None or self.size > max(_SMALL, 4 * self.values.size)
+        return self if worth_it else np.asarray(self)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self.starts.shape, self.width)
+
+    @property
+    def ndim(self) -> int:
+        return self.starts.ndim + 1
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.values.dtype
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """Those that matter of a row-major copy."""
+        return (*[0] * (self.ndim - 2), self.width * self.dtype.itemsize, self.dtype.itemsize)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, index: Index | tuple[Index, ...]) -> PackedRows:
+        index = index if isinstance(index, tuple) else (index,)
+        axes = [i for i, x in enumerate(index) if x is not None and x is not ...]
+        if len(axes) == self.ndim:  # the last one takes all the classes
+            index = index[: axes[-1]]
+        starts, lengths = (np.asarray(x[index]) for x in (self.starts, self.lengths))
+        return replace(self, starts=starts, lengths=lengths)
+
+    def transpose(self, *axes: int | Sequence[int]) -> PackedRows:
+        *order, last = np.ravel(axes).tolist()
+        if last != self.ndim - 1:
+            raise ValueError("lists, dicts and sparse matrices have their classes last")
+        starts, lengths = (x.transpose(order) for x in (self.starts, self.lengths))
+        return replace(self, starts=starts, lengths=lengths)
+
+    def reshape(self, *shape: int) -> PackedRows:
+        starts, lengths = (x.reshape(shape[:-1]) for x in (self.starts, self.lengths))
+        return replace(self, starts=starts, lengths=lengths)
+
+    def take(self, positions: np.ndarray, axis: int) -> PackedRows:
+        """Along the classes, it can only put sparse rows in another order."""
+        if axis < self.ndim - 1:
+            return self[(*[slice(None)] * axis, positions)]
+        if self.columns is None:
+            raise ValueError("rows of unequal lengths need their classes in rising order")
+        return replace(self, columns=np.argsort(positions)[self.columns])
+
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
+        lengths = np.maximum(self.lengths.ravel(), 0)
+        within = np.arange(lengths.sum()) - (lengths.cumsum() - lengths).repeat(lengths)
+        at = self.starts.ravel().repeat(lengths) + within
+        out = np.full((len(lengths), self.width), self.fill, self.dtype)
+        columns = within if self.columns is None else self.columns[at]
+        out[np.arange(len(lengths)).repeat(lengths), columns] = self.values[at]
+        if (missing := self.lengths.ravel() == MISSING).any():
+            out[missing] = np.nan
+        return np.asarray(out.reshape(self.shape), dtype)
+
+
+def listed_rows(values: np.ndarray, lengths: np.ndarray) -> PackedRows | np.ndarray:
+    """Lists that lie end to end, as a plain matrix if they are equally long. Empty is missing."""
+    width = int(lengths.max(initial=0))
+    if len(values) == width * len(lengths):
+        return values.reshape(len(lengths), width)
+    packed = PackedRows.in_turn(
+        values, lengths if lengths.all() else lengths - (lengths == 0), width
+    )
+    return np.asarray(packed) if len(values) == width * np.count_nonzero(lengths) else packed
+
+
+def is_packed(x: object) -> TypeGuard[PackedRows]:
+    return type(x) is PackedRows
+
+
+def are_uneven(x: object) -> TypeGuard[PackedRows]:
+    return is_packed(x) and x.columns is None
+
+
+def broadcast_rows(x: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """With this leading shape. Packed rows stay so."""
+    if not is_packed(x):
+        return np.broadcast_to(x, (*shape, x.shape[-1]))
+    starts, lengths = (np.broadcast_to(y, shape) for y in (x.starts, x.lengths))
+    return replace(x, starts=starts, lengths=lengths)

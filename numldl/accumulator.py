@@ -1,0 +1,289 @@
+"""Scoring batch by batch."""
+
+import threading
+from collections.abc import Hashable, Sized
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Literal, Self, Unpack, overload
+
+import numpy as np
+import xarray as xr
+
+from ._input.arrays import Data
+from ._input.containers import is_models
+from ._input.keywords import KINDS, By, StreamKeywords, checked
+from ._input.partitioned import is_partitioned
+from ._input.scale import Scale, declared
+from ._output.public import refuse_unknown, spell_out
+from .analysis._baselines import against_each, alone, own_of, with_baseline
+from .analysis.bootstrap import Inference
+from .analysis.calibration import RELIABILITY, bins_of
+from .datasets._random import RandomState
+from .scoring.batches import Cells
+from .scoring.clusters import Cluster
+from .scoring.layout import ResultLayout, ScoresByName
+from .scoring.partitions import Call, tally_of
+from .scoring.plan import Plan, plan_without_rows, require_mean
+from .scoring.requests import Average, Metrics, Request, parse
+from .scoring.shortcut import Shortcuts
+from .scoring.state import Sums
+from .scoring.tally import Tally
+
+_NAMES = ("target", "pred")
+
+
+class Accumulator:
+    """Score batch by batch, keeping only sums: its size does not grow with the rows.
+
+    The exceptions are :func:`roc_auc`, :func:`average_precision` and :func:`srcc`, which keep the
+    columns that they rank.
+
+    Every batch is matched to the first by label, on the classes and on the dims that are kept.
+    Threads may share one. It also pickles, so workers can each fill one for another to merge.
+
+    Parameters
+    ----------
+    metrics, average
+        As in :func:`score`. The metrics may also include :func:`confusion_matrix` and
+        :func:`reliability`, by name, as functions or as partials.
+    reduction : {"mean", "sum"}, default "mean"
+        As there.
+    intervals : bool, default False
+        Deal the rows or clusters into at most 1,024 units with sums of their own, which
+        :meth:`bootstrap` needs.
+    **options
+        The other keywords are those of :func:`score`. Two vectors of labels need ``classes``.
+
+    Examples
+    --------
+    >>> total = Accumulator(["accuracy", "cross_entropy"], pred_kind="logits")
+    >>> total.update([0, 1, 1], [[2.0, 0.0], [0.0, 1.0], [3.0, 0.0]])
+    >>> total.update([0], [[1.0, -1.0]])
+    >>> total.compute().values.round(3)
+    array([0.75 , 0.904])
+    """
+
+    @spell_out
+    def __init__(
+        self,
+        metrics: Metrics = None,
+        *,
+        average: Average = "auto",
+        reduction: Literal["mean", "sum"] = "mean",
+        intervals: bool = False,
+        **options: Unpack[StreamKeywords],
+    ) -> None:
+        refuse_unknown(Accumulator, options)
+        if not isinstance(reduction, str):
+            raise ValueError(
+                f"reduction must be 'mean' or 'sum', not {reduction!r}: an Accumulator "
+                "keeps no rows"
+            )
+        if intervals and reduction != "mean":
+            raise ValueError("intervals are of means: leave out reduction")
+        if (classes := options.get("classes")) is not None:
+            options["classes"] = declared(classes)  # type: ignore[typeddict-item]
+        self._requests, self._intervals = parse(metrics, average, tables=True), bool(intervals)
+        self._given = checked({**options, "reduction": reduction, "in_batches": True})
+        require_mean(self._requests.entries, self._given)
+        self.__setstate__({})
+        self.reset()
+
+    def __getstate__(self) -> dict[str, object]:
+        with self._lock:
+            tally = self._tally and Tally(*self._tally.as_batch())
+        state = {key: x for key, x in vars(self).items() if key not in ("_lock", "_shortcuts")}
+        return state | {"_tally": tally}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self._lock, self._shortcuts = threading.RLock(), Shortcuts()
+
+    def reset(self) -> None:
+        """Forget all the batches, with their classes, kinds and slices."""
+        with self._lock:
+            self._keywords = self._given
+            self._tally: Tally | None = None
+
+    def update(
+        self,
+        target: Data,
+        pred: Data,
+        weights: Data | None = None,
+        where: Data | None = None,
+        *,
+        by: By | None = None,
+        cluster: Cluster = None,
+        class_mask: Data | None = None,
+    ) -> None:
+        """Add a batch of any shape. An error adds nothing.
+
+        Parameters
+        ----------
+        target, pred, weights, where, class_mask
+            As in :func:`score`.
+        by : str, array_like, Grouper, list or dict, optional
+            As there. Slices are matched by label, and a new one may come in any batch.
+        cluster : str, array_like, Grouper, list, dict or False, optional
+            As in :func:`bootstrap`, but no number of blocks. One may span batches and accumulators.
+        """
+        if _is_empty(target) and _is_empty(pred):
+            return
+        if type(target) is xr.Dataset or type(pred) is xr.Dataset:
+            raise ValueError("an Accumulator takes no Dataset: pass .to_dataarray(), and its dim")
+        if cluster is not None and not self._intervals:
+            raise ValueError("cluster is for intervals: make the Accumulator with intervals=True")
+        # The first batch decides how the others are read, so they wait for it.
+        with self._lock if self._tally is None else _NO_LOCK:
+            keywords = self._keywords
+            if not (weights is where is by is class_mask is None):
+                keywords = keywords._replace(
+                    weights=weights, where=where, by=by, class_mask=class_mask
+                )
+            call = Call(_NAMES, target, pred, self._requests, keywords, cluster, self._intervals)
+            run = against_each if self._intervals and keywords.skipna else Plan.sums
+            if type(pred) is not np.ndarray and call.partitioned:
+                self._add(*tally_of(call, run).as_batch(), "this batch")
+            else:
+                self._add(*call.batch(self._shortcuts, run), "this batch")
+
+    def merge(self, other: "Accumulator") -> Self:
+        """Add, in place, all that another with the same metrics, options and classes has seen."""
+        if not isinstance(other, Accumulator):
+            raise TypeError(f"other must be an Accumulator, not {type(other).__name__}")
+        ours, theirs = self._identity(), other._identity()
+        for what in ours:
+            unknown = what.endswith("_kind") and None in (ours[what], theirs[what])
+            if ours[what] != theirs[what] and not unknown:
+                raise ValueError(
+                    f"other cannot be merged, because its {what} is {theirs[what]!r:.200} and not "
+                    f"{ours[what]!r:.200}. Make both with the same arguments."
+                )
+        with other._lock:
+            batch = other._tally and other._tally.as_batch()
+        if batch:
+            self._add(*batch, "other")
+        return self
+
+    @overload
+    def compute(self, return_dict: Literal[False] = False) -> xr.DataArray: ...
+    @overload
+    def compute(self, return_dict: Literal[True]) -> ScoresByName: ...
+    def compute(self, return_dict: bool = False) -> object:
+        """What :func:`score` gives on all the batches so far. More may follow.
+
+        Returns
+        -------
+        xarray.DataArray or dict
+            A confusion matrix or the bins of :func:`reliability` are as their functions give them.
+            Beside other metrics, they need ``return_dict``.
+        """
+        layout, sums = self._total()
+        sums, requests = own_of(sums), layout.terms.requests
+        tables = {x.label: _table(*_of(layout, sums, (x,))) for x in requests if x.metric.is_table}
+        if tables and not return_dict:
+            if len(requests) > 1:
+                raise ValueError(f"{list(tables)} fit in no table of scores: pass return_dict=True")
+            return tables[requests[0].label]
+        if len(tables) == len(requests):
+            return tables
+        layout, sums = _of(layout, sums, tuple(x for x in requests if not x.metric.is_table))
+        scores = layout.by_metric(sums.finish(self._keywords.reduction == "mean"), return_dict)
+        return {**scores, **tables} if isinstance(scores, dict) else scores
+
+    def bootstrap(
+        self,
+        baseline: Hashable | None = None,
+        *,
+        n_resamples: int = 2000,
+        confidence: float = 0.95,
+        random_state: RandomState = None,
+    ) -> xr.DataArray:
+        """What :func:`bootstrap` gives on all the batches so far, to sampling error.
+
+        Parameters
+        ----------
+        baseline : label, optional
+            One of the models.
+        n_resamples, confidence, random_state
+            As there.
+
+        Returns
+        -------
+        xarray.DataArray
+        """
+        how = Inference.checked(baseline, False, n_resamples, confidence, random_state)
+        scores = tuple(x for x in self._requests.entries if not x.metric.is_table)
+        if not (self._intervals and scores):
+            raise ValueError("bootstrap needs an Accumulator of some scores, with intervals=True")
+        with self._lock:
+            if self._tally is None:
+                raise ValueError("bootstrap needs some rows: call update first")
+            (layout, sums), n_rows = self._tally.total(units=True), self._tally.weighted_rows
+        layout, sums = _of(
+            layout, sums, tuple(x for x in layout.terms.requests if not x.metric.is_table)
+        )
+        at = how.position_in(layout)
+        sums = alone(own_of(sums)) if at is None else with_baseline(sums, at)
+        return how.of(Plan(layout, self._keywords, found=sums), n_rows)
+
+    def _add(self, cells: Cells, sums: Sums, name: str) -> None:
+        with self._lock:
+            if self._tally is not None:
+                return self._tally.add(cells, sums, name)
+            # A later batch may be too small to tell what it holds.
+            layout, self._tally = cells.layout, Tally(cells, sums)
+            kinds = {
+                k: layout.attrs[k]
+                for k in ("target_kind", "pred_kind")
+                if layout.attrs[k] in KINDS and getattr(self._keywords, k) is None
+            }
+            self._keywords = self._keywords._replace(earlier_classes=layout.scale, **kinds)  # type: ignore[arg-type]
+
+    def _total(self) -> tuple[ResultLayout, Sums]:
+        with self._lock:
+            if self._tally is not None:
+                return self._tally.total()
+        plan = plan_without_rows(self._requests, self._keywords)
+        return plan.layout, plan.sums()
+
+    def _identity(self) -> dict[str, object]:
+        keywords, entries = self._keywords._asdict(), self._requests.entries
+        classes, _ = keywords.pop("classes"), keywords.pop("earlier_classes")
+        return {
+            "list of metrics": [request.label for request in entries],
+            "definition of those": entries,
+            "set of functions": self._requests.functions,
+            "list of classes": classes.index.tolist() if isinstance(classes, Scale) else None,
+            "intervals": self._intervals,
+            **keywords,
+        }
+
+
+_NO_LOCK = nullcontext()
+
+
+def _of(
+    layout: ResultLayout, sums: Sums, requests: tuple[Request, ...]
+) -> tuple[ResultLayout, Sums]:
+    if requests == layout.terms.requests:
+        return layout, sums
+    sums = sums.of(requests)
+    return replace(layout, terms=sums.terms, _one_metric=None), sums
+
+
+def _table(layout: ResultLayout, sums: Sums) -> xr.DataArray | xr.Dataset:
+    plan = Plan(layout, checked({}), found=sums)
+    if layout.terms.requests[0].metric is RELIABILITY:
+        return bins_of(plan)
+    return layout.of_one_metric(plan.values(layout.one_metric_shape))
+
+
+def _is_empty(x: object) -> bool:
+    if type(x) is not np.ndarray and is_partitioned(x):
+        return False
+    if (shape := getattr(x, "shape", None)) is not None:
+        return 0 in shape[:-1] or shape == (0,)
+    if isinstance(x, dict) and is_models(x):
+        return all(map(_is_empty, x.values()))
+    return isinstance(x, Sized) and not len(x)

@@ -1,0 +1,197 @@
+"""The running total of a stream, whose slices come as its batches bring them."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from .._checks import fits_in_memory
+from .._input.align import identifying_index
+from .._input.indexes import as_index, is_ordered, with_order
+from .._kernels.cells import add_to_cells
+from .batches import Cells, SliceLabels, n_units_for
+from .kept import Pieces
+from .layout import ResultLayout
+from .state import Sums
+from .terms import SCORES
+
+
+class Tally:
+    """Sums that grow in place, so that a batch costs no more as the slices grow in number.
+
+    With slices or units, their last dim is flat: it has room for more of each key's labels, and
+    then the units.
+    """
+
+    def __init__(self, cells: Cells, sums: Sums) -> None:
+        self.layout, self.sums, self.clustered = cells.layout, sums, cells.clustered
+        self.in_cells, self.n_rows, self.weighted = cells.groups is not None, 0, False
+        self._slices = dict(cells.slices)  # the labels that say most about their order
+        self._places: dict[Hashable, dict[Hashable, int]] = {dim: {} for dim in cells.slices}
+        self._room = (*[0] * len(cells.slices), cells.n_units)
+        if self.in_cells:
+            blank = sums.map(lambda x: self._blank(x, math.prod(self._room)), sums.dims)
+            self.sums = blank._replace(labels=sums.labels)
+            self.add(cells, sums, "")
+
+    def add(self, cells: Cells, sums: Sums, name: str) -> None:
+        """An error leaves it as it was."""
+        if self.layout.dims and (self.n_rows or not self.in_cells):
+            _require_labels(self.layout, cells.layout, name)
+        if self.in_cells or cells.groups is not None:
+            self._add_cells(cells, sums, name)
+        else:
+            self.sums = self.sums.merge(sums, name)
+        if (
+            self.sums.scale is not self.layout.scale
+            and self.sums.scale.size > self.layout.scale.size
+        ):
+            wider = {"terms": self.sums.terms, "scale": self.sums.scale, "_one_metric": None}
+            self.layout = replace(self.layout, **wider)  # type: ignore[arg-type]
+
+    def merge(self, other: "Tally", name: str = "other") -> Self:
+        self.add(*other.as_batch(), name)
+        return self
+
+    def as_batch(self) -> tuple[Cells, Sums]:
+        """A copy of all that it has."""
+        if not self.in_cells:
+            return Cells(self.layout), self.sums
+        slices = {
+            dim: SliceLabels(self._labels(dim), known.declared)
+            for dim, known in self._slices.items()
+        }
+        sums = self._taken([np.arange(len(x)) for x in self._places.values()])
+        n_groups, n_units = math.prod(map(len, self._places.values())), self._room[-1]
+        groups, units = np.divmod(np.arange(n_groups * n_units), n_units)
+        return Cells(
+            self.layout, slices, groups, units, n_units, self.n_rows, self.clustered, self.weighted
+        ), sums
+
+    def total(self, units: bool = False) -> tuple[ResultLayout, Sums]:
+        """With a dim for each key, whose slices are in the order that `score` gives them."""
+        if not self.in_cells:
+            return self.layout, self.sums
+        labels, orders = {}, []
+        for dim, known in self._slices.items():
+            found = self._labels(dim)
+            order = np.arange(len(found)) if known.declared else pd.factorize(found, sort=True)[0]
+            orders.append(np.argsort(order))
+            labels[dim] = found[orders[-1]]
+        sums, n = self._taken(orders), len(self.sums.dims) - 1
+        shape = (*map(len, orders), self._room[-1])
+        sums = sums.map(
+            lambda x: x.reshape(*x.shape[:n], *shape, *x.shape[n + 1 :]),
+            (*sums.dims[:n], *labels, "unit"),
+        )
+        if not units:
+            sums = sums.map(lambda x: x.sum(n + len(labels)), sums.dims[:-1])
+        return self.layout.by(labels), sums
+
+    @property
+    def weighted_rows(self) -> int | None:
+        """The number of rows, if they have weights, so that the sums do not count them."""
+        return self.n_rows if self.weighted else None
+
+    def _labels(self, dim: Hashable) -> pd.Index:
+        found, known = as_index(list(self._places[dim])), self._slices[dim].labels
+        return with_order(found, known.categories) if is_ordered(known) else found
+
+    def _flat(self, positions: list[np.ndarray]) -> np.ndarray:
+        """Where the first unit of each combination of these slices lies."""
+        flat = np.zeros(1, np.int64)
+        for own, room in zip(positions, self._room, strict=False):
+            flat = np.add.outer(flat * room, own).ravel()
+        return flat * self._room[-1]
+
+    def _taken(self, positions: list[np.ndarray]) -> Sums:
+        flat = np.add.outer(self._flat(positions), np.arange(self._room[-1])).ravel()
+        taken = self.sums.map(lambda x: x.take(flat, len(self.sums.dims) - 1), self.sums.dims)
+        return taken._replace(labels=self.sums.labels)
+
+    def _blank(self, like: np.ndarray, *cells: int) -> np.ndarray:
+        n = len(self.sums.dims) - 1
+        shape = (*like.shape[:n], *cells, *like.shape[n + 1 :])
+        fits_in_memory(3 * 8 * math.prod(shape), "the state", "Use fewer slices, classes or bins.")
+        return np.full(shape, Pieces()) if like.dtype == object else np.zeros(shape)
+
+    def _add_cells(self, cells: Cells, sums: Sums, name: str) -> None:
+        self._require_alike(cells, name)
+        assert cells.groups is not None
+        assert cells.units is not None
+        total, sums = self.sums.matched(sums, name, n_last=1)
+        labels = [cells.slices[dim].labels.tolist() for dim in self._places]
+        new = [
+            [x for x in given if x not in places]
+            for given, places in zip(labels, self._places.values(), strict=True)
+        ]
+        if any(new) or total is not self.sums or cells.n_units < self._room[-1]:
+            self._make_room(total._replace(labels=self.sums.labels), new, cells)
+        positions = [
+            np.array([places[x] for x in given], np.int64)
+            for given, places in zip(labels, self._places.values(), strict=True)
+        ]
+        firsts = self._flat(positions)
+        if list(cells.slices) != list(self._places):
+            order = [list(self._places).index(dim) for dim in cells.slices]
+            firsts = firsts.reshape(list(map(len, positions))).transpose(order).ravel()
+        # Rows go on where the last batch's left off, until each unit has one, and then anywhere.
+        n_units, seen = self._room[-1], self.n_rows
+        turn = 0 if self.clustered else seen if seen < n_units else hash((seen, 0)) % n_units
+        places = firsts.take(cells.groups) + ((cells.units + turn) & (n_units - 1))
+        n = len(sums.dims) - 1
+        for key, x in self.sums.arrays.items():
+            outer, inner = math.prod(x.shape[:n]), math.prod(x.shape[n + 1 :])
+            batch = sums.arrays[key].reshape(outer, len(places), inner)
+            add_to_cells(x.reshape(outer, x.shape[n], inner), places, batch)
+        self.n_rows, self.weighted = self.n_rows + cells.n_rows, self.weighted or cells.weighted
+
+    def _require_alike(self, cells: Cells, name: str) -> None:
+        if cells.slices.keys() != self._places.keys():
+            raise ValueError(
+                f"{name} has by= with the keys {list(cells.slices)}, but the earlier ones have "
+                f"{list(self._places)}. Give every batch the same keys, as in by={{name: values}}."
+            )
+        if cells.clustered != self.clustered:
+            raise ValueError(f"give cluster= for all batches or none, but {name} differs in that")
+
+    def _make_room(self, total: Sums, new: list[list[Hashable]], cells: Cells) -> None:
+        old, n = self._room, len(total.dims) - 1
+        sizes = [len(x) + len(y) for x, y in zip(self._places.values(), new, strict=True)]
+        n_cells = math.prod((*sizes, *total.arrays[SCORES].shape[:n]))
+        room = [
+            x if size <= x else max(size, x + x // 2) for size, x in zip(sizes, old, strict=False)
+        ]
+        room.append(min(old[-1], cells.n_units, n_units_for(total.terms, n_cells)))
+
+        def moved(x: np.ndarray) -> np.ndarray:
+            if tuple(room) == old:
+                return np.ascontiguousarray(x)
+            front, back, result = x.shape[:n], x.shape[n + 1 :], self._blank(x, *room)
+            folded = x.reshape(*front, *old[:-1], old[-1] // room[-1], room[-1], *back)
+            result[(*[slice(None)] * n, *map(slice, old[:-1]))] = folded.sum(n + len(sizes))
+            return result.reshape(*front, math.prod(room), *back)
+
+        self.sums = total.map(moved, total.dims)._replace(labels=total.labels)
+        self._room = tuple(room)
+        for (dim, places), labels in zip(self._places.items(), new, strict=True):
+            places.update(zip(labels, range(len(places), len(places) + len(labels)), strict=True))
+            if _n_categories(cells.slices[dim]) > _n_categories(self._slices[dim]):
+                self._slices[dim] = cells.slices[dim]
+
+
+def _n_categories(x: SliceLabels) -> int:
+    return len(x.labels.categories) if is_ordered(x.labels) else 0
+
+
+def _require_labels(first: ResultLayout, other: ResultLayout, name: str) -> None:
+    for x in (first, other):
+        for dim in set(x.dims) & set(x.samples):
+            if identifying_index(x.frame, dim) is None:
+                raise ValueError(
+                    f"the dim {dim!r} is kept but has no labels, so its entries in {name} may be "
+                    "others than before. Label it, or reduce it too with dim=."
+                )
