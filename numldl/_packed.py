@@ -40,10 +40,13 @@ class PackedRows(_Duck):  # type: ignore[misc]
     @classmethod
     def in_turn(cls, values: np.ndarray, lengths: np.ndarray, width: int) -> PackedRows:
         """From values that lie row after row."""
+        sizes = lengths.ravel()
         if lengths.min(initial=0) == MISSING:
             values = values.astype(np.result_type(values, np.float32), copy=False)
-        sizes = np.maximum(lengths, 0, dtype=np.int64)
-        return cls(values, sizes.cumsum().reshape(sizes.shape) - sizes, lengths, width)
+            sizes = np.maximum(sizes, 0)
+        starts = np.zeros(len(sizes), np.int32 if len(values) < 1 << 31 else np.int64)
+        sizes[:-1].cumsum(dtype=starts.dtype, out=starts[1:])
+        return cls(values, starts.reshape(lengths.shape), lengths, width)
 
     @classmethod
     def of(cls, x: np.ndarray) -> PackedRows:

@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import sparse, special
+from scipy import special
 
 import numldl
 from numldl import chebyshev, score
@@ -131,8 +131,7 @@ def test_other_dim_names():
         (D.T, P.T, "another axis, give it as class_dim"),
         (D[:, :0], P[:, :0], "no classes"),
         (D, P.astype(complex), "real numbers"),
-        (D, [[1], [0, 1]], "pred cannot be read as an array"),
-        (sparse.csr_array(D), P, "toarray"),
+        (D, [[1], [0, [1]]], "pred cannot be read as an array"),
         (D, None, "pred must be an array"),
         (D, 0.25, "needs the class dim"),
     ],

@@ -17,7 +17,12 @@ def factorized(
     """Each label's position among the distinct ones, or -1 if it is missing; and those."""
     flat = labels.reshape(-1) if isinstance(labels, np.ndarray) else labels
     if len(flat) <= _PIECE // 16:
-        codes, distinct = pd.factorize(hashable(flat))
+        if len(flat) < 1024 or flat.dtype.kind not in "OU":
+            codes, distinct = pd.factorize(hashable(flat))
+        else:
+            local, some = _of_piece(flat)
+            renumbered, distinct = pd.factorize(hashable(some))
+            codes = np.append(renumbered, -1).take(local)
         return codes.reshape(labels.shape), _vocabulary(distinct)
     # pandas lets go of the interpreter's lock for numbers and for Arrow's text.
     starts = range(0, len(flat), _PIECE)
@@ -42,7 +47,7 @@ def _vocabulary(distinct: np.ndarray | pd.Index) -> pd.Index:
 def _of_piece(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Codes, and the labels that they stand for. Some of those may be equal or missing."""
     keys = _stand_ins(labels) if isinstance(labels, np.ndarray) else None
-    if keys is not None and len(pd.unique(keys[:1024])) < 512:
+    if keys is not None and len(set(keys[: (n := min(len(keys) // 16, 1024))].tolist())) < n / 2:
         codes, distinct = pd.factorize(keys)
         somewhere = np.empty(len(distinct), np.intp)
         somewhere[codes] = np.arange(len(codes))

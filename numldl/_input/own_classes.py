@@ -87,7 +87,7 @@ def lengths_of(
         if are_uneven(x.data):
             claims.append((x.name, x.arranged(dims).lengths))  # type: ignore[attr-defined]
         elif not (x.per_row or "class_mask" in along):
-            claims.append((x.name, np.array(x.size(dims[-1]))))
+            claims.append((x.name, np.full((1,) * len(dims[:-1]), x.size(dims[-1]))))
     if "class_mask" in along:
         mask = np.asarray(along["class_mask"].arranged(dims), bool)
         if (mask[..., 1:] > mask[..., :-1]).any():
@@ -95,7 +95,7 @@ def lengths_of(
                 "beside rows of unequal lengths, class_mask must keep the first classes"
             )
         claims.append(("class_mask", mask.sum(-1)))
-    name, lengths = claims[0][0], claims[0][1] + np.zeros((1,) * len(dims[:-1]), np.int8)
+    name, lengths = claims[0]
     for other, theirs in claims[1:]:
         if (differ := lengths != theirs).any():
             differ = differ & (lengths != MISSING) & (theirs != MISSING)

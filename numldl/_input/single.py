@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from .align import aligned, identifying_index
-from .arrays import Data, Dims, Labelled, as_numbers, default_dims, require_dims
+from .arrays import NO_LABELS, Data, Dims, Labelled, as_numbers, default_dims, require_dims
 from .containers import read
 from .dims import ask_for_class_dim
 
@@ -62,6 +62,9 @@ def read_along(
     `in_order` says that it came from the frame itself.
     """
     result = read(x, name)
+    bare = result.labels is frame.labels is NO_LABELS and not result.named
+    if bare and len(dims) == 1 and result.data.shape == (frame.size(dims[0]),):
+        return result.with_dims(dims)
     if not result.named:
         result = _named(result, frame, dims, rows)
     return along_rows(result, frame, result.dims, rows, in_order)

@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable, Mapping
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 from xarray.groupers import Grouper, UniqueGrouper
 
 from .align import vector, vector_names
-from .arrays import BLANK, CATEGORIES, Data, Dims, Labelled
+from .arrays import BLANK, CATEGORIES, NO_LABELS, Data, Dims, Labelled
 from .containers import restored
 from .indexes import as_index
 from .keywords import By
@@ -19,7 +20,7 @@ def read_keys(
 ) -> list[tuple[Hashable, Labelled, Grouper]]:
     """Each key's name, its values along the reduced dims, and what groups those."""
     along = [name for name, c in frame.labels.coords.items() if set(c.dims) & set(reduced)]
-    for dim in reduced:
+    for dim in reduced if frame.labels is not NO_LABELS else ():
         along += [name for name in vector_names(frame, dim) if name not in along]
     keys = []
     for name, source in _sources(by, argument, along, reduced):
@@ -45,6 +46,8 @@ def _sources(
     by: By, argument: str, along: list[Hashable], reduced: Dims
 ) -> list[tuple[Hashable | None, object]]:
     """Each key's name if it has one, and its values, its coordinate's name or its grouper."""
+    if type(by) is np.ndarray:
+        return [(None, by)]
     if isinstance(by, Mapping):
         if not by:
             raise ValueError(f"{argument} is an empty dict: give it a key, or pass None")

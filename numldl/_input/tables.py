@@ -106,7 +106,7 @@ def _rows(column: nw.Series[IntoSeries], name: str) -> np.ndarray | PackedRows:
         arrow = import_module("pyarrow.compute")
         lengths, flat = arrow.list_value_length(native), arrow.list_flatten(native)
         lengths = (lengths.fill_null(0) if lengths.null_count else lengths).to_numpy()
-    values = flat.to_numpy()[: lengths.sum()]
+    values = flat.to_numpy()[: None if lengths.any() else 0]
     if values.ndim > 1 or (values.dtype == object and len(values) and np.ndim(values[0])):
         raise ValueError(f"{name} has lists of lists: give each row one list of numbers")
     if values.dtype == object:

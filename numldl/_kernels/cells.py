@@ -3,6 +3,10 @@
 import numpy as np
 
 from .jit import Kernel
+from .simd.control import loop
+from .simd.memory import Array
+from .simd.values import Value, minimum
+from .tasks import SimdKernel
 
 
 def cells_in_use(
@@ -40,17 +44,20 @@ def _number(
 
 
 def add_to_cells(total: np.ndarray, places: np.ndarray, sums: np.ndarray) -> None:
-    """`np.add.at` along the middle axis of (outer, cell, sum) arrays, several times as fast."""
+    """`np.add.at` along the middle axis of (outer, cell, sum) arrays. `total` is contiguous."""
     if total.dtype == object:
         np.add.at(total, (slice(None), places), sums)  # type: ignore[arg-type]
     else:
-        _add(total, places, sums, work=0)
+        _add(len(sums), total, places, np.ascontiguousarray(sums), work=0, dtypes=places.dtype)
 
 
-@Kernel
-def _add(total: np.ndarray, places: np.ndarray, sums: np.ndarray) -> None:
-    for outer in range(len(sums)):
-        for cell in range(len(places)):
-            at = np.uint64(places[cell])
-            for k in range(sums.shape[2]):
-                total[outer, at, k] += sums[outer, cell, k]
+@SimdKernel
+def _add(_: None, outer: Value, total: Array, places: Array, sums: Array) -> None:
+    n, width = sums.shape[1:]
+    for cell in loop(0, n):
+        total.at(outer, places[minimum(cell + 16, n - 1)]).prefetch(0)
+        own, more = total.at(outer, places[cell]), sums.at(outer, cell)
+        for k in loop(0, width & -4, 4):
+            own[k] = own.load(k, lanes=4) + more.load(k, lanes=4)
+        for k in loop(width & -4, width):
+            own[k] = own[k] + more[k]

@@ -10,7 +10,7 @@ import numpy as np
 
 from .simd.control import loop, when
 from .simd.memory import CACHE_LINE, Array
-from .simd.values import Value, equal, minimum
+from .simd.values import I64, Value, cast, equal, maximum, minimum
 from .tasks import SimdKernel
 
 _TASK_ROWS, _AHEAD = 512, 24
@@ -113,3 +113,46 @@ def _gather(variant: str, task: Value, x: Array, rows: Array, columns: Array, ou
         with when(~whole):
             for j in loop(0, width):
                 out[i, j] = row[columns[j]]
+
+
+def dealt(
+    values: np.ndarray, starts: np.ndarray, groups: np.ndarray, shapes: Sequence[tuple[int, int]]
+) -> list[np.ndarray]:
+    """Deal rows that begin at `starts` into a matrix for each group. A negative group is none."""
+    size, (counts, widths) = values.itemsize, np.array(shapes, np.int64).reshape(-1, 2).T
+    # Short rows are copied in a fixed number of lines, which overruns them but never mispredicts.
+    least = min(int(widths.max(initial=0)) * size, 4 * CACHE_LINE)
+    extents = counts * widths * size + 6 * CACHE_LINE
+    firsts, out = extents.cumsum() - extents, np.empty(extents.sum(), np.uint8)
+    source, kinds = np.ascontiguousarray(values).view(np.uint8), (starts.dtype, groups.dtype)
+    arguments = source, starts, groups, widths * size, firsts.copy(), out, size, least
+    _deal(1, *arguments, work=0, dtypes=kinds)
+    return [
+        np.ndarray(shape, values.dtype, out, first)
+        for shape, first in zip(shapes, firsts.tolist(), strict=True)
+    ]
+
+
+@SimdKernel
+def _deal(
+    _: None,
+    task: Value,
+    x: Array,
+    starts: Array,
+    groups: Array,
+    n_bytes: Array,
+    places: Array,
+    out: Array,
+    size: Value,
+    least: Value,
+) -> None:
+    for i in loop(0, groups.shape[0]):
+        with when((group := cast(groups[i], I64)) >= 0):
+            start, place, n = starts[i] * size, places[group], n_bytes[group]
+            places[group], span = place + n, maximum(n, least)
+            with when(inside := start + span + CACHE_LINE <= x.shape[0]):
+                for j in loop(0, span, CACHE_LINE):
+                    out[place + j] = x.load(start + j, lanes=CACHE_LINE)
+            with when(~inside):
+                for j in loop(0, minimum(n, x.shape[0] - start)):
+                    out[place + j] = x[start + j]

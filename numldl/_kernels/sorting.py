@@ -38,7 +38,7 @@ def in_groups(groups: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
     Entries whose group is negative are left out.
     """
     starts, order = np.zeros(n + 3, np.int64), np.empty(len(groups), np.int64)
-    _in_groups(groups.astype(np.int64, copy=False), starts, order, work=0)
+    _in_groups(groups.astype(np.int32, copy=False), starts, order, work=0)
     return order[starts[1] :], starts[1:-1] - starts[1]
 
 

@@ -11,6 +11,7 @@ from xarray.groupers import BinGrouper, Grouper, SeasonGrouper, UniqueGrouper
 
 from .._blocks import computed
 from .._input.arrays import Labelled
+from .._input.factorize import factorized
 from .._input.indexes import plain
 from .._input.keywords import By
 from .._input.slices import read_keys
@@ -59,7 +60,7 @@ def in_cells(
     inputs, terms = plan.inputs, plan.layout.terms
     dims, shape = inputs.reduced, tuple(map(inputs.frame.size, inputs.reduced))
     keys = [] if by is None else _keys(by, "by", plan)
-    groupings = [grouping(*key) for key in keys]
+    groupings = [_grouping(*key) for key in keys]
     slices = {
         x.dim: SliceLabels(
             x.labels, getattr(how, "labels", 0) is not None or isinstance(how, BinGrouper)
@@ -68,6 +69,11 @@ def in_cells(
     }
     n_groups, n_rows = math.prod(x.size for x in groupings), math.prod(shape)
     n_units = n_units_for(terms, n_groups * plan.layout.frame.data.size) if intervals else 1
+    if not intervals and len(groupings) == 1 and n_groups <= n_rows:
+        each = np.arange(n_groups)
+        return groupings[0]._replace(dim="cell"), Cells(
+            plan.layout, slices, each, 0 * each, 1, n_rows
+        )
     clustered = cluster is not None and cluster is not False
     if clustered:
         units = _cluster_numbers(cluster, plan)
@@ -116,6 +122,18 @@ def _keys(given: By, argument: str, plan: Plan) -> list[tuple[Hashable, Labelled
     return keys
 
 
+def _grouping(name: Hashable, x: Labelled, how: Grouper) -> Grouping:
+    """The order of a batch's own labels does not matter, so they are not sorted."""
+    if x.vocabulary is not None or not _is_plain(how):
+        return grouping(name, x, how)
+    codes, labels = factorized(x.data)
+    return Grouping(name, labels, Labelled(x.name, codes, x.dims), Lookup())
+
+
+def _is_plain(how: Grouper) -> bool:
+    return type(how) is UniqueGrouper and how.labels is None
+
+
 def _row_numbers(n_rows: int, n_units: int) -> np.ndarray:
     return (_in_rounds if n_rows <= 1 << 16 else _in_rounds.__wrapped__)(n_rows, n_units)
 
@@ -124,9 +142,9 @@ def _row_numbers(n_rows: int, n_units: int) -> np.ndarray:
 def _in_rounds(n_rows: int, n_units: int) -> np.ndarray:
     """Each round gives every unit a row. It starts anywhere, so no pattern of the rows shows."""
     if n_units == 1:
-        return np.broadcast_to(np.int64(0), n_rows)
-    starts = buckets_of(np.arange(-(-n_rows // n_units)), 0, n_units).astype(np.int64)
-    return np.add.outer(starts - starts[:1], np.arange(n_units)).ravel()[:n_rows]
+        return np.broadcast_to(np.int32(0), n_rows)
+    starts = buckets_of(np.arange(-(-n_rows // n_units)), 0, n_units)
+    return np.add.outer(starts - starts[:1], np.arange(n_units, dtype=np.int32)).ravel()[:n_rows]
 
 
 def _cluster_numbers(cluster: Cluster, plan: Plan) -> np.ndarray:
@@ -136,15 +154,15 @@ def _cluster_numbers(cluster: Cluster, plan: Plan) -> np.ndarray:
     numbers = np.zeros((), np.int64)
     for name, x, how in sorted(_keys(cluster, "cluster", plan), key=lambda key: str(key[0])):  # type: ignore[arg-type]
         dims = plan.inputs.reduced
-        if x.vocabulary is None and x.data.dtype.kind in "iu" and how == UniqueGrouper():
+        if x.vocabulary is None and x.data.dtype.kind in "iu" and _is_plain(how):
             own = x.arranged(dims).astype(np.int64, copy=False)
         else:
-            found = grouping(name, x, how)
+            found = _grouping(name, x, how)
             codes = combined([(found.size, found.lookup)], (), [], [found.keys.arranged(dims)])
             refuse_missing(codes)
             own = _hashed(found.labels)[codes]
         numbers = numbers * 0x2545F4914F6CDD1D + own if numbers.ndim else own
-    return buckets_of(numbers, 0, _MOST_UNITS).astype(np.int64, copy=False)
+    return buckets_of(numbers, 0, _MOST_UNITS)
 
 
 def _hashed(labels: pd.Index) -> np.ndarray:

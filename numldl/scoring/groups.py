@@ -54,7 +54,8 @@ def combined(
             found = lookup(origin, shape, x)
         else:
             found = lookup.positions(x)
-            found = np.where((found >= 0) & (found < size), found, -1).astype(np.int64)
+            if len(lookup.table) or found.min(initial=0) < 0 or found.max(initial=0) >= size:
+                found = np.where((found >= 0) & (found < size), found, -1).astype(np.int64)
         result = (
             found
             if result is None

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ..._threads import PARALLEL_WORK
 from ..graph.expressions import Kth
 from ..graph.kinds import ALL_KINDS, TINY, Decoding, Side
 from ..jit import SLAB, native
@@ -104,8 +105,11 @@ def route(
     if not by_row:  # each task clears and hands over sums of its own, which must be worth it
         n_sums = (n_slices or 1) * sum(x.n_sums(width) for x in graph.outputs.keyed)
         n_sums += (n_slices or 1) * 2 * len(graph.outputs.scores)
+        wanted = 64 * n_sums // entries
+        if math.prod(lengths) * entries >= max(8 * n_sums, PARALLEL_WORK):  # it is for two tasks
+            wanted = min(wanted, -(-math.prod(lengths) // 2))
         tiling = tiling._replace(
-            task_rows=tiling.task_rows * max(1, -(-64 * n_sums // (tiling.task_rows * entries)))
+            task_rows=tiling.task_rows * max(1, -(-wanted // tiling.task_rows))
         )
 
     copied = presorted or dtypes != (target[2], pred[2]) or target[3] or pred[3]
