@@ -99,6 +99,7 @@ CALLS = {
     },
 }
 ELSEWHERE = {  # these have effects that are no result, and tests of their own
+    "Accumulator": {"intervals"},
     "download_dataset": {"base_url", "timeout"},
     "emphasize": {"class_dim"},
     "gaussian_noise": {"mean", "p"},
@@ -119,6 +120,7 @@ SHARED = {
     "sample_weight": W,
     "where": W > 0.5,
     "by": GROUP,
+    "class_mask": np.arange(5) <= np.maximum(Y, 2)[:, None],
     "dim": "model",
     "ignore_index": 0,
     "reduction": "sum",
@@ -191,7 +193,7 @@ TAKERS = {
 NO_EFFECT = {
     "a hard-label metric": {"reduction", "eps", "pred_kind"},
     "an own metric": {"eps"},
-    "Accumulator": {"weights", "sample_weight", "where", "by"},
+    "Accumulator": {"weights", "sample_weight", "where", "by", "class_mask"},
     "bootstrap": {"reduction", "dim"},
     "skill_score": {"reduction"},
     "reliability": {"reduction", "eps"},
@@ -210,7 +212,9 @@ def test_each_shared_keyword(name):
         return TAKERS[name](target, MODELS, **options)
 
     for key in SHARED.keys() - NO_EFFECT.get(name, set()):
-        options = {key: SHARED[key]} | ({"validate": False} if key == "pred_kind" else {})
+        options = {key: SHARED[key]} | (
+            {"validate": False} if key in ("pred_kind", "class_mask") else {}
+        )
         assert outcome(function, Y, **options) != outcome(function, Y), key
     if getattr(TAKERS[name], "keywords", {}).get("metrics") is MIX:
         rate = partial(function, metrics="f1_score")
