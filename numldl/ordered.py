@@ -16,13 +16,14 @@ from ._input.containers import read
 from ._input.indexes import place
 from ._input.scale import declared, numbers_in
 from ._input.single import read_rows
+from ._kernels import cumulative
+from ._kernels.jit import row_slabs
 from ._kernels.members import count_members
 from ._output.public import public
 from ._output.results import axis, labelled_result
 
 Form = Literal["at_most", "above", "continue"]
 
-_ROUNDING = 1e-6  # by which a probability may leave its range or cross the last one
 _FEW_EDGES = 16  # up to here, comparing with each is faster than a search
 
 
@@ -62,7 +63,7 @@ def from_cumulative(
     >>> from_cumulative([[0.75, 0.25]], "above").values
     array([[0.25, 0.5 , 0.25]])
     """
-    one_of(form, "form", ("at_most", "above", "continue"))
+    one_of(form, "form", cumulative.FORMS)
     rows = read_rows(x, "x", class_dim, confirmed=False, absent=np.nan)
     names = rows.labels.indexes.get(rows.dims[-1])
     if names is not None and (numbers := numbers_in(names)) is not None:
@@ -76,41 +77,24 @@ def from_cumulative(
     return labelled_result(data, (*dims, "class"), only_along(rows, dims), axes)
 
 
-@np.errstate(invalid="ignore", over="ignore")
 def _distributions(
     form: Form, logits: bool, dims: Dims, origin: Origin, block: np.ndarray
 ) -> np.ndarray:
-    def refuse(bad: np.ndarray, fault: str) -> None:
-        if bad.any():
-            row = tuple(np.argwhere(bad)[0, :-1])
-            raise ValueError(f"x{place(dims, origin, row)} is {x[row].round(4).tolist()}, {fault}")
-
-    x = block.astype(np.float64)
-    if logits:
-        yes, no = (1 / (1 + np.exp(sign * x)) for sign in (-1, 1))
-    else:
-        outside = (x < -_ROUNDING) | (x > 1 + _ROUNDING)
-        refuse(outside, "which are not all probabilities. If they are log-odds, pass logits=True.")
-        no = 1 - (yes := x.clip(0, 1))
-    above, at_most = (no, yes) if form == "at_most" else (yes, no)
-    result = np.empty((*x.shape[:-1], x.shape[-1] + 1))
-    if form == "continue":
-        above = above.cumprod(-1)
-        result[..., 1:-1] = above[..., :-1] * at_most[..., 1:]
-    else:
-        # Each step is taken in the nearer tail, where small probabilities keep their digits.
-        steps = np.where(at_most[..., 1:] < 0.5, np.diff(at_most), -np.diff(above))
-        trend = "fall" if form == "at_most" else "rise"
-        refuse(
-            steps < -_ROUNDING,
-            f"but with form={form!r} outputs must not {trend}. Check the form; if the head lets "
-            "them cross, sort each row.",
-        )
-        result[..., 1:-1] = np.maximum(steps, 0)
-    result[..., 0], result[..., -1] = at_most[..., 0], above[..., -1]
-    if np.isnan(x).any():
-        result[np.isnan(x).any(-1)] = np.nan
-    return result
+    x, how = block.reshape(-1, block.shape[-1]), (cumulative.FORMS.index(form), int(logits))
+    result, n_bad = np.empty((len(x), x.shape[1] + 1)), 0
+    for rows, slab in row_slabs(x):
+        n_bad += cumulative.distributions(slab, *how, result[rows], work=slab.size)
+    if n_bad:
+        row = int((result[:, 0] < 0).argmax())
+        fault = "which are not all probabilities. If they are log-odds, pass logits=True."
+        if result[row, 0] == cumulative.CROSSED:
+            fault = (
+                f"but with form={form!r} outputs must not {'fall' if form == 'at_most' else 'rise'}"
+                ". Check the form; if the head lets them cross, sort each row."
+            )
+        where = place(dims, origin, list(map(int, np.unravel_index(row, block.shape[:-1]))))
+        raise ValueError(f"x{where} is {x[row].astype(float).round(4).tolist()}, {fault}")
+    return result.reshape(*block.shape[:-1], x.shape[1] + 1)
 
 
 @public()

@@ -248,3 +248,11 @@ def test_ordinal_heads_beside_coral_pytorch(rng):
     ):
         pred = numldl.from_cumulative(logits, form, logits=True)
         assert numldl.accuracy(labels, pred, decide="median") == 1
+
+
+def test_a_hugging_face_column():
+    data = pytest.importorskip("datasets").Dataset.from_dict({"label": Y, "p": P.tolist()})
+    some = data.shuffle(seed=0).filter(lambda row: row["label"] > 0)
+    reversed_rows = data.with_transform(lambda rows: rows | {"p": [x[::-1] for x in rows["p"]]})
+    for x, want in ((data, (Y, P)), (some, (Y[Y > 0], P[Y > 0])), (reversed_rows, (Y, P[:, ::-1]))):
+        close(numldl.brier(x["label"], x["p"]), numldl.brier(*want))

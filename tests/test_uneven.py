@@ -214,6 +214,35 @@ def test_sparse_rows_equal_dense_ones(rng):
     close(numldl.proj(U), numldl.proj(U.toarray()))
 
 
+@pytest.mark.parametrize(
+    ("kinds", "eps"),
+    [
+        (("probabilities",) * 2, 2e-16),
+        (("labels", "logits"), 2e-16),
+        (("counts", "probabilities"), 1e-5),
+    ],
+)
+def test_absent_classes_are_skipped_only_where_they_add_nothing(rng, kinds, eps):
+    (U, u), (V, _) = (tokens(rng, 200, 3000) for _ in "uv")
+    V = (U + V).ceil() / 40
+    V, y = (
+        sparse.diags_array(1 / V.sum(1)) @ V,
+        np.where(np.arange(200) % 3, U.argmax(1), V.argmax(1)),
+    )
+    options = {"target_kind": kinds[0], "pred_kind": kinds[1], "eps": eps, "reduction": None}
+    full = np.where(V.toarray() > 0, V.toarray(), -np.inf if "logits" in kinds else 0)
+    names = ["brier", "kl_divergence", "accuracy", "cross_entropy", "fidelity", "label_mae"]
+    for name in names:
+        targets = (y, y) if "labels" in kinds else (u, U.toarray())
+        found = score(targets[0], V, name, classes=range(3000), **options)
+        close(found, score(targets[1], full, name, **options), rtol=1e-12)
+    y[:5], w = -100, rng.random(200)
+    options = {"ignore_index": -100, "weights": w, "by": y % 2}
+    close(score(y, V, names[:3], **options), score(y, V.toarray(), names[:3], **options))
+    with pytest.raises(ValueError, match=r"sample 0 is the label -100.*\[0, 1, 2"):
+        score(y, V, "brier")
+
+
 def test_sparse_rows_take_memory_for_their_entries(rng):
     (U, u), (V, v) = (tokens(rng, 1000, 60_000) for _ in "uv")
     score(U[:20], V[:20], "brier")

@@ -88,8 +88,10 @@ def read_side(x: Data, name: str, absent: float = 0.0) -> Labelled:
     if isinstance(x, np.ma.MaskedArray):
         return Labelled(name, _unmasked(x), _AXES[x.ndim], discrete=x.dtype.kind != "f")
     if not isinstance(x, np.ndarray | np.generic | float | int):
-        from .tables import as_pandas, pandas_labels  # narwhals takes a while to import
+        from .tables import as_pandas, of_dataset, pandas_labels  # narwhals takes a while to import
 
+        if isinstance(x, getattr(sys.modules.get("datasets"), "Column", ())):
+            return read_side(of_dataset(x), name, absent)
         if is_partitioned(x):
             return _read_partitioned(x, name, absent)
         table, index, columns = pandas_labels(x)

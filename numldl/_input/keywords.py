@@ -81,13 +81,13 @@ class Keywords(NamedTuple):
     reduction: Reduction = "mean"
     classes: Classes = None
     earlier_classes: Scale | None = None  # those of an Accumulator's first batch
-    weights: Data | None = None
-    where: Data | None = None
     by: By | None = None
     decide: str = "mode"
     class_mask: Data | None = None
     in_batches: bool = False  # whether other calls score more rows of the same evaluation
     model_kinds: Mapping[Hashable, str | None] | None = None  # a `pred_kind` that is a dict
+    weights: Data | None = None
+    where: Data | None = None
 
     @property
     def unusual(self) -> bool:

@@ -2,7 +2,7 @@
 
 import sys
 from importlib import import_module
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -34,6 +34,15 @@ def pandas_labels(x: object) -> tuple[object, pd.Index | None, pd.Index | None]:
     columns = table.slice(0, 0).to_pandas().columns
     # A range no longer labels the rows of a table that has been cut.
     return table.drop_columns(stored), index if len(index) == len(table) else None, columns
+
+
+def of_dataset(column: Any) -> Any:
+    """A Hugging Face column as Arrow's, unless a transform of the user's makes its rows."""
+    source = column.source
+    if not hasattr(source, "format") or source.format["type"] == "custom":
+        return list(column)
+    values, order = source.data.column(column.column_name), source._indices
+    return values if order is None else values.take(order.column(0))
 
 
 def as_pandas(x: object, name: str) -> Twin | None:

@@ -6,7 +6,6 @@ from functools import partial
 from typing import NamedTuple, Unpack
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from .._blocks import Origin
@@ -17,7 +16,7 @@ from .._input.inputs import MatchedInputs
 from .._input.keywords import RowKeywords, checked
 from .._kernels.resampling import buckets_of
 from .._kernels.ties import gaps
-from .._output.direction import UNTOUCHED, of_metrics
+from .._output.direction import UNTOUCHED
 from .._output.public import public
 from .._output.results import axis, labelled_result
 from ..datasets._random import RandomState
@@ -37,7 +36,7 @@ from .skill import skill_of
 
 _STATISTICS = ["estimate", "sem", "ci_low", "ci_high", "p_value"]
 _MOST_RESAMPLES = 1_000_000
-_MOST_UNITS, _FEWEST_BUCKETS = 10_000, 32
+_MOST_UNITS, _MOST_BUCKETS, _FEWEST_BUCKETS = 10_000, 4000, 32
 _MOST_RANKED = 100  # units, for a metric that ranks the rows again without each
 _STATE_BYTES = 1 << 24
 
@@ -60,7 +59,7 @@ def bootstrap(
     """Confidence intervals for any metrics, and tests of their differences from a baseline.
 
     :doc:`/intervals` gives the method and how often it is right. The input is read once. Past
-    10,000 rows or clusters, those are dealt at random into so many buckets, so that the memory
+    10,000 rows or clusters, those are dealt at random into 4,000 buckets, so that the memory
     does not grow with the rows. There are fewer if the sums are large, and 100 for a metric that
     ranks the rows.
 
@@ -169,7 +168,7 @@ class Inference(NamedTuple):
             self.position_in(plan.layout),
         )
         attrs = dict(layout.attrs, confidence=self.confidence, n_resamples=self.n_resamples)
-        metric_axis, bounds, names = layout.metric_axis, _bounds(layout), _STATISTICS
+        metric_axis, bounds, names = layout.metrics(), _bounds(layout), _STATISTICS
         parts = parts_for(plan, at, self.skill) if plan.scorers else []
         contrast: Contrast = _difference
         if at is None:
@@ -178,8 +177,7 @@ class Inference(NamedTuple):
             frame, _, attrs["baseline"] = apart_from_baseline(frame, self.baseline, "model")
             bounds = bounds.of_difference()
         if self.skill:
-            labels = [label for label, _ in layout.terms.columns(layout.scale.shown_index)]
-            metric_axis = axis("metric", labels, of_metrics([True] * len(labels)))
+            metric_axis = layout.metrics(better=True)
             contrast, bounds = skill_of, Bounds(np.array(-np.inf), np.array(1.0), False)
         apart = at is not None and len(parts) > 1
         parts = [part for i, part in enumerate(parts) if not (apart and i == at)]
@@ -221,8 +219,9 @@ def _units(
     if clusters := read_clusters(cluster, inputs.frame, inputs.reduced, inputs.dims, slices):
         (keys, n), strides = clusters, {}
     most = min(most, max(_FEWEST_BUCKETS, _STATE_BYTES // max(unit_bytes, 1)))
-    locate = partial(_unit_of, strides, seed, most if n > most else None)
-    return Grouping("unit", pd.RangeIndex(min(n, most)), keys, locate)
+    n_buckets = min(most, _MOST_BUCKETS) if n > most else None
+    locate = partial(_unit_of, strides, seed, n_buckets)
+    return Grouping("unit", range(n_buckets or n), keys, locate)
 
 
 def _unit_of(

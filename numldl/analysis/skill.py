@@ -9,9 +9,7 @@ import xarray as xr
 from .._blocks import DuckArray, Part
 from .._input.arrays import Data, Labelled
 from .._input.keywords import Kind, RowKeywords, check_kind, checked
-from .._output.direction import of_metrics
 from .._output.public import public
-from .._output.results import axis
 from ..scoring.paired import Run, paired
 from ..scoring.plan import Plan, plan_for, read_call, simplified
 from ..scoring.requests import Average, Metrics, parse
@@ -69,11 +67,8 @@ def skill_score(
         parts.append(paired([(scorer, arrays), to_beat, perfect(plan, truth, arrays)], skipna))
     layout = plan.layout
     data = plan.reduced(_skill, (layout.terms.n_columns,), parts)
-    labels = [label for label, _ in layout.terms.columns(layout.scale.shown_index)]
     attrs = {"skipna": int(skipna), "reference_kind": inputs.reference.kind}
-    return layout.labelled(
-        data, [axis("metric", labels, of_metrics([True] * len(labels)))], "skill", attrs
-    )
+    return layout.labelled(data, [layout.metrics(better=True)], "skill", attrs)
 
 
 def perfect(plan: Plan, truth: Labelled, arrays: Sequence[DuckArray]) -> Run:
@@ -83,8 +78,8 @@ def perfect(plan: Plan, truth: Labelled, arrays: Sequence[DuckArray]) -> Run:
 
 def skill_of(scores: np.ndarray) -> np.ndarray:
     score, reference, best = scores
-    no_room = np.isclose(best, reference, rtol=1e-12, atol=1e-14)
     with np.errstate(invalid="ignore", divide="ignore"):
+        no_room = (abs(best - reference) <= 1e-12 * abs(best) + 1e-14) & np.isfinite(best)
         return (score - reference) / np.where(no_room, np.nan, best - reference) + 0.0
 
 

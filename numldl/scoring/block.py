@@ -16,7 +16,7 @@ from .._input.keywords import Keywords
 from .._input.scale import Scale
 from .._kernels.rowwise import outside
 from .._kernels.rowwise.evaluate import accumulate, repeatable, tabulate
-from .._kernels.rowwise.launch import BadRow, Constants, Rows
+from .._kernels.rowwise.launch import BadRow, Constants, Rows, Unsettled
 from .._kernels.rowwise.planning import Computation
 from .._kernels.sorting import in_groups
 from .._lookup import Lookup
@@ -102,11 +102,9 @@ class BlockScorer:
         try:
             for computation, rows, constants in self.operands(origin, blocks):
                 found.append(accumulate(computation, rows, constants, self.axes, exponent))
-                if rows.weights is not None and len(found) == 1:
-                    heaviest = found[0][0][..., 1, :].max(initial=0)
-                    if heaviest and not 1e-100 < heaviest < 1e100:
-                        exponent = math.frexp(heaviest)[1] if heaviest < math.inf else 1024
-                        found[0] = accumulate(computation, rows, constants, self.axes, exponent)
+                first = rows.weights is not None and len(found) == 1
+                if first and (exponent := _exponent_for(found[0][0][..., 1, :].max(initial=0))):
+                    found[0] = accumulate(computation, rows, constants, self.axes, exponent)
         except BadRow as bad:
             raise self.explain(bad, self.place(origin, bad.index), blocks) from None
         scores = found[0][0] if len(found) == 1 else np.concatenate([x[0] for x in found], -1)
@@ -152,17 +150,29 @@ class BlockScorer:
             result[name] = by_cell(Piece(u, v, weights), starts).reshape(*mass.shape, 1)
         return result
 
-    def repeated(
-        self, blocks: Sequence[np.ndarray]
-    ) -> tuple[Rows, Callable[[np.ndarray, np.ndarray], Sums] | None]:
-        """The rows as the kernel gets them, and any quick `sums` for others of their layout."""
+    def repeated(self, blocks: Sequence[np.ndarray]) -> tuple[Rows, Callable[..., Sums] | None]:
+        """The rows as the kernel gets them, and any quick `sums` of blocks of their layout."""
         (computation, rows, constants), *others = self.operands((), blocks)
         if others or self.terms.kept or (again := repeatable(computation, rows, constants)) is None:
             return rows, None
-        terms, scale, shapes = self.terms, self.scale, self.terms.shapes
-        if max(map(len, shapes.values())) > 1:
-            return rows, lambda u, v: _named(terms, scale, (), [], 0, again(u, v))
-        return rows, lambda u, v: Sums(dict(zip(shapes, again(u, v))), terms, scale)  # noqa: B905
+        terms, scale, names = self.terms, self.scale, tuple(self.terms.shapes)
+        shapes, flat = [x.shape for x in blocks], max(map(len, terms.shapes.values())) == 1
+        plain = rows.weights is rows.where is None
+
+        def sums(*blocks: np.ndarray) -> Sums:
+            if plain:
+                found = again(blocks)  # type: ignore[arg-type]
+            else:
+                blocks = tuple(map(np.ndarray.reshape, blocks, shapes))
+                along = weights_and_where(self.target, self.along, self.ignore_index, blocks)
+                found = again(Rows(blocks[0], blocks[1], *along))
+                if along[0] is not None and _exponent_for(max(found[0][1].tolist())):
+                    raise Unsettled
+            if flat:
+                return Sums(dict(zip(names, found)), terms, scale)  # noqa: B905
+            return _named(terms, scale, (), [], 0, found)
+
+        return rows, sums
 
     def table(self, origin: Origin, *blocks: np.ndarray) -> np.ndarray:
         """Each row's scores, as (..., column)."""
@@ -244,6 +254,13 @@ class BlockScorer:
         return row_weights(self.target, self.along, self.ignore_index, blocks)
 
 
+def _exponent_for(heaviest: float) -> int:
+    """The power of two to divide weights by, if their sums come near the ends of the range."""
+    if not heaviest or 1e-100 < heaviest < 1e100:
+        return 0
+    return math.frexp(heaviest)[1] if heaviest < math.inf else 1024
+
+
 def _named(
     terms: Terms,
     scale: Scale,
@@ -272,8 +289,11 @@ def weights_and_where(
     given = dict(zip(along, blocks[2:], strict=False))
     where = booleans(given["where"], "where") if "where" in given else None
     if ignore_index is not None:
-        keys, lookup = Scale(1, as_index([ignore_index])).lookup(blocks[0], target.vocabulary)
-        wanted = lookup.positions(keys) != 0
+        if type(ignore_index) is int and blocks[0].dtype.kind in "iu" and target.vocabulary is None:
+            wanted = blocks[0] != ignore_index
+        else:
+            keys, lookup = Scale(1, as_index([ignore_index])).lookup(blocks[0], target.vocabulary)
+            wanted = lookup.positions(keys) != 0
         where = wanted if where is None else where & wanted
     return given.get("weights"), where
 

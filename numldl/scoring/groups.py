@@ -18,6 +18,7 @@ from .._input.keywords import By
 from .._input.scale import Scale, declared
 from .._input.slices import read_keys
 from .._kernels.rowwise.labels import close_integers_in
+from .._kernels.sorting import sorted_runs
 from .._lookup import UNKNOWN, Lookup
 
 # Gives the groups of a block's rows, from its origin, its leading shape and its keys.
@@ -104,7 +105,10 @@ def distinct(given: Labelled) -> tuple[np.ndarray, Lookup, pd.Index]:
     """Keys, their lookup, and the sorted labels. Ordered categories keep their order."""
     keys, vocabulary = given.data, given.vocabulary
     if vocabulary is None and keys.dtype.kind in "iu":
-        labels = as_index(np.sort(distinct_in(keys)))
+        if (close := close_integers_in(hashable(keys.reshape(-1)))) is None:
+            codes, close = _in_order(hashable(keys.reshape(-1)))
+            return codes.reshape(keys.shape), Lookup(), as_index(close)
+        labels = as_index(close)
         return *Scale(len(labels), labels).lookup(keys), labels
     if vocabulary is None:
         keys, vocabulary = factorized(keys)
@@ -118,6 +122,17 @@ def distinct(given: Labelled) -> tuple[np.ndarray, Lookup, pd.Index]:
         labels = labels[order]
     table[used] = np.arange(len(used))
     return keys, Lookup(0, table), labels
+
+
+def _in_order(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each whole number's place among the distinct ones, and those. If they are many, it sorts."""
+    few = len(keys) < 1 << 16 or len(pd.unique(keys[:: len(keys) >> 12])) < 1 << 11
+    if few or max(int(keys.max()), -int(keys.min())) > 2**53:
+        return pd.factorize(keys, sort=True)
+    rising, order = sorted_runs(keys, np.array([0, len(keys)]))
+    codes, new = np.empty(len(keys), np.int32), np.append(True, rising[1:] != rising[:-1])
+    codes[order] = new.cumsum(dtype=np.int32) - 1
+    return codes, keys[order[new]]
 
 
 def distinct_in(labels: np.ndarray) -> np.ndarray:

@@ -55,7 +55,7 @@ class ResultLayout:
 
     def by_metric(self, data: DuckArray, return_dict: bool = False) -> xr.DataArray | ScoresByName:
         attrs = {RANGE: self._ranges[0]} if self.bounded else {}
-        result = self.labelled(data, [self.metric_axis], "score", attrs)
+        result = self.labelled(data, [self.metrics()], "score", attrs)
         if not return_dict:
             return result
         labels = result.get_index("metric")
@@ -70,11 +70,11 @@ class ResultLayout:
         better = None if request.metric.dims else request.metric.greater_is_better
         return self.labelled(data, axes, request.label, attrs, better)
 
-    @property
-    def metric_axis(self) -> Axis:
+    def metrics(self, better: bool | None = None) -> Axis:
+        """The dim `metric`, with each one's direction unless all have one."""
         if self.terms.by_class:
-            return _metric_axis.__wrapped__(self.terms, self.scale.shown_index)
-        return _metric_axis(self.terms, ())
+            return _metric_axis.__wrapped__(self.terms, self.scale.shown_index, better)
+        return _metric_axis(self.terms, (), better)
 
     @property
     def one_metric_shape(self) -> tuple[int, ...]:
@@ -109,9 +109,9 @@ class ResultLayout:
 
 
 @lru_cache(maxsize=256)
-def _metric_axis(terms: Terms, classes: Sequence[object]) -> Axis:
+def _metric_axis(terms: Terms, classes: Sequence[object], of_all: bool | None) -> Axis:
     columns = terms.columns(classes)
-    better = of_metrics([request.metric.greater_is_better for _, request in columns])
+    better = of_metrics([of_all or request.metric.greater_is_better for _, request in columns])
     return axis("metric", [label for label, _ in columns], better)
 
 

@@ -26,12 +26,14 @@ from .._input.inputs import NO_INPUTS, MatchedInputs, Pair, read_inputs
 from .._input.keywords import By, Keywords
 from .._input.scale import Scale, declared
 from .._kernels.gather import Gathered
+from .._packed import is_packed
 from .block import BlockScorer
 from .columns import Columns, columns_of, reduced_by
 from .defaults import BINARY_KINDS, fitted
 from .groups import Grouping, read_slices
 from .layout import ResultLayout
 from .requests import Request, Requests, decided
+from .sparse import SparseScorer
 from .state import Sums, side_by_side
 from .survey import found_scale
 from .terms import needs_of, terms_of
@@ -191,7 +193,14 @@ def plan_for(
 
     def scorer_for(pair: Pair) -> BlockScorer:
         how = scale, terms, keywords, requests.functions, class_vectors
-        return (UnevenScorer if inputs.uneven else BlockScorer)(inputs, pair, *how)
+        kind = (
+            UnevenScorer
+            if inputs.uneven
+            else SparseScorer
+            if is_packed(pair[1].data)
+            else BlockScorer
+        )
+        return kind(inputs, pair, *how)
 
     arrays = [list(map(simplified, x)) for x in inputs.arrays()]
     reduction = keywords.reduction

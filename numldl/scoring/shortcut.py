@@ -40,7 +40,7 @@ class _Decided(NamedTuple):
     layout: ResultLayout
     class_dims: list[Hashable]  # each side's, as its container names it
     class_labels: list[pd.Index]
-    run: Callable[[np.ndarray, np.ndarray], Sums] | None  # if one call of the kernel will do
+    run: Callable[..., Sums] | None  # if one call of the kernel will do
     scorer: BlockScorer | None  # if the arguments have no labels, and need only these `shapes`
     shapes: list[tuple[int, ...]]
     inputs: MatchedInputs  # with the dims of the rows alone
@@ -81,7 +81,7 @@ class Shortcuts:
         if known:
             try:
                 if known.run and not to_split:
-                    return Plan(known.layout, keywords, found=known.run(first, second))
+                    return Plan(known.layout, keywords, found=known.run(first, second, *along))
             except (BadRow, Unsettled):
                 pass
             if known.scorer:
@@ -98,7 +98,7 @@ class Shortcuts:
         (scorer,), (arrays,), scale = plan.scorers, plan.arrays, plan.layout.scale
         inputs = plan.inputs
         unlabelled = not inputs.frame.labels.indexes
-        one_call = plan.keywords.plain_mean and not plan.layout.dims
+        one_call = isinstance(plan.keywords.reduction, str) and not plan.layout.dims
         heavy = scale.size > MOST_CACHED and (scale.labels is not None or scorer.class_vectors.size)
         if not (unlabelled or one_call) or (heavy and not plan.keywords.in_batches):
             return
@@ -162,15 +162,14 @@ def _described(given: Data, name: str, kind: str | None) -> tuple[Argument, np.n
     return x, data, (data.shape, data.strides, data.dtype, discrete, values, container)
 
 
-def _without_arrays(keywords: Keywords) -> tuple[list[np.ndarray], Keywords | None]:
-    """Any `weights` and `where`, and the keywords with their shapes in their place."""
-    given = {"weights": keywords.weights, "where": keywords.where}
-    arrays = {name: untensored(x) for name, x in given.items() if x is not None}
-    plain = {name: x for name, x in arrays.items() if type(x) is np.ndarray}
-    if len(plain) < len(arrays):
-        return [], None
-    shapes = {name: (x.shape, x.dtype) for name, x in plain.items()}
-    return list(plain.values()), keywords._replace(**shapes)  # type: ignore[arg-type]
+def _without_arrays(keywords: Keywords) -> tuple[list[np.ndarray], object]:
+    """Any `weights` and `where`, and what stands for the keywords if those are plain arrays."""
+    *others, weights, where = keywords
+    arrays = [
+        x if type(x) is np.ndarray else untensored(x) for x in (weights, where) if x is not None
+    ]
+    layouts = [(x.shape, x.strides, x.dtype) for x in arrays if type(x) is np.ndarray]
+    return arrays, len(layouts) == len(arrays) and (weights is None, *layouts, *others)  # type: ignore[return-value]
 
 
 def _class_dim(x: Argument, shaped: Labelled, class_dim: Hashable) -> Hashable:

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable
+from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -24,7 +26,7 @@ def tabulate(
     sweep.table, sweep.panels = np.empty((n_scores, *how.shape)), panels
     for _ in sweep.each_slab():
         pass
-    return _restored(sweep.table.reshape(n_scores, math.prod(how.shape)).T, how, (n_scores,))
+    return sweep.restored(sweep.table.reshape(n_scores, math.prod(how.shape)).T, (n_scores,))
 
 
 def accumulate(
@@ -44,32 +46,74 @@ def accumulate(
 
 def repeatable(
     computation: Computation, rows: Rows, constants: Constants
-) -> Callable[[np.ndarray, np.ndarray], list[np.ndarray]] | None:
-    """`accumulate` over all the rows of any two sides of this layout, if one launch can do that.
+) -> Callable[[Rows], list[np.ndarray]] | None:
+    """`accumulate` over all of any rows of this layout, if one launch can do that.
 
     The function that it returns leaves `BadRow` and `Unsettled` to its caller.
     """
     sweep = _Sweep(computation, rows, constants, tuple(range(rows.target.ndim - 1)))
     how, target_shape, pred_shape = sweep.how, sweep.rows.target.shape, sweep.rows.pred.shape
+    weights = _weights(sweep.rows, 0)
     if not how.one_slab or how.copied or len(how.order) > 1:
         return None
-    launch = launch_for(how, sweep.rows, constants)
+    launch = launch_for(how, Rows(*sweep.rows[:2]), constants)
+    weights_shape = None if weights is None else weights.shape[:-1]
 
-    def again(target: np.ndarray, pred: np.ndarray) -> list[np.ndarray]:
-        return [x[0, 0, 0] for x in launch(target.reshape(target_shape), pred.reshape(pred_shape))]
+    def again(rows: Rows) -> list[np.ndarray]:
+        sides = rows[0].reshape(target_shape), rows[1].reshape(pred_shape)
+        given = None if weights_shape is None else _weights(rows, 0).reshape(weights_shape)  # type: ignore[union-attr]
+        return [x[0, 0, 0] for x in launch(*sides, given)]
 
     return again
+
+
+def _weights(rows: Rows, exponent: int) -> np.ndarray | None:
+    weights = rows.where if rows.weights is None else rows.weights
+    if weights is None:
+        return None
+    if rows.where is not None and rows.weights is not None:
+        weights = np.where(rows.where, weights, False)
+    weights = weights.astype(np.float64, copy=False)
+    # Scaling could push a slightly negative weight, which counts as 0, past the limit.
+    return np.ldexp(np.maximum(weights, 0), -exponent) if exponent else weights
+
+
+@lru_cache(maxsize=256)
+def _runs(
+    layouts: tuple[tuple[tuple[int, ...], tuple[int, ...]], ...], summed: tuple[int, ...] | None
+) -> tuple[list[int], list[tuple[int, ...]], tuple[int, ...] | None]:
+    """Join the neighbouring axes that every array, by its shape and strides, has as one.
+
+    This gives the old leading shape, each array's new shape, and the new axes that are summed.
+    """
+    whole = [
+        max(x, key=lambda n: n != 1)
+        for x in zip(*[shape[:-1] for shape, _ in layouts], strict=True)
+    ]
+
+    def joins(i: int) -> bool:
+        alike = (i in (summed or ())) == (i - 1 in (summed or ()))
+        return (
+            alike
+            and min(whole[i - 1 : i + 1]) > 1
+            and all(
+                shape[i - 1 : i + 1] == (1, 1)
+                or (
+                    list(shape[i - 1 : i + 1]) == whole[i - 1 : i + 1]
+                    and strides[i - 1] == strides[i] * shape[i]
+                )
+                for shape, strides in layouts
+            )
+        )
+
+    runs = list(pairwise([0, *(i for i in range(1, len(whole)) if not joins(i)), len(whole)]))
+    shapes = [(*(math.prod(shape[a:b]) for a, b in runs), shape[-1]) for shape, _ in layouts]
+    return whole, shapes, summed and tuple(i for i, (a, _) in enumerate(runs) if a in summed)
 
 
 def _converted(x: np.ndarray, dtype: np.dtype, how: Route) -> np.ndarray:
     x = np.asarray(x)
     return x if x.dtype == dtype else x.astype(dtype, "C" if how.program.order == "along" else "K")
-
-
-def _restored(x: np.ndarray, how: Route, tail: tuple[int, ...]) -> np.ndarray:
-    """Turn the route's leading axes back into the caller's, less those that were summed."""
-    x = x.reshape(how.kept_shape + tail)
-    return x if how.lanes_axis is None else np.moveaxis(x, len(how.kept_shape) - 1, how.lanes_axis)
 
 
 def _within(slab: Slab, shape: Iterable[int]) -> Slab:
@@ -94,6 +138,12 @@ class _Sweep:
         summed: tuple[int, ...] | None,
         exponent: int = 0,
     ) -> None:
+        self.given_shape, self.summed = None, summed or ()
+        if rows.target.ndim > 2 and type(rows.target) is type(rows.pred) is np.ndarray:
+            layouts = tuple([(x.shape, x.strides) for x in rows if x is not None])
+            self.given_shape, shapes, summed = _runs(layouts, summed)
+            each = iter(shapes)
+            rows = Rows._make([x if x is None else x.reshape(next(each)) for x in rows])
         u, v = rows.target, rows.pred
         self.route_key = (
             computation,
@@ -122,7 +172,17 @@ class _Sweep:
                     for total, part in zip(totals, parts, strict=True):
                         total[_within(slab, shape)] += part
         n_last = 2 if how.n_slices is None else 3
-        return [_restored(x, how, x.shape[-n_last:]) for x in totals]
+        return [self.restored(x, x.shape[-n_last:]) for x in totals]
+
+    def restored(self, x: np.ndarray, tail: tuple[int, ...]) -> np.ndarray:
+        """Turn the route's leading axes back into the caller's, less those that were summed."""
+        how, x = self.how, x.reshape(self.how.kept_shape + tail)
+        x = x if how.lanes_axis is None else np.moveaxis(x, len(how.kept_shape) - 1, how.lanes_axis)
+        if self.given_shape is None:
+            return x
+        return x.reshape(
+            *[n for i, n in enumerate(self.given_shape) if i not in self.summed], *tail
+        )
 
     def each_slab(self) -> Iterable[tuple[Slab, list[np.ndarray]]]:
         how = self.how
@@ -140,7 +200,7 @@ class _Sweep:
         if how.copied:
             target = _converted(target, how.dtypes[0], how)
             pred = _converted(pred, how.dtypes[1], how)
-        rows = Rows(target, pred, self._weights(rows), None, rows.slices, rows.columns)
+        rows = Rows(target, pred, _weights(rows, self.exponent), None, rows.slices, rows.columns)
         table = None if self.table is None else self.table[(slice(None), *slab)]
         try:
             return slab, launch_for(how, rows, self.constants, table, self.panels)(target, pred)
@@ -151,14 +211,9 @@ class _Sweep:
             index = [i.start if isinstance(i, slice) else i for i in slab]
             index[-2:] = index[-2] + bad.index[0], index[-1] + bad.index[1]
             by_axis = dict(zip(how.order[::-1], index[::-1], strict=False))
-            raise BadRow(bad.culprit, tuple(by_axis[axis] for axis in sorted(by_axis))) from None
-
-    def _weights(self, rows: Rows) -> np.ndarray | None:
-        weights = rows.where if rows.weights is None else rows.weights
-        if weights is None:
-            return None
-        if rows.where is not None and rows.weights is not None:
-            weights = np.where(rows.where, weights, False)
-        weights = weights.astype(np.float64, copy=False)
-        # Scaling could push a slightly negative weight, which counts as 0, past the limit.
-        return np.ldexp(np.maximum(weights, 0), -self.exponent) if self.exponent else weights
+            index = [by_axis[axis] for axis in sorted(by_axis)]
+            if self.given_shape is not None:
+                lengths = dict(zip(how.order[::-1], how.shape[::-1], strict=False))
+                flat = np.ravel_multi_index(index, [lengths[axis] for axis in sorted(lengths)])
+                index = list(map(int, np.unravel_index(flat, self.given_shape)))
+            raise BadRow(bad.culprit, tuple(index)) from None

@@ -60,6 +60,7 @@ from .tiling import Tiling
 
 CULPRITS = ("target", "pred", "weights")
 
+_MANY_SLICES, _AHEAD = 1 << 13, 48  # whose sums leave the cache, and rows
 _DECODERS = {"float16": from_float16, "bfloat16": from_bfloat16}
 _DECODERS |= dict.fromkeys(["bool", "uint8", "uint16", "uint32"], unsigned)
 
@@ -124,7 +125,7 @@ def score_rows(program: Program, task: Value, *arguments: Array | Value) -> Valu
             return panels.at((row % a.block_rows if n_stored else row) // kernel.lanes)
 
         reducers = _reducers(program, a, keyed, group, part)
-        checks = _Checks(program, a, stop, panel)
+        checks = _Checks(program, a, stop, panel, a.sums.at(group, part))
         for outer in loop(group * a.span, minimum((group + 1) * a.span, a.n_outer)):
             for row, value in _loops(program, a, outer, panel).rows(first, stop):
                 checks.deliver(outer, row, value, reducers)
@@ -217,9 +218,14 @@ class _Checks:
     """Decides what each row counts for, and notes a task's first fault."""
 
     def __init__(
-        self, program: Program, a: RowArguments, stop: Variable, panel: Callable[[Value], Array]
+        self,
+        program: Program,
+        a: RowArguments,
+        stop: Variable,
+        panel: Callable[[Value], Array],
+        sums: Array,
     ) -> None:
-        self.panel = panel
+        self.panel, self.sums = panel, sums
         self.graph, self.scattered, self.a, self.stop = program.graph, program.scattered, a, stop
         self.fault = Variable(widen(spread(math.inf)))
 
@@ -286,7 +292,20 @@ class _Checks:
         with when(a.slices.shape[0] > 0):
             keys, size = a.slices.at(outer), a.sums.shape[2]
             slices.set(load_positions(keys, row, left, a.slice_first, a.slice_table, size))
+            with when((size > _MANY_SLICES) & (left > 2 * _AHEAD + kernel.lanes)):
+                for i in loop(row, row + kernel.lanes):
+                    self._prefetch_slice(keys, i)
         return Value(slices.llvm)
+
+    def _prefetch_slice(self, keys: Array, row: Value) -> None:
+        """Ask for a later row's entry in the table, and for a nearer one's sums."""
+        a, table = self.a, self.a.slice_table
+        table.prefetch((cast(keys[row + 2 * _AHEAD], I64) - a.slice_first) * table.itemsize)
+        place = Variable(cast(keys[row + _AHEAD], I64) - a.slice_first)
+        with when((table.shape[0] > place) & (place >= 0)):
+            found = table[place]
+            place.set(cast(where(found >= 0.0, found, 0.0), I64))
+        self.sums.prefetch(place * self.sums.strides[0])
 
     def _in_a_slice(self, slices: Value) -> Value:
         return (slices >= 0.0) & (slices < self.a.sums.shape[2])

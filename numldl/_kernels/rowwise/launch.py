@@ -69,15 +69,21 @@ class Launch(NamedTuple):
     across_tasks: tuple[int, ...]  # the axes of those that are then added up
     dtypes: Hashable
 
-    def __call__(self, target: np.ndarray, pred: np.ndarray) -> list[np.ndarray]:
+    def __call__(
+        self, target: np.ndarray, pred: np.ndarray, weights: np.ndarray | None = None
+    ) -> list[np.ndarray]:
         """Score (outer, row, class) arrays into the table, if there is one, or else give sums.
 
         Those are (outer, row, slice, ...), with length 1 where summed. `BadRow` is at (outer, row).
+        Any (outer, row) `weights` replace its own.
         """
         faults, (sums, *keyed) = np.empty(self.n_tasks), map(np.zeros, self.shapes)
         if self.how.halves:
             target, pred = _as_bits(target), _as_bits(pred)
-        arguments = target, pred, *self.arguments, sums, faults, *keyed
+        between = (
+            self.arguments if weights is None else (self.arguments[0], weights, *self.arguments[2:])
+        )
+        arguments = target, pred, *between, sums, faults, *keyed
         outcome = score_rows(
             self.n_tasks, *arguments, work=self.work, variant=self.how.program, dtypes=self.dtypes
         )

@@ -19,6 +19,7 @@ from .ranking import most_compared
 from .tiling import MAX_CHUNK, Tiling, choose_tiling
 
 _MOST_RESIDENT = 128  # classes: no more terms than this are added in float32
+_FAR, _BY_ROW_TASK = 1 << 13, 2048  # bytes, and rows
 _COPIED_SLAB = 1 << 17  # entries at a time, where they must first be converted or sorted
 
 ArrayLayout = tuple[
@@ -102,7 +103,10 @@ def route(
     tiling = choose_tiling(lengths[-1], entries, lanes, by_column)
     if order_of_loops == "resident" and width > MAX_CHUNK:
         tiling = choose_tiling(lengths[-1], MAX_CHUNK, lanes, by_column)._replace(chunk=width)
-    if not by_row:  # each task clears and hands over sums of its own, which must be worth it
+    if by_row:  # a task takes its rows from every outer index, and keeps their sums in cache
+        blocks = max(1, min(tiling.task_rows, _BY_ROW_TASK, lengths[-1] // 4) // tiling.block_rows)
+        tiling = tiling._replace(task_rows=blocks * tiling.block_rows)
+    else:  # each task clears and hands over sums of its own, which must be worth it
         n_sums = (n_slices or 1) * sum(x.n_sums(width) for x in graph.outputs.keyed)
         n_sums += (n_slices or 1) * 2 * len(graph.outputs.scores)
         wanted = 64 * n_sums // entries
@@ -153,11 +157,12 @@ def _fitness(
 ) -> tuple[float, ...]:
     """How well an axis suits the lanes.
 
-    It must be long enough. Then a summed axis is best, since it needs no sums for each row, and
-    among equals the one whose rows lie closest together.
+    It must be long enough. Then a summed axis is best, since it needs no sums for each row, unless
+    its rows lie so far apart that each is a miss. Among equals it is the one whose rows lie closest
+    together.
     """
     length, gap = shape[axis], max(abs(of_side[axis]) for of_side in strides)
-    is_summed = length >= 64 and axis in summed
+    is_summed = length >= 64 and axis in summed and (gap < _FAR or max(shape) == length)
     return is_summed, -gap if is_summed or length >= 256 else -math.inf, length, axis
 
 
