@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import xarray as xr
+from scipy import sparse
 
 import numldl
 
@@ -34,7 +35,7 @@ class _Timed:
 
 
 class Score(_Timed):
-    params = ((2, 18, 1000), ("float64", "float32"))
+    params = ((2, 18, 300, 1000), ("float64", "float32"))
     param_names = ("width", "dtype")
 
     def make(self, width, dtype):
@@ -67,6 +68,40 @@ class Update(_Timed):
         _, P = pair(2560, 10, "float32")
         total = numldl.Accumulator(["accuracy", "quadratic_weighted_kappa", "cross_entropy"])
         return partial(total.update, np.arange(256) % 10, P)
+
+
+class Everyday(_Timed):
+    params = (("map", "slices", "tokens", "weights", "options", "stream", "sparse", "pairs"),)
+    param_names = ("case",)
+
+    def make(self, case):
+        rng, (D, P) = np.random.default_rng(0), pair(3_600_000, 9)
+        y, lengths = D.argmax(1), rng.integers(2, 10, len(D))
+        if case == "map":
+            grids = (
+                xr.DataArray(x.reshape(200, -1, 9), dims=("time", "at", "class")) for x in (D, P)
+            )
+            return partial(numldl.ranked_probability_score, *grids, dim="time")
+        if case == "slices":
+            return partial(numldl.brier, D, P, by=rng.integers(400_000, size=len(D)))
+        if case == "tokens":
+            total = numldl.Accumulator("cross_entropy", pred_kind="logits", ignore_index=0)
+            return partial(
+                total.update, y[:4096].reshape(32, 128), np.log(P[:4096]).reshape(32, 128, 9)
+            )
+        if case == "weights":
+            return partial(numldl.score, D[:200], P[:200], weights=rng.random(200))
+        if case == "options":
+            mask = np.arange(9) < lengths[:, None]
+            return partial(numldl.score, y % lengths, P, pred_kind="counts", class_mask=mask)
+        if case == "stream":
+            update = numldl.Accumulator(intervals=True).update
+            return partial(update, D[:4096], P[:4096], by=y[:4096], cluster=np.arange(4096) // 8)
+        if case == "sparse":
+            rows = sparse.random_array((40_000, 60_000), density=1 / 3000, format="csr", rng=rng)
+            kinds = {"target_kind": "counts", "pred_kind": "counts"}
+            return partial(numldl.brier, rows, rows[::-1], **kinds)
+        return partial(numldl.pairwise_euclidean, *rng.random((2, 2000, 300)))
 
 
 class Bootstrap(_Timed):

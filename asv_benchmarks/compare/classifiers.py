@@ -33,12 +33,12 @@ def language_models(rng):
             student = teacher + 0.3 * rng.standard_normal(teacher.shape, np.float32)
             sides = [torch.from_numpy(x).to(dtype) for x in (teacher, student)]
             for claim, metrics, line, target in (
-                ("KL of logits", "kl_divergence", _kl, 2.5),
+                ("KL of logits", "kl_divergence", _kl, 3),
                 (
                     "KL and top classes",
                     ["kl_divergence", "zero_one_loss", "top_k@5"],
                     _kl_and_tops,
-                    3,
+                    5,
                 ),
             ):
                 calls = {"torch.compile": peers.compiled_call(line, *sides)}

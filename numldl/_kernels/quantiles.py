@@ -1,8 +1,10 @@
-"""Exact quantiles by group. `np.quantile` selects several ranks at once, without SIMD."""
+"""Exact quantiles by group."""
 
 import numpy as np
 
-_SHORT = 1 << 12  # rows that are as soon sorted
+from .sorting import in_groups, sorted_runs
+
+_SAMPLE, _MARGIN = 4096, 128  # the margin is four standard errors of a sample's median
 
 
 def grouped_quantiles(
@@ -13,51 +15,51 @@ def grouped_quantiles(
     if codes.strides != (0,) or codes[:1].sum() < 0:
         used &= codes >= 0
     rows: np.ndarray | slice = slice(None) if used.all() else used
-    x, codes = x[rows].astype(np.float64), codes[rows]
-    weights, sizes = None if weights is None else weights[rows], np.array([len(x)])
+    x, codes, weights = x[rows], codes[rows], None if weights is None else weights[rows]
+    bounds = np.array([0, len(x)])
     if n_groups != 1:
-        order = np.argsort(codes.astype(np.min_scalar_type(n_groups)), kind="stable")  # by radix
-        x, sizes = x[order], np.bincount(codes, minlength=n_groups)
-        weights = None if weights is None else weights[order]
-    result = np.full((n_groups, len(levels)), np.nan)
-    starts = sizes.cumsum() - sizes
-    filled = sizes > 0
-    if weights is None:
-        result[filled] = _interpolated(x, starts[filled], sizes[filled], levels)
-        return result
-    for group in np.flatnonzero(filled):
-        rows = slice(starts[group], starts[group] + sizes[group])
-        relative = weights[rows] / weights[rows].max()
-        if relative.min() == 1:
-            result[group] = _interpolated(x, starts[[group]], sizes[[group]], levels)
-        else:
-            result[group] = np.quantile(x[rows], levels, method="inverted_cdf", weights=relative)
+        order, bounds = in_groups(codes, n_groups)
+        x, weights = x.take(order), None if weights is None else weights.take(order)
+    result, filled = np.full((n_groups, len(levels)), np.nan), np.flatnonzero(np.diff(bounds))
+    share, below = np.modf((np.diff(bounds)[filled, None] - 1) * levels)
+    ranks = np.stack([below, below + (share > 0)]).astype(np.intp) + bounds[filled, None]
+    if n_groups == 1 and weights is None and (found := _selected(x, ranks)) is not None:
+        return _between(share, *found)
+    _, order = sorted_runs(x, bounds)
+    result[filled] = _between(share, *x[order[ranks]].astype(np.float64))
+    for group in () if weights is None else filled:
+        own = order[bounds[group] : bounds[group + 1]]
+        relative = (relative := weights.take(own)) / relative.max()  # type: ignore[union-attr]
+        if relative.min() < 1:  # these are NumPy's "inverted_cdf"
+            running = relative.cumsum()
+            result[group] = x[own[np.searchsorted(running / running[-1], levels)]]
     return result
 
 
-def _interpolated(
-    x: np.ndarray, starts: np.ndarray, sizes: np.ndarray, levels: np.ndarray
-) -> np.ndarray:
-    """NumPy's default quantiles of each run of `x`, which this reorders."""
-    share, below = np.modf((sizes[:, None] - 1) * levels)
-    ranks = np.stack([below, below + (share > 0)], axis=1).astype(np.intp)
-    for start, size, wanted in zip(starts.tolist(), sizes.tolist(), ranks, strict=True):
-        _select(x[start : start + size], wanted)
-    low, high = x[starts[:, None] + ranks.swapaxes(0, 1)]
+def _selected(x: np.ndarray, ranks: np.ndarray) -> np.ndarray | None:
+    """The entries of a few pairs of ranks, from among those that a sample says lie near each.
+
+    It is None if a sort is as fast, or if the sample misleads.
+    """
+    if len(x) < 16 * _SAMPLE or ranks.shape[-1] > 12:
+        return None
+    sample, result = np.sort(x[:: len(x) // _SAMPLE]), np.empty(ranks.shape)
+    sample = np.concatenate([[-np.inf], sample, [np.inf]])
+    for i, pair in enumerate(ranks[:, 0].T):
+        low, high = sample.take(pair * len(sample) // len(x) + [-_MARGIN, _MARGIN], mode="clip")
+        near = np.sort(x[(reached := x >= low) & (x <= high)])
+        pair = pair - (len(x) - np.count_nonzero(reached))
+        if pair[0] < 0 or pair[1] >= len(near):
+            return None
+        result[:, 0, i] = near[pair]
+    return result
+
+
+def _between(share: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """As NumPy interpolates by default, but right for infinities."""
     with np.errstate(invalid="ignore", over="ignore"):
         step = high - low
         between = np.where(share < 0.5, low + step * share, high - step * (1 - share))
         return np.where(
             low == high, low, np.where(np.isfinite(step), between, low * (1 - share) + high * share)
         )
-
-
-def _select(x: np.ndarray, ranks: np.ndarray) -> None:
-    """Put the entries of these ranks in their places."""
-    if len(x) <= _SHORT:
-        x.sort()
-    elif ranks.size:
-        k = ranks.flat[abs(ranks - len(x) // 2).argmin()]
-        x.partition(k)
-        _select(x[:k], ranks[ranks < k])
-        _select(x[k + 1 :], ranks[ranks > k] - (k + 1))

@@ -61,7 +61,7 @@ class SparseScorer(BlockScorer):
             target = PackedRows.of(np.ones(positions.shape, np.float32))
             target = target.sparse(np.where(known, positions, 0).astype(np.int64).ravel(), 0, 0.0)
         sides = [cast(PackedRows, x).reshape(-1, 0) for x in (target, pred)]
-        width = max(2, int(sum(np.maximum(x.lengths, 0) for x in sides).max()))
+        width = max(2, int(np.max(sum(np.maximum(x.lengths, 0) for x in sides))))
         if len(sides[0]) * width > 8 * (len(sides[0]) + sum(x.values.size for x in sides)):
             return None
         u, v = (

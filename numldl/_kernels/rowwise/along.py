@@ -181,7 +181,7 @@ class Along(Loops):
         for matrix in self.leaves.matrices.values():
             down, lead = matrix.strides[0], cast(LEAD_BYTES, j.element)
             if len(self.passes) != 1:
-                lead = maximum(lead, minimum(down, STREAM_BYTES))
+                lead = maximum(lead, minimum(down, 8 * STREAM_BYTES))
             matrix.prefetch(row * down + j * matrix.itemsize + lead)
 
 

@@ -111,7 +111,7 @@ def score_rows(program: Program, task: Value, *arguments: Array | Value) -> Valu
     n_groups = (a.n_outer + a.span - 1) // a.span
     group, part = task % n_groups, task // n_groups
     first = part * a.task_rows
-    stop = Variable(minimum(first + a.task_rows, a.n_rows))
+    stop = Variable(end := minimum(first + a.task_rows, a.n_rows))
 
     n_stored, n_vectors = len(program.graph.outputs.stored), a.block_rows // kernel.lanes
     with (
@@ -128,7 +128,7 @@ def score_rows(program: Program, task: Value, *arguments: Array | Value) -> Valu
         checks = _Checks(program, a, stop, panel, a.sums.at(group, part))
         for outer in loop(group * a.span, minimum((group + 1) * a.span, a.n_outer)):
             for row, value in _loops(program, a, outer, panel).rows(first, stop):
-                checks.deliver(outer, row, value, reducers)
+                checks.deliver(outer, row, end - row, value, reducers)
     for reducer in reducers:
         reducer.finish()
     a.faults[task] = fault = lane(across_lanes(minimum, checks.fault), 0)
@@ -229,8 +229,10 @@ class _Checks:
         self.graph, self.scattered, self.a, self.stop = program.graph, program.scattered, a, stop
         self.fault = Variable(widen(spread(math.inf)))
 
-    def deliver(self, outer: Value, row: Value, value: Evaluator, reducers: list[Reducer]) -> None:
-        a, outputs, left = self.a, self.graph.outputs, self.a.n_rows - row
+    def deliver(
+        self, outer: Value, row: Value, left: Value, value: Evaluator, reducers: list[Reducer]
+    ) -> None:
+        a, outputs = self.a, self.graph.outputs
         scores = [in_lanes(value(x)) for x in outputs.scores]
         keyed = [self._terms(x, row, value) for x in outputs.keyed]
         rows = RowVector(outer, row, left, scores, keyed, self._slices(outer, row, left))

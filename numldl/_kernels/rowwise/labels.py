@@ -41,7 +41,8 @@ def close_integers_in(labels: np.ndarray) -> np.ndarray | None:
     """A vector's distinct values but NaN, or None unless they are whole and close together."""
     if labels.dtype == np.uint64 or len(labels) < 1 << 13:  # hashing a few is faster
         return None
-    if (found := _distinct_from(-_SPAN // 2, _SPAN, labels)) is not None:
+    small = not (abs(labels[:: len(labels) >> 6].astype(float)) >= _SPAN // 2).any()
+    if small and (found := _distinct_from(-_SPAN // 2, _SPAN, labels)) is not None:
         return found.astype(labels.dtype) if labels.dtype.kind == "f" else found
     if labels.dtype.kind == "f":
         return None

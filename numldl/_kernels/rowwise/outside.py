@@ -13,7 +13,7 @@ from .planning import Computation
 from .program import Outputs
 
 RowFunction = Callable[[np.ndarray, np.ndarray], np.ndarray]
-_WRITTEN_OUT = 1 << 20  # entries that a user's function gets at a time
+_WRITTEN_OUT = 1 << 17  # entries that a user's function gets at a time
 
 
 def check_rows(u: Side, v: Side) -> Outputs:

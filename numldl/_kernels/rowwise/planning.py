@@ -103,6 +103,8 @@ def route(
     tiling = choose_tiling(lengths[-1], entries, lanes, by_column)
     if order_of_loops == "resident" and width > MAX_CHUNK:
         tiling = choose_tiling(lengths[-1], MAX_CHUNK, lanes, by_column)._replace(chunk=width)
+    if order_of_loops == "along" and entries * lanes > PARALLEL_WORK:  # the threads end together
+        tiling = Tiling(n := max(1, PARALLEL_WORK // entries), n, tiling.chunk)
     if by_row:  # a task takes its rows from every outer index, and keeps their sums in cache
         blocks = max(1, min(tiling.task_rows, _BY_ROW_TASK, lengths[-1] // 4) // tiling.block_rows)
         tiling = tiling._replace(task_rows=blocks * tiling.block_rows)

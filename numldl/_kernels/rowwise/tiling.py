@@ -14,7 +14,7 @@ from ..simd.values import Value, kernel, maximum, trailing_zeros, where
 # Sums move to float64 after each chunk, and ranks are counted only within one.
 MAX_CHUNK = 64
 LEAD_BYTES = 4096  # how far prefetching runs ahead: memory latency times bandwidth
-STREAM_BYTES = 1 << 17  # the most that can be fetched early and still be found in cache
+STREAM_BYTES = 1 << 17  # the most that can be fetched early and still be found in a near cache
 _BLOCK_VECTORS = 16  # a power of two
 _TASK_ENTRIES = 1 << 15
 
