@@ -94,6 +94,7 @@ from .pairwise.matrices import pairwise_scores as pairwise_scores
 from .pairwise.neighbours import nearest as nearest
 from .plot.calibration import plot_reliability as plot_reliability
 from .plot.distributions import plot_artificial as plot_artificial
+from .plot.distributions import plot_confusion_matrix as plot_confusion_matrix
 from .plot.distributions import plot_soft_labels as plot_soft_labels
 from .plot.evaluation import plot_comparison as plot_comparison
 from .plot.evaluation import plot_scores as plot_scores

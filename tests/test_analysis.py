@@ -210,5 +210,5 @@ def test_quantiles_of_many_rows(rng):
     z, levels = rng.normal(size=70_001), [0, 0.001, 0.3, 0.5, 1]
     misleading = np.where(np.arange(len(z)) % 17, z, z + 9)  # its every 17th row is the sample
     for x in (z, z.round(), np.sort(z).astype("f4"), misleading):
-        found = numldl.summarize(xr.DataArray(x, dims="sample"), quantiles=levels)
+        found = summarize(xr.DataArray(x, dims="sample"), quantiles=levels)
         close(found[-5:], np.quantile(x.astype(float), levels))

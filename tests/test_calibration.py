@@ -4,7 +4,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize, special
+from scipy import optimize, special, stats
 
 import numldl
 from numldl import calibration_error, fit_temperature, reliability, score, skill_score
@@ -60,7 +60,7 @@ def test_reliability(tmp_path):
     bins = reliability(Y, {"hot": P, "true": TRUE}, 4, weights=W)
     chosen = P.max(1) > 0.75
     want = [np.average(x[chosen], weights=W[chosen]) for x in (P.max(1), P.argmax(1) == Y)]
-    close(bins.sel(model="hot", bin=0.875).to_dataarray(), [*want, W[chosen].sum()])
+    close(bins.sel(model="hot", bin=0.875).to_dataarray()[:3], [*want, W[chosen].sum()])
     assert_saves(bins, tmp_path)
 
 
@@ -144,3 +144,23 @@ def test_skill_of_hard_labels_by_slice():
         [(hits[i::2].mean() - zeros[i::2].mean()) / (1 - zeros[i::2].mean()) for i in (0, 1)],
     )
     assert np.isnan(skill_score(D, P, D, "brier"))
+
+
+def test_a_bin_of_labels_has_clopper_and_pearsons_interval():
+    for k, n in ((0, 3), (3, 3), (7, 40)):
+        y, want = np.arange(n) < k, stats.binomtest(k, n).proportion_ci()
+        for weights in (None, np.full(n, 1e3), np.full(n, 1e-200)):
+            bins = reliability(y, np.full(n, 0.3), 2, pred_kind="binary", weights=weights)
+            close([bins.ci_low, bins.ci_high], [[want.low, np.nan], [want.high, np.nan]], 1e-9)
+
+
+@pytest.mark.parametrize("n", [3, 20, 300])
+@pytest.mark.parametrize("spread", [0.1, 2, 200])
+def test_the_intervals_of_bins_cover_soft_and_weighted_outcomes(rng, n, spread):
+    share, runs = rng.beta(0.1 * spread, 0.9 * spread, 1000 * n), np.arange(1000).repeat(n)
+    for weights in (None, rng.lognormal(size=len(runs))):
+        options = {"target_kind": "binary", "pred_kind": "binary", "weights": weights, "by": runs}
+        bins = reliability(share, np.full(len(runs), 0.1), 1, **options)
+        assert ((bins.ci_low <= 0.1) & (bins.ci_high >= 0.1)).mean() >= 0.92
+        if (n, spread, weights is None) == (300, 200, True):  # labels would give 0.07
+            assert (bins.ci_high - bins.ci_low).max() < 0.02

@@ -341,3 +341,9 @@ def test_the_diagram_joins_models_that_friedmans_test_cannot_part():
 
     assert bars(4) == [[1, 2]]
     assert bars(6) == []
+
+
+def test_the_mean_of_folds_allows_for_their_shared_data(rng):
+    folds = xr.DataArray(rng.normal(size=10), dims="fold")
+    arm = stats.t.ppf(0.975, 9) * np.sqrt(folds.var(ddof=1).item() * (1 / 10 + 1 / 9))
+    close(summarize(folds, dim="fold")[2:4], folds.mean().item() + np.array([-arm, arm]))

@@ -76,7 +76,9 @@ CALLS = {
     "reliability": ([Y, P], {"bins": 2, "mode": "classwise"}),
     "results_table": (
         [CUBE],
-        FLIP | {"dim": "dataset", "baseline": 0, "digits": 1, "model_dim": "dataset"},
+        FLIP
+        | {"dim": "dataset", "baseline": 0, "digits": 1, "model_dim": "dataset"}
+        | {"ranks": False, "transpose": True},
     ),
     "score": ([D, P], {"metrics": "brier", "return_dict": True}),
     "skill_score": (
@@ -84,7 +86,7 @@ CALLS = {
         {"metrics": "brier", "reference_kind": "counts"},
     ),
     "soften": ([Y, np.full((5, 5), 0.2)], {"eta": 0.5}),
-    "summarize": ([TABLE], SLICES | FLIP | {"quantiles": [0.5]}),
+    "summarize": ([TABLE], SLICES | FLIP | {"quantiles": [0.5], "test_share": 0.1}),
     "top_k": ([D, P], {"k": 2}),
     **{
         name: ([Y, P], {"average": "weighted"})

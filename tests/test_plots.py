@@ -133,3 +133,20 @@ def test_the_artificial_picture_takes_axes_a_size_and_a_seed():
     for model, seed in zip(models, (0, 0, 1), strict=True):
         numldl.plot_artificial(4, model, random_state=seed)
     assert models[0].coef_[0, 0] == models[1].coef_[0, 0] != models[2].coef_[0, 0]
+
+
+def test_intervals_and_confusions_are_drawn(rng):
+    y, P = rng.integers(3, size=90), rng.dirichlet(np.ones(3), 90)
+    bins = numldl.reliability(y, P, 4).dropna("bin")
+    (bars,) = (
+        x for x in numldl.plot_reliability(bins).axes[0].collections if hasattr(x, "get_segments")
+    )
+    np.testing.assert_allclose(np.array(bars.get_segments())[..., 1].T, [bins.ci_low, bins.ci_high])
+    assert (
+        len(numldl.plot_reliability(bins.drop_vars(["ci_low", "ci_high"])).axes[0].collections) == 1
+    )
+    counts = numldl.confusion_matrix(y, P)
+    image = numldl.plot_confusion_matrix(counts, normalize=True).axes[0].images[0].get_array()
+    np.testing.assert_allclose(image, counts / counts.sum("class"))
+    skill = numldl.bootstrap(y, P, "brier", baseline=P[::-1], skill=True)
+    assert numldl.plot_scores(skill).axes[0].get_xlabel() == "skill against baseline"

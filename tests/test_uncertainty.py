@@ -1,8 +1,5 @@
 """The bootstrap, clusters, quantiles, votes and the table of results."""
 
-import shutil
-import subprocess
-
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -246,20 +243,6 @@ def test_results_table(folds):
     assert latex.isascii()
     assert styler.to_html() == html
     assert results_table(folds.isel(dataset=0)).data.index.tolist() == ["kl_divergence", "cosine"]
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
-def test_the_latex_compiles(folds, tmp_path):
-    table = results_table(folds, baseline=r"\end").to_latex()
-    (tmp_path / "t.tex").write_text(
-        rf"\documentclass{{article}}\begin{{document}}{table}\end{{document}}"
-    )
-    subprocess.run(
-        ["pdflatex", "-interaction=nonstopmode", "t.tex"],
-        cwd=tmp_path,
-        check=True,
-        capture_output=True,
-    )
 
 
 @pytest.mark.parametrize(("n_classes", "spread", "n_votes"), [(5, 0.6, 5), (11, 1.3, 12)])

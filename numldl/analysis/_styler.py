@@ -2,39 +2,99 @@
 
 import copy
 import html
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.io.common import get_handle
 from pandas.io.formats.style import Styler
 
-_LATEX = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {character: "{" + character + "}" for character in "[]*"}  # a row may not begin with one
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "}
-    | {"<": "$<$", ">": "$>$", "|": "$|$", "±": r"$\pm$", "•": r"$\bullet$", "◦": r"$\circ$"}
-)
+from ._latex import ARTICLE_WIDTH, Line, escaped, tabulars
+
+
+class Notes(NamedTuple):
+    """What a table shows beside its cells and their labels."""
+
+    bold: np.ndarray
+    arrows: Mapping[str, str]  # by the metric's name
+    corner: str
+    summaries: frozenset[str]  # the names of the rows that sum up the others
+    key: str
 
 
 class TextStyler(Styler):  # type: ignore[misc]
-    def __init__(
-        self, data: pd.DataFrame, bold: np.ndarray | None = None, **options: object
-    ) -> None:
+    def __init__(self, data: pd.DataFrame, notes: Notes | None = None, **options: object) -> None:
         super().__init__(data, **options)
-        self.format(html.escape).format_index(html.escape).format_index(html.escape, axis=1)
-        if bold is not None:
-            self.apply(lambda _: np.where(bold, "font-weight: bold", ""), axis=None)
+        self._notes = notes
+        if notes is not None:
+            self.format(html.escape)
+            for axis in (0, 1):
+                self.format_index(lambda name: html.escape(_with_arrow(notes, name)), axis)
+            self.apply(lambda _: np.where(notes.bold, "font-weight: bold", ""), axis=None)
+            self.set_caption(_key_text(notes))
 
-    def to_latex(self, buf: object = None, **options: object) -> str | None:
-        """As pandas has it, but with the text escaped and the bold kept."""
-        styler = copy.deepcopy(self)
-        styler.format(_latex).format_index(_latex).format_index(_latex, axis=1)
-        defaults = {"convert_css": True, "multirow_align": "naive"}
-        return Styler.to_latex(styler, buf, **(defaults | options))
+    def _copy(self, deepcopy: bool = False) -> Styler:
+        other = super()._copy(deepcopy)
+        other._notes = self._notes
+        return other
+
+    def to_latex(
+        self, buf: object = None, *, width: float = ARTICLE_WIDTH, **options: object
+    ) -> str | None:
+        """A table that is at most `width` points wide, or several if it is longer than a page.
+
+        With a `caption` or a `label`, which are LaTeX, each is a float. Any other option of pandas'
+        gives pandas' own layout.
+        """
+        notes = self._notes
+        assert notes
+        own_caption = None if self.caption == _key_text(notes) else self.caption
+        if options.keys() - {"caption", "label", "position", "encoding"}:
+            styler = copy.deepcopy(self).format(escaped)
+            styler.caption, defaults = own_caption, {"convert_css": True, "multirow_align": "naive"}
+            for axis in (0, 1):
+                styler.format_index(lambda name: escaped(_with_arrow(notes, name)), axis)
+            return Styler.to_latex(styler, buf, **(defaults | options))
+        shown = [j for j in range(self.data.shape[1]) if j not in self.hidden_columns]
+        lines = []
+        for i, label in enumerate(self.data.index):
+            block, name = (
+                _with_arrow(notes, x) for x in (label if isinstance(label, tuple) else ("", label))
+            )
+            cells, bold = self.data.iloc[i, shown].tolist(), notes.bold[i, shown].tolist()
+            lines += [Line(block, name, cells, bold, name in notes.summaries)] * (
+                i not in self.hidden_rows
+            )
+        columns = [_with_arrow(notes, name) for name in self.data.columns[shown]]
+        pages = tabulars(notes.corner, columns, lines, notes.key, width)
+        caption, label, position = map(options.get, ("caption", "label", "position"))
+        if (caption := caption or own_caption) or label or position:
+            pages = [_floating(x, i, caption, label, position) for i, x in enumerate(pages)]
+        if buf is None:
+            return "\\medskip\n".join(pages)
+        with get_handle(buf, "w", encoding=options.get("encoding") or "utf-8") as file:
+            file.handle.write("\\medskip\n".join(pages))
+        return None
 
     def to_string(self, buf: object = None, **options: object) -> str | None:
         """As pandas has it, but with nothing escaped."""
         return Styler(self.data).to_string(buf, **options)
 
 
-def _latex(text: str) -> str:
-    return text.translate(_LATEX)
+def _with_arrow(notes: Notes, name: str) -> str:
+    return f"{name} {notes.arrows[name]}" if name in notes.arrows else name
+
+
+def _key_text(notes: Notes) -> str:
+    return html.escape(f"{notes.corner}. {notes.key}".removeprefix(". "))
+
+
+def _floating(body: str, page: int, caption: object, label: object, position: object) -> str:
+    full, *short = caption if isinstance(caption, tuple) else [caption]
+    lines = [r"\begin{table}" + (f"[{position}]" if position else "")]
+    if caption:
+        listed = "".join(f"[{x}]" for x in short)
+        lines.append(rf"\caption{listed}{{{full}{' (continued)' * (page > 0)}}}\smallskip")
+    lines += [rf"\label{{{label}}}"] if label and not page else []
+    return "\n".join([*lines, body + "\\end{table}\n"])

@@ -18,7 +18,7 @@ from .._kernels.simd.elementary import exp, log_ratio
 from .._kernels.simd.values import maximum, narrow, where
 from .._output.public import public
 from .._output.results import axis, labelled_result
-from ..metrics.calibration import Mode
+from ..metrics.calibration import BINS_WITH_SPREAD, Mode
 from ..scoring.definition import DEFINED, METRICS, TABLE, Metric
 from ..scoring.partitions import LazyPlan, planned
 from ..scoring.plan import Plan, plan_for, read_call
@@ -26,7 +26,7 @@ from ..scoring.requests import Request, Requests, parse, request
 from ..scoring.state import Sums
 
 _MASKED = -1e15  # a logit so far below the largest is a class that cannot be
-_MOST_PASSES = 100
+_MOST_PASSES, _UNSEEN = 100, 4
 
 
 @public(without=("eps", "decide"))
@@ -45,6 +45,7 @@ def reliability(
     xarray.Dataset
         The mean ``confidence`` and ``outcome``, which are NaN in an empty bin, and the ``count`` or
         weight of rows, over ``bin`` (its centre), and over ``class`` if that is the mode.
+        ``ci_low`` and ``ci_high`` are a 95% interval of the outcome, for independent rows.
 
     Examples
     --------
@@ -57,7 +58,9 @@ def reliability(
 
 
 # It has the sums of the calibration error, and may stand among an Accumulator's metrics.
-RELIABILITY = replace(METRICS["calibration_error"], name="reliability", family=TABLE)
+RELIABILITY = replace(
+    METRICS["calibration_error"], name="reliability", family=TABLE, sums=BINS_WITH_SPREAD
+)
 DEFINED["reliability"] = vars(reliability)["metric"] = RELIABILITY
 del reliability.__wrapped__  # type: ignore[attr-defined]
 
@@ -67,11 +70,11 @@ def bins_of(plan: Plan | LazyPlan) -> xr.Dataset:
     mode = dict(layout.terms.requests[0].choices)["mode"]
     labels = {"class": layout.scale.shown_index} if mode == "classwise" else {}
     labels["bin"] = (np.arange(n) + 0.5) / n
-    data = plan.reduced(partial(_bins, mode), (*map(len, labels.values()), 3))
+    data = plan.reduced(partial(_bins, mode), (*map(len, labels.values()), 5))
     dims, axes = (*layout.dims, *labels), [*layout.axes, *map(axis, labels, labels.values())]
     variables = {
         name: labelled_result(data[..., i], dims, layout.frame, axes)
-        for i, name in enumerate(["confidence", "outcome", "count"])
+        for i, name in enumerate(["confidence", "outcome", "count", "ci_low", "ci_high"])
     }
     # SciPy's netCDF writer would take an attribute named "mode" for that of its file.
     return xr.Dataset(variables, attrs={**layout.attrs, "binning": mode, "bins": n})
@@ -79,11 +82,31 @@ def bins_of(plan: Plan | LazyPlan) -> xr.Dataset:
 
 def _bins(mode: str | None, sums: Sums) -> np.ndarray:
     found, order = sums.of_request(0), sums.scale.shown
-    with np.errstate(invalid="ignore", over="ignore"):
-        means = [found[name] / found["count"] for name in ("confidence", "outcome")]
-        bins = np.stack([*means, np.ldexp(found["count"], sums.exponent)], -1)
+    with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
+        mass = found["count"]
+        confidence, outcome, square = (
+            found[x] / mass for x in ("confidence", "outcome", "squared_outcome")
+        )
+        ends = _share_interval(outcome, square, mass / found["squared_weight"] * mass)
+        bins = np.stack([confidence, outcome, np.ldexp(mass, sums.exponent), *ends], -1)
     bins[np.isnan(found["rows"])] = np.nan
     return bins if mode != "classwise" or order is None else bins[..., order, :, :]
+
+
+def _share_interval(mean: np.ndarray, square: np.ndarray, n: np.ndarray) -> list[np.ndarray]:
+    """Clopper and Pearson's, for as many labels as would vary as much (Korn and Graubard, 1998).
+
+    Soft outcomes vary less than labels. A few unseen labels keep a few rows from claiming too much.
+    """
+    from scipy.special import betaincinv
+
+    most = (mean := mean.clip(0, 1)) * (1 - mean)
+    share = np.where(most > 1e-12, (square - mean * mean) / most, 1).clip(0, 1)
+    unseen = 1 - 0.025 ** (1 / n)  # a share of rows that could be anything, and yet not come up
+    n = n * (n + _UNSEEN) / (n * share + _UNSEEN)
+    yes, no = n * mean, n * (1 - mean)
+    low, high = betaincinv(yes, no + 1, 0.025), betaincinv(yes + 1, no, 0.975)
+    return [np.fmin(low, mean * (1 - unseen)), np.fmax(high, mean + (1 - mean) * unseen)]
 
 
 @public(without=("eps", "by", "decide"), pred_kind="logits")

@@ -14,7 +14,7 @@ from .._output.direction import Direction
 from .._output.public import public
 from .._output.results import axis
 from ..scoring.clusters import Cluster
-from ._statistics import sliced, unpacked
+from ._statistics import Mean, sliced, unpacked
 from ._tables import DimNames, Scores, ScoreTable, apart_from_baseline, read_table
 from ._uncertainty import Bounds, explanation, interval, p_value, reason_of
 
@@ -34,6 +34,7 @@ def summarize(
     by: By | None = None,
     weights: Data | None = None,
     cluster: Cluster = None,
+    test_share: float | None = None,
     quantiles: float | Sequence[float] = (),
     confidence: float = 0.95,
     greater_is_better: Direction | None = None,
@@ -62,6 +63,8 @@ def summarize(
         of contiguous blocks. The errors are then the jackknife's over the clusters. By default a
         dim with an index of n times is cut into n^(1/3) blocks, and False says that its rows are
         independent.
+    test_share : float, optional
+        For folds of a cross-validation, as in :func:`compare`.
     quantiles : float or sequence of float, optional
         Exact ones to add, as statistics such as ``"q0.5"``. They interpolate as NumPy does, or
         with unequal weights invert the distribution function, and they hold each column in memory.
@@ -89,8 +92,10 @@ def summarize(
     levels = list(dict.fromkeys(number(q, "quantiles", 0, 1) for q in np.ravel(quantiles)))
     rows, names = sliced(table, by, weights, cluster), _SUMMARY
     bounds = table.bounds.arranged((*rows.dims, None))
-    data = map_blocks(partial(_summary, confidence), [rows.means(), bounds], len(_STATISTICS) + 1)
+    finish = partial(_summary, confidence, share := _test_share(test_share, table))
+    data = map_blocks(finish, [rows.means(), bounds], len(_STATISTICS) + 1)
     data, attrs = data[..., :-1], {"confidence": confidence, **explanation(data[..., -1])}
+    attrs |= {"test_share": share} if share else {}
     table = table.confirmed(Labelled("means", data[..., 0], rows.dims))
     if levels:
         data = concatenate([data, rows.quantiles(levels, weights is not None)], -1)
@@ -195,8 +200,22 @@ def _test_share(given: float | None, table: ScoreTable) -> float:
     return 1 / k if k > 1 else 0.0
 
 
-def _summary(confidence: float, origin: Origin, data: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    (estimate, sem, _, n, missing), bounds = unpacked(data), Bounds(ends[..., 0], ends[..., 1])
+def _of_folds(mean: Mean, test_share: float) -> Mean:
+    """Nadeau and Bengio's correction for the training data that folds share."""
+    if not test_share:
+        return mean
+    factor = np.sqrt(1 + mean.units * test_share / (1 - test_share))
+    estimate = mean.estimate._replace(sem=mean.estimate.sem * factor, skew=0 * factor)
+    return mean._replace(estimate=estimate, sem=mean.sem * factor)
+
+
+def _summary(
+    confidence: float, test_share: float, origin: Origin, data: np.ndarray, ends: np.ndarray
+) -> np.ndarray:
+    (estimate, sem, _, n, missing), bounds = (
+        _of_folds(unpacked(data), test_share),
+        Bounds(ends[..., 0], ends[..., 1]),
+    )
     reason = reason_of(estimate, bounds)
     low, high = interval(confidence, estimate, bounds, reason)
     return np.stack([estimate.value, sem, low, high, n, missing, reason], axis=-1)
@@ -211,10 +230,10 @@ def _paired_tests(
     sign: np.ndarray,
     ends: np.ndarray,
 ) -> np.ndarray:
-    (estimate, sem, units, *_), bounds = unpacked(data), Bounds(ends[..., 0], ends[..., 1])
-    if test_share:
-        factor = np.sqrt(1 + units * test_share / (1 - test_share))
-        sem, estimate = sem * factor, estimate._replace(sem=estimate.sem * factor, skew=0 * factor)
+    (estimate, sem, *_), bounds = (
+        _of_folds(unpacked(data), test_share),
+        Bounds(ends[..., 0], ends[..., 1]),
+    )
     reason = reason_of(estimate, bounds := bounds.of_difference())
     low, high = interval(confidence, estimate, bounds, reason)
     p = p_value(estimate, bounds, reason)

@@ -7,7 +7,7 @@ import xarray as xr
 
 from .._input.arrays import Data
 from .._input.keywords import RowKeywords
-from .._kernels.graph.expressions import INDEX, Expr, at_peak, largest, total
+from .._kernels.graph.expressions import INDEX, ROW_WEIGHT, Expr, at_peak, largest, total
 from .._kernels.graph.kinds import Labels, Logits, Side
 from .._kernels.simd.values import equal, floor, maximum, minimum, where, widen
 from ..scoring.decorator import metric
@@ -56,6 +56,21 @@ _BINS = {
         Sum("outcome", lambda u, v: _of_second(u), _SECOND),
     ),
 }
+
+
+def _with_spread(count: Sum, confidence: Sum, outcome: Sum) -> tuple[Sum, ...]:
+    """Also what an interval of each bin's outcome needs."""
+    squares = Sum("squared_outcome", lambda u, v: outcome.value(u, v) ** 2, outcome.key)
+    return (
+        count,
+        confidence,
+        outcome,
+        squares,
+        Sum("squared_weight", lambda u, v: ROW_WEIGHT, count.key),
+    )
+
+
+BINS_WITH_SPREAD = {mode: _with_spread(*sums) for mode, sums in _BINS.items()}
 
 
 def _binned(

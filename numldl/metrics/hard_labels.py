@@ -311,6 +311,7 @@ def confusion_matrix(cells: Floats) -> Floats:
     r"""Count the samples, or sum their weights, by true and predicted class.
 
     All counts are NaN if a sample is missing, unless ``skipna``.
+    :func:`plot_confusion_matrix` draws it.
 
     >>> confusion_matrix(["cat", "cat", "dog"], ["cat", "dog", "dog"]).values
     array([[1., 1.],

@@ -17,9 +17,10 @@ from ._figures import (
 
 
 def plot_reliability(bins: xr.Dataset, *, ax: Where = None, figsize: Size | None = None) -> Figure:
-    """Draw each bin's mean outcome against its mean confidence, with areas that show its count.
+    """Draw each bin's mean outcome against its mean confidence, with its 95% interval.
 
-    A calibrated model lies on the diagonal, and an overconfident one below it.
+    A calibrated model lies on the diagonal, and an overconfident one below it. The area
+    of a disc is its bin's share of the rows.
 
     Parameters
     ----------
@@ -50,6 +51,7 @@ def plot_reliability(bins: xr.Dataset, *, ax: Where = None, figsize: Size | None
     confidence, outcome, count = (
         bins[x].values.reshape(shape) for x in ("confidence", "outcome", "count")
     )
+    ends = [bins[x].values.reshape(shape) for x in ("ci_low", "ci_high") if x in bins]
     width = 4.0 if len(titles) == 1 else 3.2
     room = legend_height(series, width * min(len(titles), 3))[1] if dims else 0
     figure, axes = panels(len(titles), (width, width), 3, ax, figsize, room)
@@ -60,6 +62,9 @@ def plot_reliability(bins: xr.Dataset, *, ax: Where = None, figsize: Size | None
             x, y, n = (values[i, j, used] for values in (confidence, outcome, count))
             dashes = ("-", "--", ":", "-.")[j // 10 % 4]  # the markers are too small to tell
             panel.plot(x, y, **style(j), ls=dashes, markersize=3, linewidth=1, gid="series")
+            if ends:
+                bars = (end[i, j, used] for end in ends)
+                panel.vlines(x, *bars, color=style(j)["color"], linewidth=1, alpha=0.6)
             panel.scatter(x, y, 400 * n / np.sum(n), **style(j), alpha=0.35, linewidths=0)
         panel.set(
             xlim=(0, 1.02), ylim=(0, 1.02), xlabel="confidence", ylabel="outcome", aspect="equal"

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._blocks import computed
 from .._checks import whole_number
-from .._input.arrays import Data
+from .._input.arrays import Data, Labelled
 from .._input.single import read_rows
 from .._output.public import public
 from .._output.results import labelled_result
@@ -23,7 +23,7 @@ class Model(Protocol):
 
 
 def plot_soft_labels(table: Data, *, ax: Where = None, figsize: Size | None = None) -> Figure:
-    """Draw a table of soft labels, or a confusion matrix, as a heat map.
+    """Draw a table of soft labels as a heat map.
 
     Parameters
     ----------
@@ -42,9 +42,51 @@ def plot_soft_labels(table: Data, *, ax: Where = None, figsize: Size | None = No
     >>> plot_soft_labels(get_beta_soft_labels(5)).axes[0].get_title()
     'beta'
     """
-    rows = read_rows(table, "table")
+    counts = getattr(table, "name", None) == "confusion_matrix"
+    title = getattr(table, "attrs", {}).get("generator", "")
+    return _heat_map(read_rows(table, "table"), counts, title, ax, figsize)
+
+
+def plot_confusion_matrix(
+    counts: Data, *, normalize: bool = False, ax: Where = None, figsize: Size | None = None
+) -> Figure:
+    """Draw a confusion matrix as a heat map.
+
+    Parameters
+    ----------
+    counts : DataArray or array_like
+        ``(true_class, class)``, as from :func:`confusion_matrix`.
+    normalize : bool, default False
+        Show each true class's shares, so that rare classes can be seen too.
+    ax, figsize
+        As in :func:`plot_scores`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from numldl import confusion_matrix
+    >>> plot_confusion_matrix(confusion_matrix([0, 1, 2], [0, 2, 2])).axes[0].get_xlabel()
+    'predicted class'
+    """
+    rows = read_rows(counts, "counts")
+    if normalize:
+        values = computed(rows.data)
+        with np.errstate(invalid="ignore"):
+            rows = rows._replace(data=values / values.sum(-1, keepdims=True))
+    return _heat_map(rows, True, "share of each true class" * bool(normalize), ax, figsize)
+
+
+def _heat_map(
+    rows: Labelled, predicted: bool, title: str, ax: Where, figsize: Size | None
+) -> Figure:
     if len(rows.dims) != 2:
-        raise ValueError(f"table must be (true_class, class), but has shape {rows.data.shape}")
+        raise ValueError(
+            f"{rows.name} must be (true_class, class), but has shape {rows.data.shape}: select one "
+            "model or slice with .sel()"
+        )
     values = computed(rows.data).astype(np.float64)
     names = [names_along(labelled_result(values, rows.dims, rows), dim) for dim in rows.dims]
     across, down = extent(names[0] + names[1])
@@ -62,10 +104,9 @@ def plot_soft_labels(table: Data, *, ax: Where = None, figsize: Size | None = No
         for (j, k), value in np.ndenumerate(values):
             colour = "white" if value > 0.6 * np.fmax.reduce(values, None) else "black"
             text = f"{value:.0f}" if (values % 1 == 0).all() else f"{value:.2f}"
+            text = "" if np.isnan(value) else text
             axes.text(k, j, text, ha="center", va="center", color=colour, fontsize="small")
-    counts = getattr(table, "name", None) == "confusion_matrix"
-    title = getattr(table, "attrs", {}).get("generator", "")
-    axes.set(xlabel="predicted class" if counts else "class", ylabel="true class", title=title)
+    axes.set(xlabel="predicted class" if predicted else "class", ylabel="true class", title=title)
     return figure
 
 

@@ -58,6 +58,8 @@ def plot_scores(
     """
     require(scores, "scores", xr.DataArray)
     scores = directed(scores, greater_is_better)
+    if "baseline" in scores.attrs and "statistic" in scores.dims:
+        return plot_comparison(scores, ax=ax, figsize=figsize)
     if "sample" in scores.dims:
         scores = directed(summarize(scores).compute())
     if "statistic" not in scores.dims:
@@ -93,9 +95,8 @@ def plot_comparison(
     figure, axes = _intervals(directed(comparison), "comparison", centres, "compare", ax, figsize)
     for panel in axes:
         panel.axvline(0, color="0.4", linewidth=1, zorder=0)
-        panel.set_xlabel(
-            plain_text(f"difference from {comparison.attrs.get('baseline', 'the baseline')}")
-        )
+        what = "skill against" if comparison.name == "skill" else "difference from"
+        panel.set_xlabel(plain_text(f"{what} {comparison.attrs.get('baseline', 'the baseline')}"))
     return figure
 
 

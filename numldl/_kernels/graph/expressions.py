@@ -125,6 +125,7 @@ class Count(Expr):
 
 
 INDEX, WIDTH = Input("index", Scope.CLASS), Input("width", Scope.CONSTANT)
+ROW_WEIGHT = Input("row weight", Scope.ROW, wide=True)
 ONE = Input("one", Scope.CONSTANT)  # LLVM folds it away
 CLASS_VECTORS = CLASS_VALUE, CLASS_GAP, CLASS_VALUE_BOUND, CLASS_STEP = (
     Input("class_value", Scope.CLASS, wide=True),

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from functools import partial, reduce
 from typing import NamedTuple
 
-from ..graph.expressions import Column, Entry, Expr
+from ..graph.expressions import ROW_WEIGHT, Column, Entry, Expr
 from ..graph.kinds import Labels, Side, decode_weight
 from ..simd.control import Variable, loop, when
 from ..simd.memory import Array, scratch
@@ -174,6 +174,8 @@ def _loops(
     for node in graph.nodes:
         if isinstance(node, Column):
             per_row[node] = partial(numbers, a.columns.at(node.slot, outer))
+        elif node == ROW_WEIGHT:
+            per_row[node] = partial(_weights, a, outer, absent=1.0)
         elif isinstance(node, Entry):
             per_row[node] = partial(_entries, matrices[node.matrix], per_row[node.children[0]], a)
 
@@ -189,6 +191,13 @@ def _loops(
     tiling = Tiling(a.task_rows, a.block_rows, a.chunk)
     order = Resident if program.order == "resident" else Across
     return order(graph.roots, leaves, tiling, a.n_rows, in_cache=not graph.checked)
+
+
+def _weights(a: RowArguments, outer: Value, row: Value, absent: Scalar) -> Value:
+    given = Variable(cast(absent, F64, kernel.lanes))
+    with when(a.weights.shape[0] > 0):
+        given.set(load_lanes(a.weights.at(outer), row, a.n_rows - row, 0.0))
+    return Value(given.llvm)
 
 
 def _entries(

@@ -1,0 +1,170 @@
+"""What a table of results shows, read from folds, plain means or a result with intervals."""
+
+import math
+from collections.abc import Hashable, Iterator, Mapping
+from typing import NamedTuple, cast
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from .._input.arrays import as_dims
+from .._output.direction import UNTOUCHED, Direction, directed
+from .._output.public import stack_models
+from ..scoring.clusters import Cluster
+from ._frames import as_table
+from ._tables import DimNames, Scores, ScoreTable, apart_from_baseline, is_table, read_table
+from .intervals import compared
+from .ranks import require_direction
+
+LEVEL, COUNT = 0.05, "n_rows"
+
+
+class Numbers(NamedTuple):
+    values: xr.DataArray  # over `part`: the centre, the std, an interval, and a test's sign
+    signs: xr.DataArray
+    rows: pd.Index | None  # the data sets
+    what: str  # says what a cell is
+    against: str | None = None  # the baseline's name
+    baseline: int | None = None  # its position, if it is among the models
+    relative: bool = False  # whether the values are already against it
+
+
+def read_numbers(
+    scores: Scores | pd.DataFrame,
+    values: Hashable,
+    dim: DimNames,
+    baseline: Hashable,
+    cluster: Cluster,
+    test_share: float | None,
+    model_dim: Hashable,
+    greater_is_better: Direction | None,
+) -> Numbers:
+    given = as_table(scores, values, model_dim, as_dims(dim))
+    if isinstance(given, Mapping) and is_table(given):
+        given, greater_is_better = (
+            stack_models({k: directed(x, greater_is_better) for k, x in given.items()}),
+            None,
+        )
+    if isinstance(given, xr.DataArray):
+        given = directed(given, greater_is_better).compute()
+        if model_dim == "model" and "model" not in given.dims:
+            given = given.expand_dims("model" if "model" in given.coords else {"model": ["score"]})
+            given.encoding = dict(UNTOUCHED)
+    dims = getattr(given, "dims", ())
+    if "statistic" in dims:
+        if baseline is not None or cluster is not None or test_share is not None:
+            raise ValueError(
+                "scores has its intervals already: give the baseline to bootstrap or compare"
+            )
+        return _of_intervals(cast(xr.DataArray, given), model_dim)
+    else:
+        plain = dim == "fold" and "fold" not in dims and "sample" not in dims
+        table = read_table(given, () if plain else dim, model_dim)
+        return _of_folds(table, model_dim, baseline, cluster, test_share)
+
+
+def _rows_of(scores: xr.DataArray, model_dim: Hashable) -> pd.Index | None:
+    others = [dim for dim in scores.dims if dim not in (model_dim, "metric")]
+    if len(others) > 1:
+        raise ValueError(
+            f"scores may have one dim of data sets, but has {others}: name any repeats in dim=, or "
+            "select from the rest with .sel()"
+        )
+    return scores.get_index(others[0]) if others else None
+
+
+def _signs(table: ScoreTable) -> xr.DataArray:
+    """Every metric needs a direction, but for the number of rows."""
+    signs = xr.DataArray(table.sign.data, dims=table.sign.dims)
+    if (names := table.values.labels.indexes.get("metric")) is not None:
+        signs = signs.where(xr.DataArray(names != COUNT, dims="metric"), 0)
+    if signs.isnull().any():
+        require_direction(table)
+    return signs
+
+
+def _parts(*parts: xr.DataArray) -> xr.DataArray:
+    return parts[0].expand_dims(part=len(parts)).copy(data=np.stack(parts))
+
+
+def _of_folds(
+    table: ScoreTable,
+    model_dim: Hashable,
+    baseline: Hashable,
+    cluster: Cluster,
+    test_share: float | None,
+) -> Numbers:
+    signs, x = _signs(table), table.values
+    kept = tuple(dim for dim in x.dims if dim not in table.reduced)
+    shape, n = list(map(x.size, kept)), math.prod(map(x.size, table.reduced))
+    flat = pd.DataFrame(
+        x.arranged((*kept, *table.reduced)).reshape(math.prod(shape), n), dtype=float
+    )
+    with np.errstate(invalid="ignore"):
+        mean, std = (
+            table.result(y.to_numpy().reshape(shape), kept, [])
+            for y in (flat.mean(axis=1), flat.std(axis=1))
+        )
+    rows, nothing, at, name = _rows_of(mean, model_dim), mean * np.nan, None, None
+    marks = nothing.copy()
+    if baseline is not None:
+        if not table.reduced:
+            raise ValueError(
+                "a baseline is tested over folds, but scores has none: name them in dim=, or pass "
+                "the result of bootstrap"
+            )
+        _, at, name = apart_from_baseline(x, baseline, model_dim)
+        tests = compared(table, baseline, model_dim, cluster=cluster, test_share=test_share)
+        outcomes = _outcomes(tests, "difference").transpose(*kept).values
+        marks.data = np.insert(outcomes, at, np.nan, kept.index(model_dim))
+    what = f"Mean ± standard deviation of {n:,} scores" if n > 1 else ""
+    return Numbers(_parts(mean, std, nothing, nothing, marks), signs, rows, what, name, at)
+
+
+def _of_intervals(result: xr.DataArray, model_dim: Hashable) -> Numbers:
+    statistics, against = list(result.get_index("statistic")), result.attrs.get("baseline")
+    centre = next((x for x in ("estimate", "mean", "difference") if x in statistics), None)
+    if centre is None or not {"ci_low", "ci_high"} <= set(statistics):
+        raise ValueError(
+            f"scores has the statistics {statistics}, but needs an estimate and its interval"
+        )
+    value, low, high = (result.sel(statistic=x, drop=True) for x in (centre, "ci_low", "ci_high"))
+    signs, nothing = _signs(read_table(value, (), model_dim)), value * np.nan
+    marks = _outcomes(result, centre) if "p_value" in statistics else nothing
+    what = (
+        "Estimate"
+        if against is None
+        else f"Skill against {against}"
+        if result.name == "skill"
+        else f"Difference from {against}"
+    )
+    level = f"{100 * result.attrs['confidence']:g}% " if "confidence" in result.attrs else ""
+    what += f" [{level}interval]" + ", where the data support one" * bool(
+        (low.isnull() & value.notnull() & (signs != 0)).any()
+    )
+    values = _parts(value, nothing, low, high, marks)
+    return Numbers(
+        values, signs, _rows_of(value, model_dim), what, against, None, against is not None
+    )
+
+
+def _outcomes(tests: xr.DataArray, centre: str) -> xr.DataArray:
+    """The sign of each difference that is significant, 0 for the others, and NaN for no test."""
+    gain, p_value = (tests.sel(statistic=x, drop=True) for x in (centre, "p_value"))
+    return gain.copy(data=np.where(np.isnan(p_value), np.nan, np.sign(gain) * (p_value < LEVEL)))
+
+
+def by_metric(numbers: Numbers, model_dim: Hashable) -> Iterator[tuple[str, float, np.ndarray]]:
+    """Each one's name, sign and (part, data set, model) values. A test's sign is 1 for a win."""
+    for i in range(numbers.values.sizes.get("metric", 1)):
+        part, sign = (x.isel(metric=i, missing_dims="ignore") for x in numbers[:2])
+        unlabelled = i if "metric" in numbers.values.dims else part.name or "score"
+        name = part["metric"].item() if "metric" in part.coords else unlabelled
+        values = (
+            part.transpose("part", ..., model_dim)
+            .values.reshape(5, -1, part.sizes[model_dim])
+            .copy()
+        )
+        values[-1] *= float(sign) or np.nan
+        yield str(name), float(sign), values
