@@ -23,12 +23,14 @@ nb_execution_raise_on_error = nb_execution_in_temp = nb_merge_streams = True
 
 # The reference has the metrics by family, and everything else by these jobs.
 JOBS = {
-    "Score": "score Accumulator list_metrics fused scorer skill_score confusion_matrix use_threads",
+    "Score": "score Accumulator list_metrics skill_score",
+    "Put intervals on scores, and compare models": "bootstrap summarize compare rank_models",
+    "Look into a classifier": "confusion_matrix plot_confusion_matrix reliability plot_reliability "
+    "fit_temperature",
+    "Print and draw results": "results_table plot_scores plot_comparison plot_ranks",
     "Count votes": "count_votes noise_floor krippendorff_alpha",
     "Read ordinal heads and ensembles": "from_cumulative categorize",
-    "Calibrate": "reliability plot_reliability fit_temperature",
-    "Compare models": "bootstrap summarize compare rank_models results_table plot_scores "
-    "plot_comparison plot_ranks",
+    "Fit it into your own code": "fused scorer use_threads",
     "Find neighbours": "nearest pairwise_scores pairwise_euclidean pairwise_cosine",
     "Make soft labels": "soften soften_gaussian plot_soft_labels "
     + " ".join(name for name in numldl.__all__ if name.startswith("get_")),

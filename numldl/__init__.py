@@ -124,5 +124,5 @@ from .soft_labelling.triangular import (
 from .soft_labelling.triangular import get_triangular_soft_labels as get_triangular_soft_labels
 from .threads import use_threads as use_threads
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = sorted(name for name, x in dict(globals()).items() if callable(x))

@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import ml_dtypes
 import numpy as np
-from scipy import special
+from scipy import special, stats
 from scipy.spatial.distance import cdist
 
 import numldl
@@ -47,4 +47,16 @@ close(numldl.confusion_matrix(y, guess), np.bincount(4 * y + guess).reshape(4, 4
 
 X = 1e6 + rng.normal(size=(70, 9))
 close(numldl.nearest(X[:9], X, 3).score, np.sort(cdist(X[:9], X))[:, :3], rtol=1e-9)
+# Long input takes the parallel twins, which Numba compiles apart.
+y, z = rng.integers(4, size=140_000), rng.normal(size=140_000)
+close(numldl.count_votes(y, y), np.diag(np.bincount(y)))
+close(numldl.bootstrap(y, y[::-1], "accuracy")[0, 0], np.mean(y == y[::-1]))
+close(numldl.from_cumulative(z[:, None], "above", logits=True)[:, 1], special.expit(z))
+close(numldl.srcc(y, z.argsort()), stats.spearmanr(y, z.argsort()).statistic, rtol=1e-9)
+U, V = dense(rng, 2, 40, 4000)
+close(
+    numldl.kendall_b(U, V), np.mean([stats.kendalltau(*x)[0] for x in zip(U, V, strict=True)]), 1e-9
+)
+for table in (numldl.get_geometric_soft_labels(400), numldl.get_triangular_soft_labels(400)):
+    close(table.sum("class"), np.ones(400))
 print(f"right on {platform.machine()}")

@@ -65,6 +65,7 @@ def test_tables_intervals_and_other_functions(rows, tmp_path):
         lambda x: bootstrap(x.label, x.a, "brier", baseline=x.b, skill=True, weights=x.w),
         lambda x: numldl.skill_score(x.label, x.even, [1 / 6] * 6, "brier"),
         lambda x: numldl.proj(x.even),
+        lambda x: numldl.fit_temperature(x.even, x.even, pred_kind="probabilities"),
         lambda x: score(
             x[x.user > 3].label,
             x[x.user > 3].a.map(np.sqrt, meta=("a", object))
@@ -104,6 +105,8 @@ def test_mistakes_name_their_partition(rows, tmp_path):
             frame.label,
             frame.a.map_partitions(lambda x: x * (1 + (len(x) > 2)), meta=frame.a._meta),
         ).compute()
+    with pytest.raises(ValueError, match="rows without the 2 entries of the first: compute it"):
+        numldl.fit_temperature(frame.label, frame.a)
     as_text = dd.from_pandas(rows, 2)
     with pytest.raises(ValueError, match="convert-string"):
         numldl.accuracy(as_text.a, as_text.b)

@@ -37,6 +37,7 @@ LISTS = [
     lambda rows: rows,
     lambda rows: [x.tolist() for x in rows],
     pd.Series,
+    lambda rows: pd.Series(rows).to_numpy(),
     lambda rows: pl.Series([x.tolist() for x in rows]),
     lambda rows: pa.chunked_array([pa.array(rows[:1]), pa.array(rows[:1] + rows)[2:]]),
     lambda rows: pd.Series(pa.array(rows), dtype=pd.ArrowDtype(pa.list_(pa.float64()))),

@@ -32,6 +32,10 @@ JOBS = [
     ("`plcc`, `srcc`", "a matrix product and SciPy", "correlations"),
     ("`categorize` with `fair_rps`", "xskillscore", "fair_rps"),
     ("`krippendorff_alpha`", "krippendorff", "krippendorff"),
+    ("a map of RPS over time", "NumPy", "a map of RPS"),
+    ("400,000 slices", "NumPy and `groupby`", "400,000"),
+    ("`update` on tokens with `ignore_index`", "PyTorch", "tokens with"),
+    ("15 more calls, in five containers", "a line of NumPy, SciPy or scikit-learn", "newer calls"),
     ("`count_votes`", "`pd.crosstab`", "count_votes"),
     (
         "`nearest`: Euclidean, cosine, KL and the like",

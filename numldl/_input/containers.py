@@ -61,9 +61,11 @@ def read_side(x: Data, name: str, absent: float = 0.0) -> Labelled:
     if type(x) is Labelled:
         return x
     if type(x) is np.ndarray and (kind := x.dtype.kind) != "V":
+        if kind == "O" and x.ndim == 1 and _holds_rows(x):
+            return _read_cells(x, name, absent)
         return Labelled(name, x, _AXES[x.ndim], NO_LABELS, "array", kind != "f")
     if (values := untensored(x)) is not x:
-        return read(values, name)
+        return read_side(values, name)
     if isinstance(x, xr.DataArray):
         return _read_data_array(x, name)
     if isinstance(x, pd.DataFrame):
@@ -167,6 +169,8 @@ def untensored(x: Data) -> Data:
     torch = sys.modules.get("torch")
     if torch is None or not isinstance(x, torch.Tensor):
         return x
+    if x.is_nested:
+        return list(x.unbind())
     try:
         return x.numpy(force=True)
     except TypeError:  # NumPy has no bfloat16, no 8-bit floats, and no sparse arrays
@@ -188,7 +192,7 @@ def _read_lazy(x: DuckArray, name: str) -> Labelled:
 
 
 def _read_partitioned(x: "Series | DataFrame", name: str, absent: float) -> Labelled:
-    """A matrix stays lazy. Its index and its first partition are read now, as is any vector."""
+    """Only a plain matrix stays lazy, and its index and its first partition are read now."""
     import dask.array as da
 
     if not holds_rows(x):
@@ -196,19 +200,20 @@ def _read_partitioned(x: "Series | DataFrame", name: str, absent: float) -> Labe
     index, lengths = index_and_lengths(x)
     parts = [(i, n) for i, n in enumerate(lengths) if n]
     first = read_side(x.partitions[parts[0][0] if parts else 0].compute(), name, absent)
-    if not parts or first.data.ndim != 2 or first.holder == "records" or first.data.dtype == object:
+    plain = first.holder != "records" and first.data.dtype != object and not is_packed(first.data)
+    if not (parts and plain and first.data.ndim == 2):
         return read_side(x.compute(), name, absent)
-    width, dtype = unpacked(first).data.shape[1], np.result_type(first.data.dtype, np.float32)
+    width, dtype = first.data.shape[1], np.result_type(first.data.dtype, np.float32)
     blocks = each_partition(partial(_block, name, width, dtype), [x])
     data = concatenate([da.from_delayed(blocks[i], (n, width), dtype) for i, n in parts])
     return first._replace(data=data, labels=AxisLabels({**first.labels.indexes, 0: index}))
 
 
 def _block(name: str, width: int, dtype: np.dtype, number: int, part: pd.Series) -> np.ndarray:
-    values = as_numbers(read(part, name := f"in partition {number}, {name}")).data
-    if values.shape[1:] != (width,):
+    values = as_numbers(read_side(part, name := f"in partition {number}, {name}")).data
+    if is_packed(values) or values.shape[1:] != (width,):
         raise ValueError(
-            f"{name} has the shape {values.shape}, but earlier rows have {width} entries"
+            f"{name} has rows without the {width} entries of the first: compute it first"
         )
     return values.astype(dtype, casting="same_kind", copy=False)
 
@@ -262,9 +267,7 @@ def _read_series(x: pd.Series, name: str, absent: float) -> Labelled:
     elif isinstance(dtype, pd.ArrowDtype) and dtype.type is list:
         result = read_side(pd.array(x, copy=False).__arrow_array__(), name, absent)
     elif isinstance(dtype, np.dtype) or dtype.type is dict:
-        data = np.asarray(x)
-        rows = data.dtype == object and _holds_rows(data)
-        result = _read_cells(data, name, absent) if rows else read(data, name)
+        result = read_side(np.asarray(x), name, absent)
     elif pd.api.types.is_numeric_dtype(dtype) and dtype.kind in "iufb":  # nullable, or Arrow's
         values = x.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
         gaps = np.asarray(pd.isna(x))

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._blocks import is_lazy
 from .._packed import MISSING, PackedRows, are_uneven
-from .align import two_orders
+from .align import require_equal_sizes, two_orders
 from .arrays import Data, Dims, Labelled, as_numbers, require_dims
 from .containers import read
 from .indexes import place, same
@@ -61,6 +61,11 @@ def read_mask(
             raise ValueError(f"class_mask has the shape {mask.data.shape}, unlike {like.name}")
         mask = mask.with_dims(tuple(dims[-len(mask.dims) :]))
     require_dims([class_dim], mask.dims, "class_dim, for class_mask,")
+    if not any(class_dim in x.labels.indexes or are_uneven(x.data) for x in matrices):
+        mend = (
+            "It needs True or False for each class. From lengths: np.arange(n) < lengths[:, None]."
+        )
+        require_equal_sizes(matrices[0], mask, class_dim, mend)
     labelled = [x for x in matrices if class_dim in x.labels.indexes]
     for x in labelled[1:] if class_dim not in mask.labels.indexes else ():
         if not same(labelled[0].labels.indexes[class_dim], x.labels.indexes[class_dim]):
