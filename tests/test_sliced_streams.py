@@ -144,6 +144,13 @@ def test_a_cluster_spans_batches_containers_and_accumulators():
             part.reset()
 
 
+def test_clusters_of_two_keys():
+    total, keys = Accumulator("brier", intervals=True), {"a": Y, "b": KEYS["flag"]}
+    total.update(Y[:70], P[:70], cluster={name: x[:70] for name, x in keys.items()})
+    total.update(Y[70:], P[70:], cluster={name: keys[name][70:] for name in "ba"})
+    close(total.bootstrap(), bootstrap(Y, P, "brier", cluster=keys), 1e-9)
+
+
 def test_the_state_stays_bounded(rng, monkeypatch):
     monkeypatch.setattr(batches, "_STATE_BYTES", 1 << 16)
     y, pred, total = (
