@@ -51,7 +51,7 @@ def many_slices(rng):
         yield faster("400,000 slices: groupby", f"{case}, {width} classes", times, 4)
 
 
-def small_calls(rng):
+def small_weighted_calls(rng):
     logits = torch.from_numpy(rng.standard_normal((32, 128, 9), np.float32))
     y = torch.from_numpy(
         np.where(rng.random((32, 128)) < 0.3, -100, rng.integers(9, size=(32, 128)))
@@ -211,4 +211,4 @@ def sparse_by_hand(rng):
     yield faster("sparse rows: SciPy", "brier, 20 of 60,000 classes", times, 1)
 
 
-SECTIONS = [grids, many_slices, small_calls, hugging_face, newer_calls, sparse_by_hand]
+SECTIONS = [grids, many_slices, small_weighted_calls, hugging_face, newer_calls, sparse_by_hand]
