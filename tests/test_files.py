@@ -96,6 +96,14 @@ def test_each_partition_is_read_once(rng):
     assert sorted(reads) == [0, 1, 2]
 
 
+def test_ordered_categories_in_a_file_are_the_scale(rng, tmp_path):
+    y, P, scale = rng.integers(3, size=40), dense(rng, 40, 3), ["low", "mid", "high"]
+    whole = pd.DataFrame(P, columns=scale).assign(y=pd.Categorical.from_codes(y, scale, True))
+    whole.to_parquet(tmp_path / "x.parquet")
+    frame = dd.read_parquet(tmp_path)
+    close(numldl.label_mae(frame.y, frame[sorted(scale)]), abs(y - P.argmax(1)).mean())
+
+
 def test_mistakes_name_their_partition(rows, tmp_path):
     frame = dd.read_parquet(tmp_path)
     with pytest.raises(ValueError, match=r"in partition \d+, target at sample \d+ is the label"):

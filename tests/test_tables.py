@@ -46,6 +46,7 @@ def test_plain_means_and_directions():
         assert r"brier $\downarrow$" in shown.to_latex()
     for bad, options, message in (
         (1 - means, {}, "greater_is_better"),
+        (bootstrap(Y, MODELS, NAMES).sel(statistic="sem"), {}, "whole result"),
         (means, {"baseline": "weak"}, "tested over folds"),
         (score(Y, MODELS, NAMES, reduction=None), {}, "'fold'"),
         (bootstrap(Y, MODELS, NAMES), {"baseline": "weak"}, "intervals already"),

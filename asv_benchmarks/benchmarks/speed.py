@@ -104,6 +104,14 @@ class Everyday(_Timed):
         return partial(numldl.pairwise_euclidean, *rng.random((2, 2000, 300)))
 
 
+class HuggingFaceColumn(_Timed):
+    def make(self):
+        from datasets import Dataset
+
+        data = Dataset.from_dict(dict(zip("uv", pair(500_000, 10), strict=True)))
+        return lambda: numldl.score(data["u"], data["v"])
+
+
 class Bootstrap(_Timed):
     def make(self):
         return partial(numldl.bootstrap, *pair(2_000_000, 10), "brier", random_state=0)

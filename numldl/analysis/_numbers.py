@@ -18,6 +18,7 @@ from .intervals import compared
 from .ranks import require_direction
 
 LEVEL, COUNT = 0.05, "n_rows"
+_CENTRES = ("estimate", "mean", "difference")
 
 
 class Numbers(NamedTuple):
@@ -60,6 +61,16 @@ def read_numbers(
         return _of_intervals(cast(xr.DataArray, given), model_dim)
     else:
         plain = dim == "fold" and "fold" not in dims and "sample" not in dims
+        statistic = (
+            str(given["statistic"].item())
+            if "statistic" in getattr(given, "coords", ())
+            else "mean"
+        )
+        if plain and statistic not in _CENTRES and not statistic.startswith("q"):
+            raise ValueError(
+                f"scores is the statistic {statistic!r}, which the metric's direction does not "
+                "rank: pass the whole result"
+            )
         table = read_table(given, () if plain else dim, model_dim)
         return _of_folds(table, model_dim, baseline, cluster, test_share)
 
@@ -124,7 +135,7 @@ def _of_folds(
 
 def _of_intervals(result: xr.DataArray, model_dim: Hashable) -> Numbers:
     statistics, against = list(result.get_index("statistic")), result.attrs.get("baseline")
-    centre = next((x for x in ("estimate", "mean", "difference") if x in statistics), None)
+    centre = next((x for x in _CENTRES if x in statistics), None)
     if centre is None or not {"ci_low", "ci_high"} <= set(statistics):
         raise ValueError(
             f"scores has the statistics {statistics}, but needs an estimate and its interval"

@@ -65,6 +65,11 @@ def krippendorff_alpha(
     options = {"classes": classes, "class_dim": class_dim, "dim": dim}
     keywords = checked({**options, "target_kind": "counts", "pred_kind": "counts"})
     inputs = read_call(("counts", "counts"), counts, counts, requests, keywords)
+    if inputs.uneven:
+        raise ValueError(
+            "counts has rows of unequal lengths, but needs a count for every class. If they list "
+            "each item's votes, count them with count_votes."
+        )
     scale = cast(Scale, inputs.scale)
     require_order(scale, needs_of(requests.entries))
     if not nominal:

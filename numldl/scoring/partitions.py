@@ -96,6 +96,9 @@ def planned(
         or not (call := Call(names, target, pred, requests, keywords)).partitioned
     ):
         return RECENT.plan(names, target, pred, requests, keywords)
+    # The categories may be a scale, and dask does not know them before it reads them.
+    if keywords.reduction is not None and getattr(target, "dtype", None) == "category":
+        return _computed(call)
     layout = _stand_in(call).layout
     terms = layout.terms
     unsized = any(x.metric.size_keyword and x.sizes is None for x in terms.requests)
@@ -104,8 +107,7 @@ def planned(
             "the partitions may differ in their classes, so give sizes, as in 'top_k@1'"
         )
     if keywords.by is not None or terms.by_class or unsized or _has_sums_by_class(layout):
-        layout, sums = tally_of(call).total()
-        return Plan(layout, keywords, found=sums)
+        return _computed(call)
     layout = replace(layout, n_steps=np.inf)
     if keywords.reduction is not None:
         return LazyPlan(layout, call)
@@ -115,6 +117,11 @@ def planned(
         data=hollow((*layout.frame.data.shape[:-1], len(index))), labels=labels
     )
     return LazyPlan(replace(layout, frame=frame), call, lengths)
+
+
+def _computed(call: Call) -> Plan:
+    layout, sums = tally_of(call).total()
+    return Plan(layout, call.keywords, found=sums)
 
 
 def _has_sums_by_class(layout: ResultLayout) -> bool:
