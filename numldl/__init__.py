@@ -103,7 +103,7 @@ from .proximal import soft_thresholding as soft_thresholding
 from .proximal import solvel21 as solvel21
 from .proximal import svt as svt
 from .scoring.definition import list_metrics as list_metrics
-from .scoring.fused import fused as fused
+from .scoring.request.fused import fused as fused
 from .scoring.score import score as score
 from .scoring.scorer import scorer as scorer
 from .simplex import binaryzation as binaryzation

@@ -19,15 +19,15 @@ from .analysis._baselines import against_each, alone, own_of, with_baseline
 from .analysis.bootstrap import Inference
 from .analysis.calibration import RELIABILITY, bins_of
 from .datasets._random import RandomState
-from .scoring.batches import Cells
-from .scoring.clusters import Cluster
-from .scoring.layout import ResultLayout, ScoresByName
-from .scoring.partitions import Call, tally_of
-from .scoring.plan import Plan, plan_without_rows, require_mean
-from .scoring.requests import Average, Metrics, Request, parse
-from .scoring.shortcut import Shortcuts
-from .scoring.state import Sums
-from .scoring.tally import Tally
+from .scoring.plan.clusters import Cluster
+from .scoring.plan.planning import Plan, plan_without_rows, require_mean
+from .scoring.plan.shortcut import Shortcuts
+from .scoring.request.parse import Average, Metrics, Request, parse
+from .scoring.state.layout import ResultLayout, ScoresByName
+from .scoring.state.sums import Sums
+from .scoring.stream.batches import Cells
+from .scoring.stream.partitions import Call, tally_of
+from .scoring.stream.tally import Tally
 
 _NAMES = ("target", "pred")
 

@@ -14,8 +14,8 @@ from ._kernels.jit import float_type
 from ._kernels.simplex import project, top_set
 from ._output.public import public
 from ._output.results import like
-from .scoring import faults
-from .scoring.faults import distributions
+from .scoring.run import faults
+from .scoring.run.faults import distributions
 
 
 @public(each_model=True)

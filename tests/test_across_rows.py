@@ -15,7 +15,8 @@ from sklearn import linear_model, metrics
 import numldl
 from numldl import Accumulator, average_precision, bootstrap, plcc, roc_auc, score, srcc
 from numldl._kernels.sorting import sorted_runs
-from numldl.scoring import kept, plan, state
+from numldl.scoring.plan import planning
+from numldl.scoring.state import kept, sums
 
 from . import oracles
 from .helpers import close, dense, labelled, votes
@@ -159,8 +160,8 @@ def test_a_task_ranks_a_few_classes(rng, monkeypatch):
         widths.update(len(piece.pred) for cell in cells.flat for piece in cell.all())
         return kept.ranked(how, cells, width)
 
-    monkeypatch.setattr(plan, "_RANKED_AT_ONCE", 3 * 800)
-    monkeypatch.setattr(state, "ranked", spy)
+    monkeypatch.setattr(planning, "_RANKED_AT_ONCE", 3 * 800)
+    monkeypatch.setattr(sums, "ranked", spy)
     close(score(y, da.from_array(P, (1, 20, 7)), **options), want, rtol=1e-10)
     assert widths == {1, 3}
 

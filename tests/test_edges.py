@@ -10,7 +10,7 @@ import xarray as xr
 import numldl
 from numldl import Accumulator, bootstrap, score, summarize
 from numldl.analysis._uncertainty import Bounds, Estimate, Reason, interval
-from numldl.scoring.terms import terms_of
+from numldl.scoring.request.terms import terms_of
 
 from . import oracles
 from .helpers import close, dense, labelled

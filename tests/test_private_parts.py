@@ -48,7 +48,7 @@ PARTS = {
     ],
     "_input/containers.py and _output/direction.py": ["xarray:DataArray._coords"],
     "scoring/_sklearn.py": ["sklearn.metrics._scorer:_Scorer._score"],
-    "scoring/groups.py": ["xarray.groupers:EncodedGroups.__init__"],
+    "scoring/run/groups.py": ["xarray.groupers:EncodedGroups.__init__"],
 }
 
 

@@ -17,7 +17,7 @@ from xarray.groupers import BinGrouper, TimeResampler
 
 import numldl
 from numldl import Accumulator, bootstrap, score
-from numldl.scoring import batches
+from numldl.scoring.stream import batches
 
 from .helpers import assert_saves, close, dense, labelled
 from .test_uneven import questions

@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 
 import numldl
 from numldl import Accumulator, score
-from numldl.scoring import shortcut
 from numldl.scoring.definition import DEFINED, METRICS, Sum
+from numldl.scoring.plan import shortcut
 
 from . import oracles
 from .helpers import close, dense, labelled, votes
@@ -196,7 +196,7 @@ def test_a_shortcut_never_differs_from_the_long_way(seed):
 
     def outcome(cache, *sides, **options):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("numldl.scoring.partitions.RECENT", cache)
+            patch.setattr("numldl.scoring.stream.partitions.RECENT", cache)
             try:
                 return score(*sides, metrics, **options)
             except ValueError as error:

@@ -17,8 +17,8 @@ from sklearn import metrics as sk
 
 import numldl
 from numldl import score
-from numldl.scoring import uneven
 from numldl.scoring.definition import METRICS
+from numldl.scoring.run import uneven
 
 from .helpers import close, dense, labelled
 

@@ -10,7 +10,7 @@ from scipy import stats
 from sklearn import metrics as sklearn
 
 import numldl
-from numldl.scoring.requests import DEFAULT_METRICS
+from numldl.scoring.request.parse import DEFAULT_METRICS
 
 from ..benchmarks.inputs import METRICS, distributions
 from . import peers

@@ -3,10 +3,10 @@
 import numpy as np
 
 from .._blocks import Part
-from ..scoring.paired import Run, paired
-from ..scoring.plan import Plan
-from ..scoring.state import Sums, side_by_side
-from ..scoring.terms import SCORES
+from ..scoring.plan.planning import Plan
+from ..scoring.request.terms import SCORES
+from ..scoring.run.paired import Run, paired
+from ..scoring.state.sums import Sums, side_by_side
 from .skill import perfect
 
 

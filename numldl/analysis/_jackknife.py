@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 
 from .._kernels.resampling import resample_counts
-from ..scoring.kept import Kept, Pieces
-from ..scoring.state import Sums
-from ..scoring.terms import SCORES, Terms
+from ..scoring.definition import Kept
+from ..scoring.request.terms import SCORES, Terms
+from ..scoring.state.kept import Pieces
+from ..scoring.state.sums import Sums
 from ._uncertainty import Estimate, Reason, from_sums
 
 # Gives the values that are wanted from (prediction, ..., column) scores.

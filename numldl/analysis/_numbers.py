@@ -11,7 +11,7 @@ import xarray as xr
 from .._input.arrays import as_dims
 from .._output.direction import UNTOUCHED, Direction, directed
 from .._output.public import stack_models
-from ..scoring.clusters import Cluster
+from ..scoring.plan.clusters import Cluster
 from ._frames import as_table
 from ._tables import DimNames, Scores, ScoreTable, apart_from_baseline, is_table, read_table
 from .intervals import compared

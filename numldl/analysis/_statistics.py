@@ -18,9 +18,9 @@ from .._kernels.quantiles import grouped_quantiles
 from .._lookup import Lookup
 from .._output.results import Axis, axis
 from .._threads import PARALLEL_WORK, map_in_threads
-from ..scoring import faults
-from ..scoring.clusters import Cluster, read_clusters
-from ..scoring.groups import Locator, combined, read_slices
+from ..scoring.plan.clusters import Cluster, read_clusters
+from ..scoring.run import faults
+from ..scoring.run.groups import Locator, combined, read_slices
 from ._tables import ScoreTable
 from ._uncertainty import Estimate, from_sums
 

@@ -17,9 +17,9 @@ from .._input.keywords import checked
 from .._input.scale import Classes, Scale
 from .._output.public import public
 from .._output.results import labelled_result
-from ..scoring.plan import read_call
-from ..scoring.requests import Requests, parse
-from ..scoring.terms import needs_of
+from ..scoring.plan.planning import read_call
+from ..scoring.request.parse import Requests, parse
+from ..scoring.request.terms import needs_of
 from .votes import whole_votes
 
 Level = Literal["nominal", "ordinal", "interval"]

@@ -20,14 +20,14 @@ from .._output.direction import UNTOUCHED
 from .._output.public import public
 from .._output.results import axis, labelled_result
 from ..datasets._random import RandomState
-from ..scoring.clusters import Cluster, read_clusters
-from ..scoring.groups import Grouping
-from ..scoring.layout import ResultLayout
-from ..scoring.partitions import Call, tally_of
-from ..scoring.plan import Plan, plan_for, read_call
-from ..scoring.requests import Average, Metrics, parse
-from ..scoring.state import Sums
-from ..scoring.terms import SCORES
+from ..scoring.plan.clusters import Cluster, read_clusters
+from ..scoring.plan.planning import Plan, plan_for, read_call
+from ..scoring.request.parse import Average, Metrics, parse
+from ..scoring.request.terms import SCORES
+from ..scoring.run.groups import Grouping
+from ..scoring.state.layout import ResultLayout
+from ..scoring.state.sums import Sums
+from ..scoring.stream.partitions import Call, tally_of
 from ._baselines import parts_for
 from ._jackknife import Contrast, are_means, estimated
 from ._tables import apart_from_baseline

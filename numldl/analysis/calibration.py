@@ -20,10 +20,10 @@ from .._output.public import public
 from .._output.results import axis, labelled_result
 from ..metrics.calibration import BINS_WITH_SPREAD, Mode
 from ..scoring.definition import DEFINED, METRICS, TABLE, Metric
-from ..scoring.partitions import LazyPlan, planned
-from ..scoring.plan import Plan, plan_for, read_call
-from ..scoring.requests import Request, Requests, parse, request
-from ..scoring.state import Sums
+from ..scoring.plan.planning import Plan, plan_for, read_call
+from ..scoring.request.parse import Request, Requests, parse, request
+from ..scoring.state.sums import Sums
+from ..scoring.stream.partitions import LazyPlan, planned
 
 _MASKED = -1e15  # a logit so far below the largest is a class that cannot be
 _MOST_PASSES, _UNSEEN = 100, 4

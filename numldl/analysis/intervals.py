@@ -13,7 +13,7 @@ from .._input.keywords import By
 from .._output.direction import Direction
 from .._output.public import public
 from .._output.results import axis
-from ..scoring.clusters import Cluster
+from ..scoring.plan.clusters import Cluster
 from ._statistics import Mean, sliced, unpacked
 from ._tables import DimNames, Scores, ScoreTable, apart_from_baseline, read_table
 from ._uncertainty import Bounds, explanation, interval, p_value, reason_of

@@ -16,7 +16,7 @@ from .._output.direction import UNTOUCHED
 from .._output.public import public
 from .._output.results import labelled_result
 from ..datasets._random import RandomState
-from ..scoring.requests import Average, Metrics
+from ..scoring.request.parse import Average, Metrics
 from ..scoring.score import score
 from ._mixture import MOST_COMPONENTS, fit_mixture, memberships
 from .votes import whole_votes

@@ -10,10 +10,10 @@ from .._blocks import DuckArray, Part
 from .._input.arrays import Data, Labelled
 from .._input.keywords import Kind, RowKeywords, check_kind, checked
 from .._output.public import public
-from ..scoring.paired import Run, paired
-from ..scoring.plan import Plan, plan_for, read_call, simplified
-from ..scoring.requests import Average, Metrics, parse
-from ..scoring.state import Sums
+from ..scoring.plan.planning import Plan, plan_for, read_call, simplified
+from ..scoring.request.parse import Average, Metrics, parse
+from ..scoring.run.paired import Run, paired
+from ..scoring.state.sums import Sums
 
 
 @public(skipna=True)

@@ -11,7 +11,7 @@ import pandas as pd
 from .._checks import OptionalPackage, optional, whole_number
 from .._kernels.ties import centred_ranks
 from .._output.direction import Direction
-from ..scoring.clusters import Cluster
+from ..scoring.plan.clusters import Cluster
 from ._numbers import COUNT, LEVEL, Numbers, by_metric, read_numbers
 from ._tables import DimNames, Scores
 

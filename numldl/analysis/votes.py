@@ -14,8 +14,8 @@ from .._input.scale import Scale, declared, numbers_in
 from .._input.single import read_along
 from .._kernels.rowwise.labels import tally
 from .._output.results import axis, labelled_result
-from ..scoring import faults
-from ..scoring.groups import distinct
+from ..scoring.run import faults
+from ..scoring.run.groups import distinct
 
 
 def count_votes(

@@ -18,8 +18,8 @@ from .._kernels.rowwise.outside import probabilities
 from .._kernels.simplex import project
 from .._output.public import public
 from .._output.results import like
-from ..scoring import faults
-from ..scoring.faults import distributions
+from ..scoring.run import faults
+from ..scoring.run.faults import distributions
 from ..simplex import binaryzation
 from ._random import Draws, RandomState, lowest
 

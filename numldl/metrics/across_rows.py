@@ -15,9 +15,8 @@ from .._kernels.graph.kinds import Labels, Side
 from .._kernels.simd.values import widen
 from .._threads import PARALLEL_WORK, in_parts
 from ..scoring.decorator import metric, of_totals
-from ..scoring.definition import AUTO, MASS, Sum
-from ..scoring.kept import GivenRows, Kept
-from ..scoring.requests import Average
+from ..scoring.definition import AUTO, MASS, GivenRows, Kept, Sum
+from ..scoring.request.parse import Average
 
 _LOGITS = ("logits", "log_probabilities")
 

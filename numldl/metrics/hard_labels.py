@@ -14,7 +14,7 @@ from .._kernels.graph.kinds import Side
 from .._kernels.simd.values import equal, where, widen
 from ..scoring.decorator import Sizes, metric
 from ..scoring.definition import AUTO, CLASS_DIMS, EACH_CLASS, HARD_LABEL, Key, Sum
-from ..scoring.requests import Average
+from ..scoring.request.parse import Average
 
 
 def _hit(u: Side, v: Side) -> Expr:

@@ -17,11 +17,11 @@ from .._kernels.graph.kinds import Side
 from .._kernels.simd.elementary import log_ratio
 from .._kernels.simd.values import minimum, widen
 from .._output.public import public
-from ..scoring.columns import Columns, joined_columns
 from ..scoring.definition import Metric
-from ..scoring.plan import plan_for, read_call
-from ..scoring.requests import Request, Requests, parse
-from ..scoring.survey import found_scale
+from ..scoring.plan.planning import plan_for, read_call
+from ..scoring.plan.survey import found_scale
+from ..scoring.request.parse import Request, Requests, parse
+from ..scoring.run.columns import Columns, joined_columns
 from .normalised import uniform_beside
 
 

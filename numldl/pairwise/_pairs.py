@@ -15,11 +15,11 @@ from .._input.inputs import MatchedInputs
 from .._input.keywords import Keywords
 from .._kernels.pairs.matrix import Comparison
 from .._kernels.rowwise.launch import BadRow
-from ..scoring.block import BlockScorer
-from ..scoring.defaults import fitted
-from ..scoring.requests import Request, Requests
-from ..scoring.survey import found_scale
-from ..scoring.terms import needs_of, terms_of
+from ..scoring.plan.survey import found_scale
+from ..scoring.request.defaults import fitted
+from ..scoring.request.parse import Request, Requests
+from ..scoring.request.terms import needs_of, terms_of
+from ..scoring.run.block import BlockScorer
 
 # These metrics also take rows of any numbers, which have these kinds.
 OF_FEATURES = {

@@ -16,9 +16,9 @@ from .._kernels.jit import float_type
 from .._kernels.pairs.matrix import all_scores
 from .._output.public import public
 from .._output.results import labelled_result
-from ..scoring.block import BlockScorer
 from ..scoring.definition import METRICS, Metric
-from ..scoring.requests import Entry, Request, Requests, parse
+from ..scoring.request.parse import Entry, Request, Requests, parse
+from ..scoring.run.block import BlockScorer
 from ._pairs import OF_FEATURES, PairPlan, kernel_operands, plan_pairs
 
 _CHUNK_ROWS = 4096  # a lazy result's blocks are at most 134 MB

@@ -18,8 +18,8 @@ from .._kernels.simd.heap import EMPTY
 from .._output.direction import UNTOUCHED
 from .._output.public import public
 from .._output.results import DIRECTION, axis, labelled_result
-from ..scoring.block import BlockScorer
-from ..scoring.requests import Entry, parse
+from ..scoring.request.parse import Entry, parse
+from ..scoring.run.block import BlockScorer
 from ._pairs import OF_FEATURES, kernel_operands, plan_pairs
 
 

@@ -1,6 +1,6 @@
-"""The engine that every metric shares: plan, run, merge and finish.
+"""The engine that every metric shares.
 
-`requests` parses which metrics are wanted, and `terms` lists what the kernel must add up for them.
-A `plan` joins those with the input, and runs a `block` scorer over it. That leaves a `state`, which
-merges with others and finishes into values, and the `layout` labels those.
+A `request` says which metrics are wanted. A `plan` joins them with the input, and has `run` score
+each block of it. That leaves a `state`, which merges with others and finishes into a result. A
+`stream` does so batch by batch.
 """

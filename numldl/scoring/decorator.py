@@ -15,8 +15,8 @@ from .._input.keywords import RowKeywords, ScoreKeywords, checked
 from .._kernels.pairs.best import Bound
 from .._output.public import public
 from .definition import DEFINED, HARD_LABEL, METRICS, Metric, Sources, Sum
-from .partitions import planned
-from .requests import Requests, request
+from .request.parse import Requests, request
+from .stream.partitions import planned
 
 F = TypeVar("F", bound=Callable[..., xr.DataArray])
 Sizes = int | Sequence[int] | None

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -13,7 +13,6 @@ from .._kernels.graph.kinds import Side
 from .._kernels.pairs.best import Bound
 from .._output import direction
 from .._output.results import axis, labelled_result
-from .kept import Kept
 
 HARD_LABEL, SETS, COUNT, CUSTOM = "hard label", "sets", "count", "custom"
 ENSEMBLE = "ensemble"  # the prediction counts its members
@@ -44,6 +43,31 @@ class Sum:
     name: str
     value: Callable[[Side, Side], Expr | float] = field(compare=False)
     key: Key | None = None
+
+
+class GivenRows(NamedTuple):
+    """Checked rows of one side: (row, class), or one column. Labels are their positions."""
+
+    values: np.ndarray
+    kind: str
+
+
+@dataclass(frozen=True)
+class Kept:
+    """In place of a sum, columns that are to be ranked.
+
+    `columns(side, class values, is prediction)` gives a side's. `rank(target, pred, weights,
+    starts)` gets vectors in runs, and gives `size` numbers for each run. The columns are ranked as
+    one, unless they are those of `each_class`.
+    """
+
+    name: str
+    columns: Callable[[GivenRows, np.ndarray, bool], np.ndarray] = field(compare=False)
+    rank: Callable[..., np.ndarray] = field(compare=False)
+    size: int
+    of_classes: bool = False  # whether there is a column for each class
+    each_class: bool = False
+    ordinal: bool = False  # whether it goes by the classes' values
 
 
 Sources = tuple[Sum | Kept, ...]

@@ -7,9 +7,9 @@ import xarray as xr
 from .._input.arrays import Data
 from .._input.keywords import ScoreKeywords, checked
 from .._output.public import public
-from .layout import ScoresByName
-from .partitions import planned
-from .requests import Average, Metrics, parse
+from .request.parse import Average, Metrics, parse
+from .state.layout import ScoresByName
+from .stream.partitions import planned
 
 
 @overload

@@ -11,8 +11,8 @@ from .._input.arrays import Data
 from .._input.indexes import as_index, same
 from .._input.keywords import ScoreKeywords
 from .._output.public import public
-from .kept import Kept
-from .requests import Average, Entry, parse
+from .definition import Kept
+from .request.parse import Average, Entry, parse
 from .score import score
 
 

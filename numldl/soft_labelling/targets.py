@@ -19,7 +19,7 @@ from .._input.single import read_along, read_rows
 from .._kernels.normal import normal_rows
 from .._output.public import public
 from .._output.results import axis, labelled_result
-from ..scoring import faults
+from ..scoring.run import faults
 
 
 @public(each_model=True)

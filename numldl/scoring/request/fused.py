@@ -14,7 +14,7 @@ from typing import Generic, NoReturn, ParamSpec, cast
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from .._kernels.graph.expressions import (
+from ..._kernels.graph.expressions import (
     WIDTH,
     Expr,
     Input,
@@ -26,9 +26,9 @@ from .._kernels.graph.expressions import (
     substituted,
     total,
 )
-from .._kernels.graph.kinds import Side
-from .._kernels.simd.elementary import any_exp, any_log1p, any_log_ratio
-from .._kernels.simd.values import equal, floor, is_nan, maximum, minimum, sqrt, where, widen
+from ..._kernels.graph.kinds import Side
+from ..._kernels.simd.elementary import any_exp, any_log1p, any_log_ratio
+from ..._kernels.simd.values import equal, floor, is_nan, maximum, minimum, sqrt, where, widen
 
 P = ParamSpec("P")
 Operand = Expr | float

@@ -10,16 +10,16 @@ import pandas as pd
 import xarray as xr
 from xarray.groupers import Grouper, UniqueGrouper
 
-from .._blocks import Origin, is_lazy, map_blocks
-from .._input.arrays import Dims, Labelled
-from .._input.factorize import factorized, hashable
-from .._input.indexes import as_index
-from .._input.keywords import By
-from .._input.scale import Scale, declared
-from .._input.slices import read_keys
-from .._kernels.rowwise.labels import close_integers_in
-from .._kernels.sorting import sorted_runs
-from .._lookup import UNKNOWN, Lookup
+from ..._blocks import Origin, is_lazy, map_blocks
+from ..._input.arrays import Dims, Labelled
+from ..._input.factorize import factorized, hashable
+from ..._input.indexes import as_index
+from ..._input.keywords import By
+from ..._input.scale import Scale, declared
+from ..._input.slices import read_keys
+from ..._kernels.rowwise.labels import close_integers_in
+from ..._kernels.sorting import sorted_runs
+from ..._lookup import UNKNOWN, Lookup
 
 # Gives the groups of a block's rows, from its origin, its leading shape and its keys.
 Locator = Callable[[Origin, list[int], np.ndarray], np.ndarray]

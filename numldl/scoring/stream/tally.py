@@ -8,15 +8,15 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from .._checks import fits_in_memory
-from .._input.align import identifying_index
-from .._input.indexes import as_index, is_ordered, with_order
-from .._kernels.cells import add_to_cells
+from ..._checks import fits_in_memory
+from ..._input.align import identifying_index
+from ..._input.indexes import as_index, is_ordered, with_order
+from ..._kernels.cells import add_to_cells
+from ..request.terms import SCORES
+from ..state.kept import Pieces
+from ..state.layout import ResultLayout
+from ..state.sums import Sums
 from .batches import Cells, SliceLabels, n_units_for
-from .kept import Pieces
-from .layout import ResultLayout
-from .state import Sums
-from .terms import SCORES
 
 
 class Tally:

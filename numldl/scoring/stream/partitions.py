@@ -10,19 +10,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from xarray.groupers import Grouper
 
-from .._blocks import DuckArray, concatenate
-from .._input.align import hollow
-from .._input.arrays import AxisLabels, Data
-from .._input.keywords import Keywords
-from .._input.partitioned import each_partition, holds_rows, index_and_lengths, is_partitioned
-from .._input.scale import declared
+from ..._blocks import DuckArray, concatenate
+from ..._input.align import hollow
+from ..._input.arrays import AxisLabels, Data
+from ..._input.keywords import Keywords
+from ..._input.partitioned import each_partition, holds_rows, index_and_lengths, is_partitioned
+from ..._input.scale import declared
+from ..plan.clusters import Cluster
+from ..plan.planning import Plan, finished, stand_in_width
+from ..plan.shortcut import RECENT, Shortcuts
+from ..request.parse import Requests
+from ..state.layout import ResultLayout
+from ..state.sums import Sums
 from .batches import Cells, in_cells
-from .clusters import Cluster
-from .layout import ResultLayout
-from .plan import Plan, finished, stand_in_width
-from .requests import Requests
-from .shortcut import RECENT, Shortcuts
-from .state import Sums
 from .tally import Tally
 
 if TYPE_CHECKING:

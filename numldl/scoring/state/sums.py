@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._input.align import aligned
-from .._input.arrays import NO_LABELS, AxisLabels, Dims, Labelled
-from .._input.indexes import few, positions_in
-from .._input.scale import Scale, numbered
-from .definition import CLASS_DIMS
+from ..._input.align import aligned
+from ..._input.arrays import NO_LABELS, AxisLabels, Dims, Labelled
+from ..._input.indexes import few, positions_in
+from ..._input.scale import Scale, numbered
+from ..definition import CLASS_DIMS
+from ..request.parse import Request
+from ..request.terms import SCORES, Terms, needs_of, terms_of
 from .kept import Pieces, ranked, with_columns
-from .requests import Request
-from .terms import SCORES, Terms, needs_of, terms_of
 
 
 class Sums(NamedTuple):

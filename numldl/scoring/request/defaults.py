@@ -6,12 +6,12 @@ its own. Where a field has two meanings for one name, the caller is asked.
 
 from functools import lru_cache
 
-from .._input.indexes import as_index, few, positions_in
-from .._input.inputs import MatchedInputs
-from .._input.keywords import Keywords
-from .._input.scale import Scale, declared, numbers_in
-from .definition import AUTO, ENSEMBLE, SETS
-from .requests import Request
+from ..._input.indexes import as_index, few, positions_in
+from ..._input.inputs import MatchedInputs
+from ..._input.keywords import Keywords
+from ..._input.scale import Scale, declared, numbers_in
+from ..definition import AUTO, ENSEMBLE, SETS
+from .parse import Request
 
 BINARY_KINDS = frozenset(["binary", "binary_logits"])
 

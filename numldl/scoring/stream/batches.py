@@ -9,20 +9,20 @@ import numpy as np
 import pandas as pd
 from xarray.groupers import BinGrouper, Grouper, SeasonGrouper, UniqueGrouper
 
-from .._blocks import computed
-from .._input.arrays import Labelled
-from .._input.factorize import factorized
-from .._input.indexes import plain
-from .._input.keywords import By
-from .._input.slices import read_keys
-from .._kernels.cells import cells_in_use
-from .._kernels.resampling import buckets_of
-from .._lookup import Lookup
-from .clusters import Cluster, refuse_missing, times_in
-from .groups import Grouping, combined, grouping
-from .layout import ResultLayout
-from .plan import Plan
-from .terms import Terms
+from ..._blocks import computed
+from ..._input.arrays import Labelled
+from ..._input.factorize import factorized
+from ..._input.indexes import plain
+from ..._input.keywords import By
+from ..._input.slices import read_keys
+from ..._kernels.cells import cells_in_use
+from ..._kernels.resampling import buckets_of
+from ..._lookup import Lookup
+from ..plan.clusters import Cluster, refuse_missing, times_in
+from ..plan.planning import Plan
+from ..request.terms import Terms
+from ..run.groups import Grouping, combined, grouping
+from ..state.layout import ResultLayout
 
 # Units are numbered below a power of two, so that a stream can fold them into half as many.
 _MOST_UNITS, _MOST_RANKED, _FEWEST_UNITS = 1024, 128, 32

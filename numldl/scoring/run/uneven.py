@@ -7,21 +7,21 @@ from typing import TypeVar
 
 import numpy as np
 
-from .._blocks import Origin, leading_shape
-from .._input.arrays import Labelled
-from .._input.inputs import NO_INPUTS
-from .._input.keywords import Keywords
-from .._input.scale import Scale, numbered, vectors_of
-from .._kernels.gather import dealt
-from .._kernels.sorting import in_groups
-from .._lookup import Lookup
-from .._packed import MISSING, are_uneven, is_packed
-from .._threads import map_in_threads
+from ..._blocks import Origin, leading_shape
+from ..._input.arrays import Labelled
+from ..._input.inputs import NO_INPUTS
+from ..._input.keywords import Keywords
+from ..._input.scale import Scale, numbered, vectors_of
+from ..._kernels.gather import dealt
+from ..._kernels.sorting import in_groups
+from ..._lookup import Lookup
+from ..._packed import MISSING, are_uneven, is_packed
+from ..._threads import map_in_threads
+from ..definition import CLASS_DIMS, Sum
+from ..request.terms import SCORES, Terms, terms_of
+from ..state.sums import Sums
 from . import faults
 from .block import BlockScorer, booleans, weights_and_where
-from .definition import CLASS_DIMS, Sum
-from .state import Sums
-from .terms import SCORES, Terms, terms_of
 
 T = TypeVar("T")
 

@@ -7,21 +7,14 @@ unit by unit just as the sums are. Once a cell has all its rows, ranking turns i
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 
-from .._threads import PARALLEL_WORK, map_in_threads
-
-
-class GivenRows(NamedTuple):
-    """Checked rows of one side: (row, class), or one column. Labels are their positions."""
-
-    values: np.ndarray
-    kind: str
+from ..._threads import PARALLEL_WORK, map_in_threads
+from ..definition import Kept
 
 
 class Piece(NamedTuple):
@@ -30,24 +23,6 @@ class Piece(NamedTuple):
     target: np.ndarray
     pred: np.ndarray
     weights: np.ndarray | None
-
-
-@dataclass(frozen=True)
-class Kept:
-    """In place of a sum, columns that are to be ranked.
-
-    `columns(side, class values, is prediction)` gives a side's. `rank(target, pred, weights,
-    starts)` gets vectors in runs, and gives `size` numbers for each run. The columns are ranked as
-    one, unless they are those of `each_class`.
-    """
-
-    name: str
-    columns: Callable[[GivenRows, np.ndarray, bool], np.ndarray] = field(compare=False)
-    rank: Callable[..., np.ndarray] = field(compare=False)
-    size: int
-    of_classes: bool = False  # whether there is a column for each class
-    each_class: bool = False
-    ordinal: bool = False  # whether it goes by the classes' values
 
 
 class Pieces:

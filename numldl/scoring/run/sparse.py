@@ -8,18 +8,18 @@ from typing import cast
 
 import numpy as np
 
-from .._blocks import Origin
-from .._input.scale import numbered
-from .._kernels.graph.expressions import Count
-from .._kernels.rowwise.evaluate import tabulate
-from .._kernels.rowwise.launch import Constants, Rows
-from .._kernels.rowwise.planning import Computation
-from .._kernels.union import on_their_classes
-from .._packed import PackedRows, is_packed
+from ..._blocks import Origin
+from ..._input.scale import numbered
+from ..._kernels.graph.expressions import Count
+from ..._kernels.rowwise.evaluate import tabulate
+from ..._kernels.rowwise.launch import Constants, Rows
+from ..._kernels.rowwise.planning import Computation
+from ..._kernels.union import on_their_classes
+from ..._packed import PackedRows, is_packed
+from ..definition import CUSTOM
+from ..request.terms import needs_of, nodes_of
+from ..state.sums import Sums
 from .block import BlockScorer, weights_and_where
-from .definition import CUSTOM
-from .state import Sums
-from .terms import needs_of, nodes_of
 
 
 class SparseScorer(BlockScorer):

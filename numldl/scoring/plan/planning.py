@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._blocks import (
+from ..._blocks import (
     DuckArray,
     Part,
     Share,
@@ -18,26 +18,26 @@ from .._blocks import (
     merged_state,
     reduce_blocks,
 )
-from .._checks import fits_in_memory
-from .._input.align import only_along
-from .._input.arrays import Data, Labelled
-from .._input.classes import require_order
-from .._input.inputs import NO_INPUTS, MatchedInputs, Pair, read_inputs
-from .._input.keywords import By, Keywords
-from .._input.scale import Scale, declared
-from .._kernels.gather import Gathered
-from .._packed import is_packed
-from .block import BlockScorer
-from .columns import Columns, columns_of, reduced_by
-from .defaults import BINARY_KINDS, fitted
-from .groups import Grouping, read_slices
-from .layout import ResultLayout
-from .requests import Request, Requests, decided
-from .sparse import SparseScorer
-from .state import Sums, side_by_side
+from ..._checks import fits_in_memory
+from ..._input.align import only_along
+from ..._input.arrays import Data, Labelled
+from ..._input.classes import require_order
+from ..._input.inputs import NO_INPUTS, MatchedInputs, Pair, read_inputs
+from ..._input.keywords import By, Keywords
+from ..._input.scale import Scale, declared
+from ..._kernels.gather import Gathered
+from ..._packed import is_packed
+from ..request.defaults import BINARY_KINDS, fitted
+from ..request.parse import Request, Requests, decided
+from ..request.terms import needs_of, terms_of
+from ..run.block import BlockScorer
+from ..run.columns import Columns, columns_of, reduced_by
+from ..run.groups import Grouping, read_slices
+from ..run.sparse import SparseScorer
+from ..run.uneven import UnevenScorer
+from ..state.layout import ResultLayout
+from ..state.sums import Sums, side_by_side
 from .survey import found_scale
-from .terms import needs_of, terms_of
-from .uneven import UnevenScorer
 
 _RANKED_AT_ONCE, _MOST_SHARES = 1 << 23, 128
 

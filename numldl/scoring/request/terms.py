@@ -8,16 +8,15 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from .._checks import whole_number
-from .._input.kinds import MetricNeeds
-from .._kernels.graph import expressions as graph
-from .._kernels.graph.expressions import Expr, Parameter
-from .._kernels.graph.kinds import ALL_KINDS, Decoding, Labels, Sets, Side
-from .._kernels.rowwise.program import Formulas, Graph, Keyed, Outputs
-from .._kernels.simd.values import equal, narrow, where, widen
-from .definition import CLASS_DIMS, COUNT, ENSEMBLE, MASS, SETS, Key, Metric, Sum
-from .kept import Kept
-from .requests import Request
+from ..._checks import whole_number
+from ..._input.kinds import MetricNeeds
+from ..._kernels.graph import expressions as graph
+from ..._kernels.graph.expressions import Expr, Parameter
+from ..._kernels.graph.kinds import ALL_KINDS, Decoding, Labels, Sets, Side
+from ..._kernels.rowwise.program import Formulas, Graph, Keyed, Outputs
+from ..._kernels.simd.values import equal, narrow, where, widen
+from ..definition import CLASS_DIMS, COUNT, ENSEMBLE, MASS, SETS, Kept, Key, Metric, Sum
+from .parse import Request
 
 SCORES = "scores"  # the name of the array of the terms that have no key
 _MOST_ALIKE = 8  # terms in one kernel that differ only in their numbers

@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from .._blocks import Origin
-from .._input.arrays import Dims, Labelled
-from .._input.classes import PADDING
-from .._input.indexes import as_index, few, place
-from .._input.scale import Scale
-from .._input.summaries import look_like_probabilities
-from .._kernels.graph.expressions import Input, Scope
-from .._kernels.graph.interpreter import interpret
-from .._kernels.graph.kinds import Weight, careful_side, decode_weight
-from .._kernels.rowwise.evaluate import accumulate
-from .._kernels.rowwise.launch import BadRow, Constants, Rows
-from .._kernels.rowwise.outside import check_target, probabilities
-from .._kernels.rowwise.planning import Computation
+from ..._blocks import Origin
+from ..._input.arrays import Dims, Labelled
+from ..._input.classes import PADDING
+from ..._input.indexes import as_index, few, place
+from ..._input.scale import Scale
+from ..._input.summaries import look_like_probabilities
+from ..._kernels.graph.expressions import Input, Scope
+from ..._kernels.graph.interpreter import interpret
+from ..._kernels.graph.kinds import Weight, careful_side, decode_weight
+from ..._kernels.rowwise.evaluate import accumulate
+from ..._kernels.rowwise.launch import BadRow, Constants, Rows
+from ..._kernels.rowwise.outside import check_target, probabilities
+from ..._kernels.rowwise.planning import Computation
 
 _WEIGHT = Input("weight", Scope.ROW)
 _DECODED_WEIGHT = decode_weight(_WEIGHT)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._blocks import Origin
+from ..._blocks import Origin
 from .block import BlockScorer
 
 # Each block's (..., column, row) scores, with its (..., 1, row) weights

@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from .._blocks import Origin, merged_state
-from .._input.arrays import Labelled
-from .._input.classes import of_labels
-from .._input.indexes import as_index
-from .._input.inputs import MatchedInputs
-from .._input.scale import Scale
-from .block import row_weights
-from .groups import distinct_in
+from ..._blocks import Origin, merged_state
+from ..._input.arrays import Labelled
+from ..._input.classes import of_labels
+from ..._input.indexes import as_index
+from ..._input.inputs import MatchedInputs
+from ..._input.scale import Scale
+from ..run.block import row_weights
+from ..run.groups import distinct_in
 
 Found = dict[str, set[Hashable]]  # the labels of each side, by its name
 

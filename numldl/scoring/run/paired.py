@@ -5,11 +5,11 @@ from functools import partial, reduce
 
 import numpy as np
 
-from .._blocks import DuckArray, Origin, Part, leading_shape
-from .._packed import broadcast_rows
+from ..._blocks import DuckArray, Origin, Part, leading_shape
+from ..._packed import broadcast_rows
+from ..request.terms import SCORES
+from ..state.sums import Sums, side_by_side
 from .block import BlockScorer
-from .state import Sums, side_by_side
-from .terms import SCORES
 
 Run = tuple[BlockScorer, Sequence[DuckArray]]
 

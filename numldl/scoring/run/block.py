@@ -8,23 +8,24 @@ from typing import Self
 
 import numpy as np
 
-from .._blocks import Chunks, Origin, is_lazy, leading_shape, pieces, split
-from .._input.arrays import NO_LABELS, Dims, Labelled
-from .._input.indexes import as_index, place
-from .._input.inputs import MatchedInputs, Pair
-from .._input.keywords import Keywords
-from .._input.scale import Scale
-from .._kernels.rowwise import outside
-from .._kernels.rowwise.evaluate import accumulate, repeatable, tabulate
-from .._kernels.rowwise.launch import BadRow, Constants, Rows, Unsettled
-from .._kernels.rowwise.planning import Computation
-from .._kernels.sorting import in_groups
-from .._lookup import Lookup
+from ..._blocks import Chunks, Origin, is_lazy, leading_shape, pieces, split
+from ..._input.arrays import NO_LABELS, Dims, Labelled
+from ..._input.indexes import as_index, place
+from ..._input.inputs import MatchedInputs, Pair
+from ..._input.keywords import Keywords
+from ..._input.scale import Scale
+from ..._kernels.rowwise import outside
+from ..._kernels.rowwise.evaluate import accumulate, repeatable, tabulate
+from ..._kernels.rowwise.launch import BadRow, Constants, Rows, Unsettled
+from ..._kernels.rowwise.planning import Computation
+from ..._kernels.sorting import in_groups
+from ..._lookup import Lookup
+from ..definition import GivenRows
+from ..request.terms import SCORES, Terms, use_class_vectors, without_keys
+from ..state.kept import Piece, by_cell
+from ..state.sums import Sums
 from . import faults
 from .groups import Grouping, Locator, combined
-from .kept import GivenRows, Piece, by_cell
-from .state import Sums
-from .terms import SCORES, Terms, use_class_vectors, without_keys
 
 _PIECE = 1 << 19  # rows whose groups are written out at a time
 _AS_GIVEN, _NO_VECTORS = Lookup(), Constants().class_vectors

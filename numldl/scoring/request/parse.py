@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
-from .._checks import whole_number
-from .._input.keywords import checked
-from .._kernels.graph.expressions import Column
-from .._kernels.rowwise.outside import RowFunction
-from .definition import AUTO, DEFINED, METRICS, Metric, Sources
+from ..._checks import whole_number
+from ..._input.keywords import checked
+from ..._kernels.graph.expressions import Column
+from ..._kernels.rowwise.outside import RowFunction
+from ..definition import AUTO, DEFINED, METRICS, Metric, Sources
 from .fused import Fused, TracedFormula, trace
 
 MOST_SIZES = 10_000  # values of `k` or `m` in one call

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .._blocks import DuckArray, computed
-from .._checks import fits_in_memory
-from .._input.arrays import Dims, Labelled
-from .._input.scale import Scale
-from .._output.direction import OF_ONE_METRIC, RANGE, UNTOUCHED, of_metrics, range_text
-from .._output.results import DIRECTION, Axis, axis, labelled_result
-from .terms import Terms
+from ..._blocks import DuckArray, computed
+from ..._checks import fits_in_memory
+from ..._input.arrays import Dims, Labelled
+from ..._input.scale import Scale
+from ..._output.direction import OF_ONE_METRIC, RANGE, UNTOUCHED, of_metrics, range_text
+from ..._output.results import DIRECTION, Axis, axis, labelled_result
+from ..request.terms import Terms
 
 ScoresByName = dict[str, float | xr.DataArray]
 

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .._blocks import computed, is_lazy
-from .._checks import whole_number
-from .._input.arrays import LEVEL, Dims, Labelled
-from .._input.keywords import By
-from .._input.slices import read_keys
-from .groups import Grouping, combined, grouping
+from ..._blocks import computed, is_lazy
+from ..._checks import whole_number
+from ..._input.arrays import LEVEL, Dims, Labelled
+from ..._input.keywords import By
+from ..._input.slices import read_keys
+from ..run.groups import Grouping, combined, grouping
 
 Cluster: TypeAlias = By | int | None
 

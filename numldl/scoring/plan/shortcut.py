@@ -13,19 +13,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._input.align import only_along
-from .._input.arrays import Data, Labelled, absent_as
-from .._input.containers import read_side, untensored
-from .._input.inputs import NO_INPUTS, MatchedInputs
-from .._input.keywords import Keywords
-from .._input.scale import MOST_CACHED
-from .._input.summaries import glance
-from .._kernels.rowwise.launch import BadRow, Unsettled
-from .block import BlockScorer
-from .layout import ResultLayout
-from .plan import Plan, plan_for, read_call
-from .requests import Requests
-from .state import Sums
+from ..._input.align import only_along
+from ..._input.arrays import Data, Labelled, absent_as
+from ..._input.containers import read_side, untensored
+from ..._input.inputs import NO_INPUTS, MatchedInputs
+from ..._input.keywords import Keywords
+from ..._input.scale import MOST_CACHED
+from ..._input.summaries import glance
+from ..._kernels.rowwise.launch import BadRow, Unsettled
+from ..request.parse import Requests
+from ..run.block import BlockScorer
+from ..state.layout import ResultLayout
+from ..state.sums import Sums
+from .planning import Plan, plan_for, read_call
 from .survey import guessed_scale
 
 _MOST_ENTRIES, _MOST_KEPT, _LONG_VECTOR = 1 << 21, 256, 1 << 16

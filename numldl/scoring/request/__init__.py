@@ -1,0 +1,1 @@
+"""Which metrics are wanted, and what the kernel must add up for them."""

@@ -1,0 +1,1 @@
+"""Scoring blocks of rows. All of this may run in a dask task."""

@@ -1,0 +1,1 @@
+"""What the rows leave behind, and how that becomes a labelled result."""
