@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Hashable, Sized
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import Literal, Self, Unpack, overload
 
 import numpy as np
@@ -11,7 +10,7 @@ import xarray as xr
 
 from ._input.arrays import Data
 from ._input.containers import is_models
-from ._input.keywords import KINDS, By, StreamKeywords, checked
+from ._input.keywords import KINDS, By, Call, StreamKeywords, checked, given_along
 from ._input.partitioned import is_partitioned
 from ._input.scale import Scale, declared
 from ._output.public import refuse_unknown, spell_out
@@ -20,13 +19,12 @@ from .analysis.bootstrap import Inference
 from .analysis.calibration import RELIABILITY, bins_of
 from .datasets._random import RandomState
 from .scoring.plan.clusters import Cluster
-from .scoring.plan.planning import Plan, plan_without_rows, require_mean
+from .scoring.plan.planning import Plan, require_mean
 from .scoring.plan.shortcut import Shortcuts
-from .scoring.request.parse import Average, Metrics, Request, parse
-from .scoring.state.layout import ResultLayout, ScoresByName
-from .scoring.state.sums import Sums
-from .scoring.stream.batches import Cells
-from .scoring.stream.partitions import Call, tally_of
+from .scoring.request.parse import Average, Metrics, parse
+from .scoring.state.layout import ScoresByName, Totals
+from .scoring.stream.batches import Cells, Stream, without_rows
+from .scoring.stream.partitions import in_partitions, tally_of
 from .scoring.stream.tally import Tally
 
 _NAMES = ("target", "pred")
@@ -83,9 +81,11 @@ class Accumulator:
             raise ValueError("intervals are of means: leave out reduction")
         if (classes := options.get("classes")) is not None:
             options["classes"] = declared(classes)  # type: ignore[typeddict-item]
-        self._requests, self._intervals = parse(metrics, average, tables=True), bool(intervals)
+        requests = parse(metrics, average, tables=True)
         self._given = checked({**options, "reduction": reduction, "in_batches": True})
-        require_mean(self._requests.entries, self._given)
+        require_mean(requests.entries, self._given)
+        run = against_each if intervals and self._given.skipna else Plan.sums
+        self._stream = Stream(requests, bool(intervals), run)
         self.__setstate__({})
         self.reset()
 
@@ -131,21 +131,19 @@ class Accumulator:
             return
         if type(target) is xr.Dataset or type(pred) is xr.Dataset:
             raise ValueError("an Accumulator takes no Dataset: pass .to_dataarray(), and its dim")
-        if cluster is not None and not self._intervals:
+        if cluster is not None and not self._stream.intervals:
             raise ValueError("cluster is for intervals: make the Accumulator with intervals=True")
         # The first batch decides how the others are read, so they wait for it.
         with self._lock if self._tally is None else _NO_LOCK:
-            keywords = self._keywords
-            if not (weights is where is by is class_mask is None):
-                keywords = keywords._replace(
-                    weights=weights, where=where, by=by, class_mask=class_mask
-                )
-            call = Call(_NAMES, target, pred, self._requests, keywords, cluster, self._intervals)
-            run = against_each if self._intervals and keywords.skipna else Plan.sums
-            if type(pred) is not np.ndarray and call.partitioned:
-                self._add(*tally_of(call, run).as_batch(), "this batch")
+            along = {}
+            if not (weights is where is class_mask is by is cluster is None):
+                given = {"weights": weights, "where": where, "class_mask": class_mask, "by": by}
+                along = given_along({**given, "cluster": cluster})
+            call = Call(_NAMES, target, pred, self._keywords, along)
+            if type(pred) is not np.ndarray and in_partitions(call):
+                self._add(*tally_of(call, self._stream).as_batch(), "this batch")
             else:
-                self._add(*call.batch(self._shortcuts, run), "this batch")
+                self._add(*self._stream.scored(call, self._shortcuts), "this batch")
 
     def merge(self, other: "Accumulator") -> Self:
         """Add, in place, all that another with the same metrics, options and classes has seen."""
@@ -178,18 +176,20 @@ class Accumulator:
             A confusion matrix or the bins of :func:`reliability` are as their functions give them.
             Beside other metrics, they need ``return_dict``.
         """
-        layout, sums = self._total()
-        sums, requests = own_of(sums), layout.terms.requests
-        tables = {x.label: _table(*_of(layout, sums, (x,))) for x in requests if x.metric.is_table}
+        with self._lock:
+            found = self._tally and self._tally.total()
+        layout, sums = found or without_rows(self._stream.requests, self._keywords)
+        totals, requests = Totals(layout, own_of(sums)), layout.terms.requests
+        tables = {x.label: _table(totals.of([x])) for x in requests if x.metric.is_table}
         if tables and not return_dict:
             if len(requests) > 1:
                 raise ValueError(f"{list(tables)} fit in no table of scores: pass return_dict=True")
             return tables[requests[0].label]
         if len(tables) == len(requests):
             return tables
-        layout, sums = _of(layout, sums, tuple(x for x in requests if not x.metric.is_table))
-        scores = layout.by_metric(sums.finish(self._keywords.reduction == "mean"), return_dict)
-        return {**scores, **tables} if isinstance(scores, dict) else scores
+        layout, sums = _scores(totals)
+        values = sums.finish(layout.reduction == "mean")
+        return layout.by_name(values) | tables if return_dict else layout.of_all_metrics(values)
 
     def bootstrap(
         self,
@@ -213,26 +213,24 @@ class Accumulator:
         xarray.DataArray
         """
         how = Inference.checked(baseline, False, n_resamples, confidence, random_state)
-        scores = tuple(x for x in self._requests.entries if not x.metric.is_table)
-        if not (self._intervals and scores):
+        requests, intervals, _ = self._stream
+        if not intervals or all(x.metric.is_table for x in requests.entries):
             raise ValueError("bootstrap needs an Accumulator of some scores, with intervals=True")
         with self._lock:
             if self._tally is None:
                 raise ValueError("bootstrap needs some rows: call update first")
-            (layout, sums), n_rows = self._tally.total(units=True), self._tally.weighted_rows
-        layout, sums = _of(
-            layout, sums, tuple(x for x in layout.terms.requests if not x.metric.is_table)
-        )
+            totals, n_rows = self._tally.total(units=True), self._tally.weighted_rows
+        layout, sums = _scores(totals)
         at = how.position_in(layout)
         sums = alone(own_of(sums)) if at is None else with_baseline(sums, at)
-        return how.of(Plan(layout, self._keywords, found=sums), n_rows)
+        return how.of(Totals(layout, sums), n_rows)
 
-    def _add(self, cells: Cells, sums: Sums, name: str) -> None:
+    def _add(self, batch: Totals, cells: Cells, name: str) -> None:
         with self._lock:
             if self._tally is not None:
-                return self._tally.add(cells, sums, name)
+                return self._tally.add(batch, cells, name)
             # A later batch may be too small to tell what it holds.
-            layout, self._tally = cells.layout, Tally(cells, sums)
+            layout, self._tally = batch.layout, Tally(batch, cells)
             kinds = {
                 k: layout.attrs[k]
                 for k in ("target_kind", "pred_kind")
@@ -240,22 +238,15 @@ class Accumulator:
             }
             self._keywords = self._keywords._replace(earlier_classes=layout.scale, **kinds)  # type: ignore[arg-type]
 
-    def _total(self) -> tuple[ResultLayout, Sums]:
-        with self._lock:
-            if self._tally is not None:
-                return self._tally.total()
-        plan = plan_without_rows(self._requests, self._keywords)
-        return plan.layout, plan.sums()
-
     def _identity(self) -> dict[str, object]:
-        keywords, entries = self._keywords._asdict(), self._requests.entries
+        keywords, entries = self._keywords._asdict(), self._stream.requests.entries
         classes, _ = keywords.pop("classes"), keywords.pop("earlier_classes")
         return {
             "list of metrics": [request.label for request in entries],
             "definition of those": entries,
-            "set of functions": self._requests.functions,
+            "set of functions": self._stream.requests.functions,
             "list of classes": classes.index.tolist() if isinstance(classes, Scale) else None,
-            "intervals": self._intervals,
+            "intervals": self._stream.intervals,
             **keywords,
         }
 
@@ -263,20 +254,14 @@ class Accumulator:
 _NO_LOCK = nullcontext()
 
 
-def _of(
-    layout: ResultLayout, sums: Sums, requests: tuple[Request, ...]
-) -> tuple[ResultLayout, Sums]:
-    if requests == layout.terms.requests:
-        return layout, sums
-    sums = sums.of(requests)
-    return replace(layout, terms=sums.terms, _one_metric=None), sums
+def _scores(totals: Totals) -> Totals:
+    return totals.of(x for x in totals.layout.terms.requests if not x.metric.is_table)
 
 
-def _table(layout: ResultLayout, sums: Sums) -> xr.DataArray | xr.Dataset:
-    plan = Plan(layout, checked({}), found=sums)
-    if layout.terms.requests[0].metric is RELIABILITY:
-        return bins_of(plan)
-    return layout.of_one_metric(plan.values(layout.one_metric_shape))
+def _table(totals: Totals) -> xr.DataArray | xr.Dataset:
+    if totals.layout.terms.requests[0].metric is RELIABILITY:
+        return bins_of(totals)
+    return totals.layout.of_one_metric(totals.values(totals.layout.one_metric_shape))
 
 
 def _is_empty(x: object) -> bool:

@@ -196,7 +196,7 @@ def test_a_shortcut_never_differs_from_the_long_way(seed):
 
     def outcome(cache, *sides, **options):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("numldl.scoring.stream.partitions.RECENT", cache)
+            patch.setattr("numldl.scoring.score.RECENT", cache)
             try:
                 return score(*sides, metrics, **options)
             except ValueError as error:

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from .._blocks import DuckArray, is_lazy
+from .._blocks import DuckArray, computed, is_lazy
 from .._packed import is_packed
 
 Data: TypeAlias = ArrayLike | Iterable[object]  # whatever `containers.read` takes
@@ -72,6 +72,9 @@ class Labelled(NamedTuple):
         rest = self.holder, self.discrete, self.vocabulary, self.ordered
         return Labelled(self.name, data, dims, labels, *rest, kind)
 
+    def computed(self) -> "Labelled":
+        return self._replace(data=computed(self.data)) if is_lazy(self.data) else self
+
     def decoded(self) -> DuckArray:
         if self.vocabulary is None:
             return self.data
@@ -115,6 +118,23 @@ class Labelled(NamedTuple):
             return self.data
         data = self.data.transpose([self.dims.index(dim) for dim in dims if dim in self.dims])
         return data[(*[slice(None) if dim in self.dims else None for dim in dims], ...)]
+
+
+class RowLabels(NamedTuple):
+    """The rows of a call or a table: their labels, their dims, and which of those are reduced."""
+
+    frame: Labelled  # has the labels and the lengths
+    dims: Dims
+    reduced: Dims = ()
+
+    @property
+    def kept(self) -> Dims:
+        return tuple([dim for dim in self.dims if dim not in self.reduced])
+
+    @property
+    def axes(self) -> tuple[int, ...]:
+        """The positions of the reduced dims."""
+        return tuple([i for i, dim in enumerate(self.dims) if dim in self.reduced])
 
 
 def _taken(data: DuckArray, axis: int, positions: np.ndarray) -> DuckArray:

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import xarray as xr
 
 from .align import level_names, merged
-from .arrays import NO_LABELS, ONE_NUMBER_A_ROW, AxisLabels, Data, Labelled, absent_as
+from .arrays import NO_LABELS, ONE_NUMBER_A_ROW, AxisLabels, Data, Labelled, RowLabels, absent_as
 from .classes import settled
 from .containers import read, unpacked
 from .dims import refuse_one_column
@@ -41,7 +41,7 @@ def read_crossed(X: Data, Y: Data | None, keywords: Keywords, needs: MetricNeeds
     scale, sides = settled(sides, columns[0], keywords, needs)
     x, y = unpacked(sides[0]), _apart(unpacked(sides[-1]), sides[0])
     frame = Labelled(x.name, x.data, x.dims, merged(x.labels, y.labels, columns[0]))
-    return MatchedInputs([(x, y)], frame, (x.dims[0], y.dims[0]), columns[0], scale)
+    return MatchedInputs([(x, y)], RowLabels(frame, (x.dims[0], y.dims[0])), columns[0], scale)
 
 
 def _side(

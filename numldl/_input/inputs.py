@@ -1,6 +1,6 @@
 """Reading a target and its predictions, with all that goes along their rows."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import NamedTuple
 
 from .._blocks import DuckArray, is_lazy
@@ -12,6 +12,7 @@ from .arrays import (
     Data,
     Dims,
     Labelled,
+    RowLabels,
     absent_as,
     as_numbers,
     require_dims,
@@ -21,7 +22,7 @@ from .containers import common_keys, is_models, read_side
 from .dims import KindsAndDims, decide
 from .factorize import factorized
 from .indexes import as_index, positions_in
-from .keywords import Keywords
+from .keywords import Call, Keywords
 from .kinds import MetricNeeds
 from .own_classes import are_lists, lengths_of, matched_mask, of_one_width, read_mask
 from .scale import Scale, numbered
@@ -35,59 +36,41 @@ class MatchedInputs(NamedTuple):
     """The arguments of a call, with named dims, their rows in one order, and equal columns."""
 
     pairs: list[Pair]  # a target and a prediction, or one pair for each entry of a dim `model`
-    frame: Labelled  # has the labels of them all
-    dims: Dims  # of the rows
+    rows: RowLabels  # with the labels of them all
     class_dim: Hashable
     scale: Scale | None  # None if it takes a pass over two vectors of labels to tell
-    reduced: Dims = ()
     samples: Dims = ()  # the dims that are reduced by default
     along: Mapping[str, Labelled] = {}  # `weights`, `where`, `class_mask` or `lengths`, `columns`
     reference: Labelled | None = None  # a prediction that stands beside every pair
 
-    @property
-    def uneven(self) -> bool:
-        """Whether rows have classes of their own."""
-        return "class_mask" in self.along or "lengths" in self.along
-
-    @property
-    def axes(self) -> tuple[int, ...]:
-        return tuple([i for i, dim in enumerate(self.dims) if dim in self.reduced])
-
-    def arrays(self) -> list[list[DuckArray]]:
+    def arrays(self) -> list[dict[str, DuckArray]]:
         """For each pair: its two sides, and then `along`.
 
         All have the dims of the rows and then the class dim, with length 1 where they lack one.
         """
-        dims, along = (
-            (*self.dims, self.class_dim),
-            self.beside(self.along.values(), len(self.pairs)),
-        )
+        dims, names = (*self.rows.dims, self.class_dim), ("target", "pred", *self.along)
+        along = of_each_pair([x.arranged(dims) for x in self.along.values()], len(self.pairs))
         return [
-            [target.arranged(dims), pred.arranged(dims), *rest]
-            for (target, pred), rest in zip(self.pairs, along, strict=True)
+            dict(zip(names, (target.arranged(dims), pred.arranged(dims), *own), strict=True))
+            for (target, pred), own in zip(self.pairs, along, strict=True)
         ]
 
-    def beside(self, values: Iterable[Labelled], n_pairs: int) -> list[list[DuckArray]]:
-        """Each pair's share of values that go along the rows, in the same form."""
-        shared = [x.arranged((*self.dims, self.class_dim)) for x in values]
-        if n_pairs == 1:
-            return [shared]
-        return [[x[i % len(x) :][:1] for x in shared] for i in range(n_pairs)]
 
-
-NO_INPUTS = MatchedInputs([], Labelled("", hollow([]), ()), (), None, None)
+def of_each_pair(arrays: list[DuckArray], n_pairs: int) -> list[list[DuckArray]]:
+    """Each model's share of arrays that go along the rows, which have the models' dim first."""
+    if n_pairs == 1:
+        return [arrays]
+    return [[x if len(x) == 1 else x[i : i + 1] for x in arrays] for i in range(n_pairs)]
 
 
 def read_inputs(
-    names: tuple[str, str],
-    target: Data,
-    pred: Data,
-    keywords: Keywords,
+    call: Call,
     needs: MetricNeeds,
     deferred: Callable[[Labelled], Labelled],
     reference: tuple[Data, str | None] | None = None,
 ) -> MatchedInputs:
     """`deferred` may give a labelled matrix data that put off the copy if they are reordered."""
+    names, target, pred, keywords, given = call
     models, pairs, pred_kinds = _pairs(names, target, pred, keywords)
     if reference is not None:  # it is read as one more pair, with the first one's target
         values, kind = reference
@@ -118,10 +101,9 @@ def read_inputs(
     ]
     if models is not None:
         _check_models(names, models, decided, sides)
-    class_dim, dims, along = first.class_dim, first.rows, {}
-    masks = []
-    if keywords.class_mask is not None:
-        masks = [read_mask(keywords.class_mask, sides, class_dim, class_axis)]
+    class_dim, masks = first.class_dim, []
+    if "class_mask" in given:
+        masks = [read_mask(given["class_mask"], sides, class_dim, class_axis)]
     sides = of_one_width(sides, masks, class_dim, keywords)
     sides = [
         x if x.labels is NO_LABELS or x.per_row or x.holder == "records" else deferred(x)
@@ -132,29 +114,35 @@ def read_inputs(
     sides, masks = matched[: len(sides)], matched[len(sides) :]
     if scale and scale.labels is None and (masks or any(are_lists(x, class_dim) for x in sides)):
         scale = numbered(scale.size, open_ended=True)
-    if models is not None:
-        labels = frame.labels._replace(indexes={"model": as_index(models), **frame.labels.indexes})
-        data = hollow((len(models), *frame.data.shape))
-        frame = Labelled(frame.name, data, ("model", *frame.dims), labels, frame.holder)
-        dims = ("model", *dims)
-    reduced = first.samples
-    if keywords.dim is not None:
-        require_dims(wanted := dims if keywords.dim == (...,) else keywords.dim, dims, "dim")
-        reduced = tuple([dim for dim in dims if dim in wanted])
-    if keywords.weights is not None:
-        along["weights"] = as_numbers(read_along(keywords.weights, "weights", frame, reduced, dims))
-    if keywords.where is not None:
-        along["where"] = as_numbers(read_along(keywords.where, "where", frame, first.samples, dims))
+    rows, along = _rows(frame, first, models, keywords.dim), {}
+    if "weights" in given:
+        along["weights"] = as_numbers(read_along(given["weights"], "weights", rows))
+    if "where" in given:
+        samples = RowLabels(rows.frame, rows.dims, first.samples)
+        along["where"] = as_numbers(read_along(given["where"], "where", samples))
     for mask in masks:
-        along["class_mask"] = matched_mask(mask, frame, dims, class_dim)
+        along["class_mask"] = matched_mask(mask, rows, class_dim)
     if any(are_uneven(x.data) for x in sides):
-        along["lengths"] = lengths_of(sides, along, frame, (*dims, class_dim))
+        along["lengths"] = lengths_of(sides, along, rows.frame, (*rows.dims, class_dim))
         along.pop("class_mask", None)
     pairs = list(zip(sides[::2], sides[1::2], strict=True))
     other = None if reference is None else pairs.pop()[1]
-    return MatchedInputs(
-        pairs, frame, dims, first.class_dim, scale, reduced, first.samples, along, other
-    )
+    return MatchedInputs(pairs, rows, class_dim, scale, first.samples, along, other)
+
+
+def _rows(
+    frame: Labelled, decided: KindsAndDims, models: list[Hashable] | None, wanted: Dims | None
+) -> RowLabels:
+    """`wanted` are the dims to reduce, if the caller named any."""
+    dims = decided.rows
+    if models is not None:
+        labels = frame.labels._replace(indexes={"model": as_index(models), **frame.labels.indexes})
+        data, dims = hollow((len(models), *frame.data.shape)), ("model", *dims)
+        frame = Labelled(frame.name, data, ("model", *frame.dims), labels, frame.holder)
+    if wanted is None:
+        return RowLabels(frame, dims, decided.samples)
+    require_dims(wanted := dims if wanted == (...,) else wanted, dims, "dim")
+    return RowLabels(frame, dims, tuple([dim for dim in dims if dim in wanted]))
 
 
 def _pairs(

@@ -29,6 +29,8 @@ Kind = Literal[
 Reduction = Literal["mean", "sum"] | Callable[..., np.ndarray] | None
 By = Data | Grouper | Mapping[Hashable, Data | Grouper]
 KINDS = get_args(Kind)
+BINARY_KINDS = frozenset(["binary", "binary_logits"])
+_ALONG_ROWS = ("weights", "sample_weight", "where", "class_mask", "by", "cluster")
 
 
 class SideKeywords(TypedDict, total=False):
@@ -81,51 +83,66 @@ class Keywords(NamedTuple):
     reduction: Reduction = "mean"
     classes: Classes = None
     earlier_classes: Scale | None = None  # those of an Accumulator's first batch
-    by: By | None = None
     decide: str = "mode"
-    class_mask: Data | None = None
     in_batches: bool = False  # whether other calls score more rows of the same evaluation
     model_kinds: Mapping[Hashable, str | None] | None = None  # a `pred_kind` that is a dict
-    weights: Data | None = None
-    where: Data | None = None
 
     @property
     def unusual(self) -> bool:
         """Whether a keyword moves the classes, or is something that no cache may keep."""
-        declared = self.classes is None or type(self.classes) is Scale
+        listed = self.classes is not None and type(self.classes) is not Scale
         moves = type(self.class_dim) is int and self.class_dim != -1
-        return (
-            not (declared and self.by is self.model_kinds is self.class_mask is None)
-            or callable(self.reduction)
-            or moves
-        )
+        return listed or moves or self.model_kinds is not None or callable(self.reduction)
 
     @property
-    def plain_mean(self) -> bool:
-        """Whether every row counts once towards one mean or sum."""
-        unweighted = self.weights is self.where is self.by is self.ignore_index is None
-        return unweighted and isinstance(self.reduction, str)
+    def binary(self) -> bool:
+        return not BINARY_KINDS.isdisjoint((self.target_kind, self.pred_kind))
 
 
 DEFAULTS = Keywords()
 
 
+class Call(NamedTuple):
+    """The arguments of a call, but for its metrics. None of the arrays has been read."""
+
+    names: tuple[str, str]  # of the two sides
+    target: Data
+    pred: Data
+    keywords: Keywords = DEFAULTS
+    along: Mapping[str, Any] = {}  # those of `_ALONG_ROWS` that are given, in that order
+
+    def without(self, *names: str) -> "Call":
+        along = {name: x for name, x in self.along.items() if name not in names}
+        return Call(self.names, self.target, self.pred, self.keywords, along)
+
+
+def call_of(names: tuple[str, str], target: Data, pred: Data, options: Mapping[str, Any]) -> Call:
+    if not options:
+        return Call(names, target, pred)
+    if options.keys().isdisjoint(_ALONG_ROWS):
+        return Call(names, target, pred, checked(options))
+    along = given_along(options)
+    keywords = checked({key: x for key, x in options.items() if key not in _ALONG_ROWS})
+    if not isinstance(keywords.reduction, str) and ("weights" in along or "by" in along):
+        needs = "weights need" if "weights" in along else "by needs"
+        raise ValueError(f"{needs} reduction='mean' or 'sum'. For a table's rows, use summarize.")
+    return Call(names, target, pred, keywords, along)
+
+
+def given_along(options: Mapping[str, Any]) -> dict[str, Any]:
+    along = {name: x for name in _ALONG_ROWS if (x := options.get(name)) is not None}
+    if "sample_weight" in along and "weights" in along:
+        raise TypeError("sample_weight is scikit-learn's name for weights: give only one")
+    return {"weights": along.pop("sample_weight")} | along if "sample_weight" in along else along
+
+
 def checked(options: Mapping[str, Any]) -> Keywords:
     if not options:
         return DEFAULTS
-    if isinstance(kinds := options.get("pred_kind"), Mapping):
+    if type(kinds := options.get("pred_kind", "")) is not str and isinstance(kinds, Mapping):
         each = {model: check_kind(kind, "pred_kind") for model, kind in kinds.items()}
         options = {**options, "pred_kind": None, "model_kinds": each}
-    given = {key: _CHECKS[key](x, key) if key in _CHECKS else x for key, x in options.items()}
-    if (weights := given.pop("sample_weight", None)) is not None:
-        if given.get("weights") is not None:
-            raise TypeError("sample_weight is scikit-learn's name for weights: give only one")
-        given["weights"] = weights
-    keywords = Keywords(**given)
-    if not (isinstance(keywords.reduction, str) or keywords.weights is keywords.by is None):
-        needs = "by needs" if keywords.weights is None else "weights need"
-        raise ValueError(f"{needs} reduction='mean' or 'sum'. For a table's rows, use summarize.")
-    return keywords
+    return Keywords(**{k: _CHECKS[k](x, k) if k in _CHECKS else x for k, x in options.items()})
 
 
 def check_kind(kind: object, name: str) -> str | None:

@@ -8,7 +8,7 @@ import numpy as np
 from .._blocks import is_lazy
 from .._packed import MISSING, PackedRows, are_uneven
 from .align import require_equal_sizes, two_orders
-from .arrays import Data, Dims, Labelled, as_numbers, require_dims
+from .arrays import Data, Dims, Labelled, RowLabels, as_numbers, require_dims
 from .containers import read
 from .indexes import place, same
 from .keywords import Keywords
@@ -73,11 +73,11 @@ def read_mask(
     return mask
 
 
-def matched_mask(mask: Labelled, frame: Labelled, rows: Dims, class_dim: Hashable) -> Labelled:
+def matched_mask(mask: Labelled, rows: RowLabels, class_dim: Hashable) -> Labelled:
     for dim in mask.dims:
-        if dim in rows and mask.size(dim) == 1 != frame.size(dim) and not mask.named:
+        if dim in rows.dims and mask.size(dim) == 1 != rows.frame.size(dim) and not mask.named:
             mask = mask.without(dim)
-    return along_rows(mask, frame, tuple(dim for dim in mask.dims if dim != class_dim), rows)
+    return along_rows(mask, rows, tuple(dim for dim in mask.dims if dim != class_dim))
 
 
 def lengths_of(

@@ -24,7 +24,8 @@ class Scale:
 
     `steps` places them on the scale, if they are not one step apart in that order. `doubt` says
     why the scale is not known, if it is not. `gappy` classes could also be their values apart.
-    In an `open_ended` one, other rows may have more classes.
+    In an `open_ended` one, other rows may have more classes. `values` are those of the classes, if
+    not the labels, or a matrix of the caller's own `vectors`.
     """
 
     def __init__(
@@ -35,10 +36,12 @@ class Scale:
         doubt: str | None = None,
         gappy: bool = False,
         open_ended: bool = False,
+        values: np.ndarray | None = None,
     ) -> None:
         self.size, self.labels, self.doubt = size, labels, doubt
         self.even = steps is None or np.array_equal(steps, np.arange(size))
         self._steps, self.gappy, self.open_ended = steps, gappy, open_ended
+        self._values = values
 
     @cached_property
     def index(self) -> pd.Index:
@@ -76,17 +79,39 @@ class Scale:
         return self.index if self.shown is None else self.index[self.shown]
 
     @cached_property
-    def vectors(self) -> np.ndarray:
-        """The kernels' `CLASS_VECTORS`. The values are the labels if numbers, else the steps."""
-        numbers = None if self.labels is None else numbers_in(self.labels)
-        values = self.steps if numbers is None else numbers
-        if self.size:  # only differences count, and values far from 0 would cost them their digits
-            values = (values - values.min()).astype(np.float64)
-        return vectors_of(values, self.steps)
+    def values(self) -> np.ndarray | None:
+        """The labels if they are numbers, less the least: values far from 0 would lose digits."""
+        if self._values is not None or self.labels is None or not self.size:
+            return self._values
+        numbers = numbers_in(self.labels)
+        return None if numbers is None else (numbers - numbers.min()).astype(np.float64)
 
     @cached_property
-    def has_values(self) -> bool:
-        return self.labels is not None and numbers_in(self.labels) is not None
+    def vectors(self) -> np.ndarray:
+        """The kernels' `CLASS_VECTORS`. Classes without values have their steps as such."""
+        steps = self.steps
+        values = steps - steps.min(initial=np.inf) if self.values is None else self.values
+        if values.ndim > 1:
+            return values
+        gaps = abs(np.diff(values, append=values[-1:]))
+        return np.stack([values, gaps, np.full(self.size, abs(values).max(initial=0)), steps])
+
+    def among(self, classes: np.ndarray, labelled: bool) -> "Scale":
+        """The scale of the classes at these positions, which keep their values and steps."""
+        labels = self.labels[classes] if labelled and self.labels is not None else None
+        steps = None if self.even else self.steps[classes]
+        values = None if self.values is None else self.values[..., classes]
+        if labels is steps is values is None:
+            return numbered(len(classes))
+        return Scale(len(classes), labels, steps, values=values)
+
+    def positions(self, labels: np.ndarray, vocabulary: pd.Index | None) -> np.ndarray:
+        """Each label's position: NaN if it is missing, and UNKNOWN if it is no class."""
+        keys, lookup = self.lookup(labels, vocabulary)
+        found = lookup.positions(keys)
+        return np.where(
+            (found < 0) | (found >= self.size) | (found > np.floor(found)), UNKNOWN, found
+        )
 
     def lookup(
         self, labels: np.ndarray, vocabulary: pd.Index | None = None
@@ -131,11 +156,6 @@ class Scale:
 
 
 Classes = Iterable[object] | Scale | None
-
-
-def vectors_of(values: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    gaps = abs(np.diff(values, append=values[-1:]))
-    return np.stack([values, gaps, np.full(len(values), abs(values).max(initial=0)), steps])
 
 
 def numbered(size: int, open_ended: bool = False) -> Scale:

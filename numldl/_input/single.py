@@ -3,7 +3,16 @@
 from collections.abc import Hashable
 
 from .align import aligned, identifying_index
-from .arrays import NO_LABELS, Data, Dims, Labelled, as_numbers, default_dims, require_dims
+from .arrays import (
+    NO_LABELS,
+    Data,
+    Dims,
+    Labelled,
+    RowLabels,
+    as_numbers,
+    default_dims,
+    require_dims,
+)
 from .containers import read
 from .dims import ask_for_class_dim
 
@@ -25,10 +34,8 @@ def read_rows(
         raise ValueError(f"{name} must have at least one dim, but is a single number")
     if type(last_dim) is int and not (rows.named and last_dim in rows.dims):
         require_axis(last_dim, rows)
-        position, last_dim = (
-            last_dim % len(rows.dims),
-            rows.dims[last_dim] if rows.named else default,
-        )
+        position = last_dim % len(rows.dims)
+        last_dim = rows.dims[position] if rows.named else default
     else:
         position = len(rows.dims) - 1
     if not rows.named:
@@ -54,37 +61,30 @@ def require_axis(axis: int, x: Labelled) -> None:
         raise ValueError(f"class_dim is {axis}, but {x.name} has the shape {x.data.shape}")
 
 
-def read_along(
-    x: Data, name: str, frame: Labelled, dims: Dims, rows: Dims, in_order: bool = False
-) -> Labelled:
-    """A value for each of the `rows` of `frame`. Unlabelled, it broadcasts over `dims`.
+def read_along(x: Data, name: str, rows: RowLabels, in_order: bool = False) -> Labelled:
+    """A value for each of some rows. Unlabelled, it broadcasts over their reduced dims.
 
-    `in_order` says that it came from the frame itself.
+    `in_order` says that it came from their own labels.
     """
-    result = read(x, name)
+    result, (frame, _, reduced) = read(x, name), rows
     bare = result.labels is frame.labels is NO_LABELS and not result.named
-    if bare and len(dims) == 1 and result.data.shape == (frame.size(dims[0]),):
-        return result.with_dims(dims)
-    if not result.named:
-        result = _named(result, frame, dims, rows)
-    return along_rows(result, frame, result.dims, rows, in_order)
+    if bare and len(reduced) == 1 and result.data.shape == (frame.size(reduced[0]),):
+        return result.with_dims(reduced)
+    result = result if result.named else _named(result, rows)
+    return along_rows(result, rows, result.dims, in_order)
 
 
-def along_rows(
-    result: Labelled, frame: Labelled, dims: Dims, rows: Dims, in_order: bool = False
-) -> Labelled:
-    """In the order of `frame` along `dims`, which must be among its `rows`."""
-    require_dims(dims, rows, name := result.name)
+def along_rows(result: Labelled, rows: RowLabels, dims: Dims, in_order: bool = False) -> Labelled:
+    """In the order of the rows along `dims`, which must be among theirs."""
+    name, frame = result.name, rows.frame
+    require_dims(dims, rows.dims, name)
     for dim in dims:
         if dim not in result.labels.indexes and result.size(dim) != frame.size(dim):
             raise ValueError(
                 f"{name} needs {frame.size(dim)} entries along {dim!r}, but has {result.size(dim)}"
             )
-        if (
-            dim in frame.labels.unordered
-            and not in_order
-            and identifying_index(result, dim) is None
-        ):
+        in_doubt = dim in frame.labels.unordered and not in_order
+        if in_doubt and identifying_index(result, dim) is None:
             raise ValueError(
                 f"the sides have their {dim!r} labels in different orders, and {name} has none, so "
                 f"it could follow either. Label {name}, as a Series or a DataArray, or put the "
@@ -93,13 +93,14 @@ def along_rows(
     return aligned(result, frame, dims)
 
 
-def _named(x: Labelled, frame: Labelled, dims: Dims, rows: Dims) -> Labelled:
+def _named(x: Labelled, rows: RowLabels) -> Labelled:
+    frame, dims = rows.frame, rows.reduced
     if x.data.ndim == len(dims) + 1 and x.data.shape[-1] == 1 and dims:  # a column
         x = x.without(x.dims[-1])
     shape, indexes = x.data.shape, x.labels.indexes
-    if len(shape) == 1 and indexes and indexes[0].name in rows:
+    if len(shape) == 1 and indexes and indexes[0].name in rows.dims:
         return x.with_dims((indexes[0].name,))
-    dims = dims if len(shape) <= len(dims) else rows
+    dims = dims if len(shape) <= len(dims) else rows.dims
     if len(shape) > len(dims):
         raise ValueError(
             f"{x.name} has shape {shape}, which does not broadcast over the dims {dims}"

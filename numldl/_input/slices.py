@@ -8,17 +8,16 @@ import xarray as xr
 from xarray.groupers import Grouper, UniqueGrouper
 
 from .align import vector, vector_names
-from .arrays import BLANK, CATEGORIES, NO_LABELS, Data, Dims, Labelled
+from .arrays import BLANK, CATEGORIES, NO_LABELS, Data, Dims, Labelled, RowLabels
 from .containers import restored
 from .indexes import as_index
 from .keywords import By
 from .single import read_along
 
 
-def read_keys(
-    by: By, argument: str, frame: Labelled, reduced: Dims, rows: Dims
-) -> list[tuple[Hashable, Labelled, Grouper]]:
+def read_keys(by: By, argument: str, rows: RowLabels) -> list[tuple[Hashable, Labelled, Grouper]]:
     """Each key's name, its values along the reduced dims, and what groups those."""
+    frame, reduced = rows.frame, rows.reduced
     along = [name for name, c in frame.labels.coords.items() if set(c.dims) & set(reduced)]
     for dim in reduced if frame.labels is not NO_LABELS else ():
         along += [name for name in vector_names(frame, dim) if name not in along]
@@ -31,13 +30,13 @@ def read_keys(
         elif isinstance(source, str):
             found, values = _named(source, argument, frame, along, reduced)
             name = found if name is None else name
-        given = read_along(values, argument, frame, reduced, rows, in_order=of_frame)
+        given = read_along(values, argument, rows, in_order=of_frame)
         if not given.dims:
             raise ValueError(
                 f"{argument} must vary along {reduced}, but is the single value "
                 f"{given.data.tolist()!r}"
             )
-        unnamed = name is None or (name in rows and name not in reduced)
+        unnamed = name is None or name in rows.kept
         keys.append(("group" if unnamed else name, given, grouper))
     return keys  # type: ignore[return-value]
 

@@ -33,11 +33,8 @@ Direction: TypeAlias = bool | Sequence[bool] | Mapping[str, bool] | xr.DataArray
 
 def of_metrics(better: Sequence[bool | None]) -> dict[Hashable, Coordinate]:
     """The coordinate along `metric`. It has 1, 0 and NaN if some direction is unknown."""
-    return {
-        DIRECTION: Coordinate(
-            ("metric",), np.array(better, float if None in better else bool), _OURS
-        )
-    }
+    values = np.array(better, float if None in better else bool)
+    return {DIRECTION: Coordinate(("metric",), values, _OURS)}
 
 
 def _attrs_for(better: np.ndarray) -> dict[str, object]:
@@ -48,7 +45,7 @@ def _attrs_for(better: np.ndarray) -> dict[str, object]:
 def _of_one(better: bool) -> Axis:
     value = np.array(better)
     value.flags.writeable = False  # results share it
-    return Axis(None, {}, {DIRECTION: Coordinate((), value, _attrs_for(value))})
+    return Axis(None, {DIRECTION: Coordinate((), value, _attrs_for(value))})
 
 
 OF_ONE_METRIC = {better: _of_one(better) for better in (False, True)}

@@ -1,7 +1,8 @@
 """Building results: DataArrays that line up with their input, and save to netCDF and zarr."""
 
 import json
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,25 +17,25 @@ from .._input.arrays import BLANK, CATEGORIES, LEVEL, NO_LABELS, ZONE, Dims, Lab
 from .._input.indexes import as_index, is_cftime, is_ordered, plain
 
 DIRECTION = "greater_is_better"
-_DATA_ARRAY_SLOTS = ("_variable", "_coords", "_name", "_indexes", "_close")
 
 Attrs = Mapping[str, object]
+Labeller = Callable[[DuckArray], xr.DataArray]
 
 
 class Coordinate(NamedTuple):
-    """A coordinate that is no index. Making a Variable from this is faster than copying one."""
+    """The parts of a coordinate. Making a Variable of these is faster than copying one."""
 
     dims: Dims
-    values: DuckArray
-    attrs: Attrs
+    values: DuckArray | PandasIndexingAdapter  # the latter makes it an index
+    attrs: Attrs | None = None
+    encoding: Attrs | None = None
 
 
 class Axis(NamedTuple):
     """One dim's coordinates, ready to be put on any number of results."""
 
     dim: Hashable
-    indexes: Mapping[Hashable, tuple[PandasIndex, xr.Variable]]
-    others: Mapping[Hashable, Coordinate]
+    coords: Mapping[Hashable, Coordinate]
 
 
 class _OneDirection(xr.Variable):
@@ -66,9 +67,7 @@ def axis(
         values = index.to_numpy(copy=True)
         values.flags.writeable = False  # results share them
         index = pd.Index(values, values.dtype, copy=False)
-    wrapped, variable = _indexed(dim, dim, index, index.dtype)
-    variable.attrs = attrs
-    return Axis(dim, {dim: (wrapped, variable)}, others)
+    return Axis(dim, {dim: Coordinate((dim,), _as_index(dim, index, index.dtype), attrs), **others})
 
 
 def _order_of(index: pd.Index) -> dict[str, object]:
@@ -83,23 +82,21 @@ def _blanks_of(index: pd.Index) -> dict[str, object]:
     return {BLANK: 1} if index.hasnans else {}
 
 
-def _indexed(
-    dim: Hashable, name: Hashable, index: pd.Index, dtype: np.dtype
-) -> tuple[PandasIndex, xr.Variable]:
-    index = xr.CFTimeIndex(index) if is_cftime(index) and type(index) is pd.Index else index.view()
-    index.name = name
-    wrapped = PandasIndex(index, dim, dtype, fastpath=True)
-    return wrapped, _variable(xr.IndexVariable, (dim,), PandasIndexingAdapter(index, dtype), None)
+def _as_index(name: Hashable, index: pd.Index, dtype: np.dtype) -> PandasIndexingAdapter:
+    adapter = object.__new__(PandasIndexingAdapter)
+    cftime = type(index) is pd.Index and is_cftime(index)
+    adapter.array, adapter._dtype = xr.CFTimeIndex(index) if cftime else index.view(), dtype
+    adapter.array.name = name
+    return adapter
 
 
 def _levels(dim: Hashable, index: pd.MultiIndex) -> Axis:
     levels = {}
     for i, name in enumerate(level_names(index, dim)):
         level = index.get_level_values(i)
-        levels[name] = Coordinate(
-            (dim,), plain(level).to_numpy(), {LEVEL: i, **_order_of(level), **_blanks_of(level)}
-        )
-    return Axis(dim, {}, levels)
+        attrs = {LEVEL: i, **_order_of(level), **_blanks_of(level)}
+        levels[name] = Coordinate((dim,), plain(level).to_numpy(), attrs)
+    return Axis(dim, levels)
 
 
 def _kept_axis(
@@ -118,15 +115,14 @@ def _kept_axis(
     elif isinstance(index, pd.IntervalIndex | pd.PeriodIndex):
         as_text = True
     elif _is_text(index) or is_cftime(index):
-        index = index.astype(object, copy=False)
+        index = index if index.dtype == object else index.astype(object)
     elif (saved := plain(index)).dtype.kind == "O" and (from_xarray or not saved.equals(index)):
         as_text = True
     else:
         index, dtype = saved, saved.dtype
-    wrapped, variable = _indexed(dim, name, index, dtype)
-    if attrs or as_text:  # it becomes text only in a file, so that the result still lines up
-        variable.attrs, variable.encoding = attrs, {"dtype": "U"} if as_text else {}
-    return Axis(dim, {name: (wrapped, variable)}, {})
+    # Labels become text only in a file, so that the result still lines up with its input.
+    encoding = {"dtype": "U"} if as_text else {}
+    return Axis(dim, {name: Coordinate((dim,), _as_index(name, index, dtype), attrs, encoding)})
 
 
 def _is_text(index: pd.Index) -> bool:
@@ -149,35 +145,57 @@ def labelled_result(
     encoding: Attrs | None = None,
 ) -> xr.DataArray:
     """`data` with the new `axes`, and with the coordinates of `source` that fit its other dims."""
-    variables: dict[Hashable, xr.Variable] = {}
-    indexes: dict[Hashable, xr.Index] = {}
-    if source is not None and source.labels is not NO_LABELS:
-        kept = set(dims).difference([new.dim for new in axes])
-        axes = [*_kept_axes(source, kept, dims), *axes]
-    for new in axes:
-        # Even an index can be renamed, so no two results may hold the same one.
-        for key, (shared, coord) in new.indexes.items():
-            index = shared.index.view()
-            indexes[key] = PandasIndex(index, shared.dim, shared.coord_dtype, fastpath=True)
-            parts = coord._dims, coord._data, coord._attrs, coord._encoding
-            variables[key] = _variable(xr.IndexVariable, *parts)
-        for key, (along, values, coord_attrs) in new.others.items():
-            if key == DIRECTION and not along and type(values) is np.ndarray:
-                values = values.copy() if values.flags.writeable else values
-                variables[key] = _variable(_OneDirection, (), values, coord_attrs)
-            else:
-                variables[key] = _variable(xr.Variable, along, values.copy(), coord_attrs)
-    if len(set(dims)) < len(dims):
+    return labeller(dims, source, axes, name, attrs, encoding)(data)
+
+
+def labeller(
+    dims: Dims,
+    source: Labelled | None = None,
+    axes: Sequence[Axis] = (),
+    name: Hashable | None = None,
+    attrs: Attrs | None = None,
+    encoding: Attrs | None = None,
+) -> Labeller:
+    """The same for any number of arrays."""
+    if len(dims) > 1 and len(set(dims)) < len(dims):
         raise ValueError(
             f"the result would have the dims {dims}: rename the input's dim that is repeated there"
         )
+    coords: dict[Hashable, Coordinate] = {}
+    if source is not None and source.labels is not NO_LABELS:
+        coords = _kept_coords(source, set(dims).difference([new.dim for new in axes]), dims)
+    for new in axes:
+        coords.update(new.coords)
+    return partial(_result, dims, coords, name, attrs, encoding)
+
+
+def _result(
+    dims: Dims,
+    coords: Mapping[Hashable, Coordinate],
+    name: Hashable | None,
+    attrs: Attrs | None,
+    encoding: Attrs | None,
+    data: DuckArray,
+) -> xr.DataArray:
+    variables, indexes = {}, {}
+    for key, (along, values, *about) in coords.items():
+        kind = xr.Variable
+        if isinstance(values, PandasIndexingAdapter):
+            # Even an index can be renamed, so no two results may hold the same one.
+            indexes[key] = PandasIndex(values.array.view(), along[0], values._dtype, fastpath=True)
+            kind = xr.IndexVariable
+        elif key == DIRECTION and not along and type(values) is np.ndarray:
+            kind, values = _OneDirection, values.copy() if values.flags.writeable else values
+        else:
+            values = values.copy()
+        variables[key] = _variable(kind, along, values, *about)
     data = np.asarray(data) if isinstance(data, np.generic) else data
-    variable = _variable(xr.Variable, dims, data, attrs, encoding)
-    result = object.__new__(xr.DataArray)
-    for slot, value in zip(
-        _DATA_ARRAY_SLOTS, (variable, variables, name, indexes, None), strict=True
-    ):
-        object.__setattr__(result, slot, value)
+    result, set_slot = object.__new__(xr.DataArray), object.__setattr__
+    set_slot(result, "_variable", _variable(xr.Variable, dims, data, attrs, encoding))
+    set_slot(result, "_coords", variables)
+    set_slot(result, "_indexes", indexes)
+    set_slot(result, "_name", name)
+    set_slot(result, "_close", None)
     return result
 
 
@@ -196,19 +214,22 @@ def _variable(
     return variable
 
 
-def _kept_axes(source: Labelled, kept: set[Hashable], dims: Dims) -> Iterable[Axis]:
-    labels = source.labels
+def _kept_coords(source: Labelled, kept: set[Hashable], dims: Dims) -> dict[Hashable, Coordinate]:
+    labels, coords = source.labels, dict[Hashable, Coordinate]()
     for key, coord in labels.coords.items():
         if not kept.issuperset(coord.dims) or (key in dims and coord.dims != (key,)):
             continue
         if key in labels.keys and LEVEL not in coord.attrs:
-            yield _kept_axis(coord.dims[0], key, as_index(coord.values), coord.attrs, True)
+            coords |= _kept_axis(
+                coord.dims[0], key, as_index(coord.values), coord.attrs, True
+            ).coords
         else:
-            yield Axis(None, {}, {key: _savable(coord)})
+            coords[key] = _savable(coord)
     for dim, index in labels.indexes.items():
         if dim in kept:
             attrs = labels.attrs.get(dim)
-            yield _kept_axis(dim, dim, index, attrs or {}, attrs is not None)
+            coords |= _kept_axis(dim, dim, index, attrs or {}, attrs is not None).coords
+    return coords
 
 
 def like(

@@ -31,7 +31,7 @@ def estimated(
     """
     *dims, _ = sums.dims
     units = sums.map(lambda x: np.ascontiguousarray(np.moveaxis(x, len(dims), 0)), ("unit", *dims))
-    total = units.map(_total, units.dims)
+    total = units.map(_total)
     n_units, terms = len(units.arrays[SCORES]), sums.terms
     step = max(8, _BATCH_BYTES // max(1, sum(x.nbytes for x in total.arrays.values())))
 
@@ -44,9 +44,9 @@ def estimated(
 
     # A mean has the weight of its own score. All else has that of the rows, which comes first.
     places = [
-        0 if request.sums else of_request[column][2]
+        0 if request.sums else of_request[i].column
         for request, of_request, n in zip(terms.requests, terms.sums_of, terms.widths, strict=True)
-        for column in range(n)
+        for i in range(n)
     ]
     (scores,), means = total.finish(), are_means(terms)
     value, sizes = contrast(scores), units.arrays[SCORES][:, 0, ..., 1, :].take(places, -1)
@@ -74,7 +74,7 @@ def estimated(
     bias, n_defined, step = np.zeros(value.shape), np.zeros(value.shape), min(step, 128)
     for first in range(0, n_resamples, step):
         counts = resample_counts(first, min(step, n_resamples - first), seed, n_units)
-        drawn = values(units.map(partial(_weighted, counts), units.dims))
+        drawn = values(units.map(partial(_weighted, counts)))
         change = drawn - value - _weighted(counts, influence)
         defined = np.isfinite(change)
         bias, n_defined = bias + change.sum(0, where=defined), n_defined + defined.sum(0)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._blocks import DuckArray, Origin, computed, map_blocks, reduce_blocks
-from .._input.arrays import Data, Dims, Labelled, as_numbers
+from .._input.arrays import Data, Dims, RowLabels, as_numbers
 from .._input.keywords import By
 from .._input.single import read_along
 from .._kernels.moments import Moments, grouped_moments
@@ -20,7 +20,7 @@ from .._output.results import Axis, axis
 from .._threads import PARALLEL_WORK, map_in_threads
 from ..scoring.plan.clusters import Cluster, read_clusters
 from ..scoring.run import faults
-from ..scoring.run.groups import Locator, combined, read_slices
+from ..scoring.run.groups import Grouping, combined, read_slices
 from ._tables import ScoreTable
 from ._uncertainty import Estimate, from_sums
 
@@ -88,12 +88,11 @@ def unpacked(data: np.ndarray) -> Mean:
 
 
 def sliced(table: ScoreTable, by: By | None, weights: Data | None, cluster: Cluster) -> Sliced:
-    x, reduced = table.values, table.reduced
-    dims, given = (*x.dims, None), Labelled("weights", np.ones(()), ())
-    slices = [] if by is None else read_slices(by, x, reduced, x.dims)
-    new_axes, shape = [axis(s.dim, s.labels) for s in slices], [len(s.labels) for s in slices]
+    rows = RowLabels(table.values, table.values.dims, table.reduced)
+    dims, slices = (*rows.dims, None), [] if by is None else read_slices(by, rows)
+    shape, ones = tuple([x.size for x in slices]), (1,) * len(dims)
     cells, lookup, n_cells, slice_of_cell = (
-        np.zeros((1,) * len(dims), np.int64),
+        np.zeros(ones, np.int64),
         Lookup(),
         math.prod(shape),
         None,
@@ -101,32 +100,28 @@ def sliced(table: ScoreTable, by: By | None, weights: Data | None, cluster: Clus
     if len(slices) == 1:
         cells, lookup = slices[0].keys.arranged(dims), cast(Lookup, slices[0].lookup)
     elif slices:
-        combine = partial(_combined, [(len(s.labels), s.lookup) for s in slices])
-        cells = map_blocks(combine, [s.keys.arranged(dims) for s in slices], 1, np.int64)
+        combine = partial(_combined, [x.emptied() for x in slices])
+        cells = map_blocks(combine, [x.keys.arranged(dims) for x in slices], 1, np.int64)
+    given = np.ones(ones)
     if weights is not None:
-        given = as_numbers(read_along(weights, "weights", x, reduced, x.dims))
-    if found := read_clusters(cluster, x, reduced, x.dims, slices):
-        clusters, n_clusters = found
-        cells = lookup.positions(computed(cells)).astype(np.int64) * n_clusters + clusters.arranged(
-            (*x.dims, None)
-        )
+        given = as_numbers(read_along(weights, "weights", rows)).arranged(dims)
+    if found := read_clusters(cluster, rows, slices):
+        (clusters, n_clusters), cells = found, lookup.positions(computed(cells)).astype(np.int64)
+        cells = cells * n_clusters + clusters.arranged(dims)
         positions, distinct = pd.factorize(np.maximum(cells, -1).ravel(), sort=True)
         lookup, distinct = Lookup(int((distinct < 0).sum())), distinct[distinct >= 0]
-        cells = positions.reshape(cells.shape)
-        n_cells = len(distinct)
+        cells, n_cells = positions.reshape(cells.shape), len(distinct)
         slice_of_cell = distinct // max(n_clusters, 1)
-    axes = tuple(sorted(map(x.dims.index, reduced)))
-    design = Design(x.dims, axes, lookup, n_cells, tuple(shape), slice_of_cell)
-    dims = (*(dim for dim in x.dims if dim not in reduced), *(new.dim for new in new_axes))
-    return Sliced(
-        design, [cells, given.arranged((*x.dims, None)), x.data[..., None]], dims, new_axes
+    design = Design(rows.dims, rows.axes, lookup, n_cells, shape, slice_of_cell)
+    arrays, axes = (
+        [cells, given, rows.frame.data[..., None]],
+        [axis(x.dim, x.labels) for x in slices],
     )
+    return Sliced(design, arrays, (*rows.kept, *[x.dim for x in slices]), axes)
 
 
-def _combined(
-    groups: list[tuple[int, Lookup | Locator]], origin: Origin, *keys: np.ndarray
-) -> np.ndarray:
-    return combined(groups, origin, [], keys)
+def _combined(groupings: list[Grouping], origin: Origin, *keys: np.ndarray) -> np.ndarray:
+    return combined(groupings, keys)
 
 
 def _moments(design: Design, origin: Origin, *blocks: np.ndarray) -> tuple[Moments, ...]:

@@ -13,7 +13,7 @@ from .._checks import fits_in_memory, one_of
 from .._input.align import only_along
 from .._input.arrays import Data
 from .._input.classes import require_order
-from .._input.keywords import checked
+from .._input.keywords import call_of
 from .._input.scale import Classes, Scale
 from .._output.public import public
 from .._output.results import labelled_result
@@ -63,9 +63,9 @@ def krippendorff_alpha(
     like = parse("brier" if nominal else "wasserstein").entries[0]
     requests = Requests((like._replace(label=f"the {level} level"),))
     options = {"classes": classes, "class_dim": class_dim, "dim": dim}
-    keywords = checked({**options, "target_kind": "counts", "pred_kind": "counts"})
-    inputs = read_call(("counts", "counts"), counts, counts, requests, keywords)
-    if inputs.uneven:
+    options |= {"target_kind": "counts", "pred_kind": "counts"}
+    inputs = read_call(call_of(("counts", "counts"), counts, counts, options), requests)
+    if "lengths" in inputs.along:
         raise ValueError(
             "counts has rows of unequal lengths, but needs a count for every class. If they list "
             "each item's votes, count them with count_votes."
@@ -74,11 +74,11 @@ def krippendorff_alpha(
     require_order(scale, needs_of(requests.entries))
     if not nominal:
         fits_in_memory(40 * scale.size**2, "the pairs of classes", "Merge some classes.")
-    parts = [(partial(_coincidences, nominal, inputs.axes), x[:1]) for x in inputs.arrays()]
-    data = reduce_blocks(parts, inputs.axes, operator.add, partial(_alpha, level, scale), ())
-    kept = tuple(dim for dim in inputs.dims if dim not in inputs.reduced)
-    frame = only_along(inputs.frame, kept)
-    return labelled_result(data, kept, frame, [], "krippendorff_alpha", {"level": level})
+    frame, kept, axes = inputs.rows.frame, inputs.rows.kept, inputs.rows.axes
+    parts = [(partial(_coincidences, nominal, axes), [x["target"]]) for x in inputs.arrays()]
+    data = reduce_blocks(parts, axes, operator.add, partial(_alpha, level, scale), ())
+    attrs = {"level": level}
+    return labelled_result(data, kept, only_along(frame, kept), [], "krippendorff_alpha", attrs)
 
 
 def _coincidences(

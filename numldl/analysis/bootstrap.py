@@ -12,8 +12,7 @@ from .._blocks import Origin
 from .._checks import number, whole_number
 from .._input.arrays import Data, Labelled
 from .._input.containers import is_models
-from .._input.inputs import MatchedInputs
-from .._input.keywords import RowKeywords, checked
+from .._input.keywords import RowKeywords, call_of
 from .._kernels.resampling import buckets_of
 from .._kernels.ties import gaps
 from .._output.direction import UNTOUCHED
@@ -21,13 +20,14 @@ from .._output.public import public
 from .._output.results import axis, labelled_result
 from ..datasets._random import RandomState
 from ..scoring.plan.clusters import Cluster, read_clusters
-from ..scoring.plan.planning import Plan, plan_for, read_call
+from ..scoring.plan.planning import Plan, plan_for
 from ..scoring.request.parse import Average, Metrics, parse
 from ..scoring.request.terms import SCORES
 from ..scoring.run.groups import Grouping
-from ..scoring.state.layout import ResultLayout
+from ..scoring.state.layout import ResultLayout, Totals
 from ..scoring.state.sums import Sums
-from ..scoring.stream.partitions import Call, tally_of
+from ..scoring.stream.batches import Stream
+from ..scoring.stream.partitions import in_partitions, tally_of
 from ._baselines import parts_for
 from ._jackknife import Contrast, are_means, estimated
 from ._tables import apart_from_baseline
@@ -104,18 +104,15 @@ def bootstrap(
             )
         pred, baseline = models | {"baseline": baseline}, "baseline"
     how = Inference.checked(baseline, skill, n_resamples, confidence, random_state)
-    requests, keywords = parse(metrics, average), checked(options)
-    call = Call(("target", "pred"), target, pred, requests, keywords, cluster, intervals=True)
-    if call.partitioned and (cluster is False or not isinstance(cluster, int | np.integer)):
-        tally = tally_of(call, how.sums)
-        layout, sums = tally.total(units=True)
-        return how.of(Plan(layout, keywords, found=sums), tally.weighted_rows)
-    inputs = read_call(call.names, target, pred, requests, keywords)
-    plan = plan_for(inputs, requests, keywords)
-    most = _MOST_RANKED if plan.layout.terms.kept else _MOST_UNITS
-    plan = plan.by([_units(inputs, cluster, how.seed, most, plan.groupings, plan.state_bytes)])
-    n_rows = math.prod(map(inputs.frame.size, inputs.reduced))
-    return how.of(plan, None if keywords.weights is None else n_rows)
+    requests = parse(metrics, average)
+    call = call_of(("target", "pred"), target, pred, {**options, "cluster": cluster})
+    if in_partitions(call) and (cluster is False or not isinstance(cluster, int | np.integer)):
+        tally = tally_of(call, Stream(requests, True, how.sums))
+        return how.of(tally.total(units=True), tally.weighted_rows)
+    plan = plan_for(call, requests)
+    n_rows = math.prod(map(plan.rows.frame.size, plan.rows.reduced))
+    plan = plan.by([_units(plan, cluster, how.seed)])
+    return how.of(plan, n_rows if "weights" in call.along else None)
 
 
 class Inference(NamedTuple):
@@ -159,17 +156,12 @@ class Inference(NamedTuple):
     def sums(self, plan: Plan) -> Sums:
         return plan.sums(parts_for(plan, self.position_in(plan.layout), self.skill))
 
-    def of(self, plan: Plan, n_rows: int | None) -> xr.DataArray:
-        """The plan's last grouping is by unit. `n_rows` is given if the rows have weights."""
-        layout, frame, dims, at = (
-            plan.layout,
-            plan.layout.frame,
-            plan.layout.dims,
-            self.position_in(plan.layout),
-        )
+    def of(self, plan: Plan | Totals, n_rows: int | None) -> xr.DataArray:
+        """The last dim of its sums is that of the units. `n_rows` is given if they have weights."""
+        layout, at = plan.layout, self.position_in(plan.layout)
+        frame, dims = layout.frame, layout.dims
         attrs = dict(layout.attrs, confidence=self.confidence, n_resamples=self.n_resamples)
         metric_axis, bounds, names = layout.metrics(), _bounds(layout), _STATISTICS
-        parts = parts_for(plan, at, self.skill) if plan.scorers else []
         contrast: Contrast = _difference
         if at is None:
             contrast, names = _alone, names[:-1]
@@ -179,10 +171,15 @@ class Inference(NamedTuple):
         if self.skill:
             metric_axis = layout.metrics(better=True)
             contrast, bounds = skill_of, Bounds(np.array(-np.inf), np.array(1.0), False)
-        apart = at is not None and len(parts) > 1
-        parts = [part for i, part in enumerate(parts) if not (apart and i == at)]
         finish = partial(_statistics, contrast, bounds, self, n_rows, len(layout.axes))
-        data = plan.reduced(finish, (layout.terms.n_columns, len(_STATISTICS) + 1), parts)
+        apart = isinstance(plan, Plan) and len(plan.jobs) > 1  # then the baseline's job is skipped
+        if isinstance(plan, Plan):
+            parts = [
+                x for i, x in enumerate(parts_for(plan, at, self.skill)) if i != at or not apart
+            ]
+            data = plan.reduced(finish, (layout.terms.n_columns, len(_STATISTICS) + 1), parts)
+        else:
+            data = finish(plan.sums)
         if at is not None and not apart:
             position = dims.index("model")
             data = np.take(data, np.delete(np.arange(data.shape[position]), at), position)
@@ -204,21 +201,15 @@ def _bounds(layout: ResultLayout) -> Bounds:
     return Bounds(low, high, are_means(terms))
 
 
-def _units(
-    inputs: MatchedInputs,
-    cluster: Cluster,
-    seed: int,
-    most: int,
-    slices: Sequence[Grouping],
-    unit_bytes: int,
-) -> Grouping:
+def _units(plan: Plan, cluster: Cluster, seed: int) -> Grouping:
     """What is independent: rows or clusters, or if they are many, random buckets of them."""
-    sizes = [inputs.frame.size(dim) if dim in inputs.reduced else 1 for dim in inputs.dims]
-    strides = {axis: math.prod(sizes[axis + 1 :]) for axis in inputs.axes}
+    rows, most = plan.rows, _MOST_RANKED if plan.layout.terms.kept else _MOST_UNITS
+    sizes = [rows.frame.size(dim) if dim in rows.reduced else 1 for dim in rows.dims]
+    strides = {axis: math.prod(sizes[axis + 1 :]) for axis in rows.axes}
     keys, n = Labelled("row", np.zeros((), np.int64), ()), math.prod(sizes)
-    if clusters := read_clusters(cluster, inputs.frame, inputs.reduced, inputs.dims, slices):
+    if clusters := read_clusters(cluster, rows, plan.groupings):
         (keys, n), strides = clusters, {}
-    most = min(most, max(_FEWEST_BUCKETS, _STATE_BYTES // max(unit_bytes, 1)))
+    most = min(most, max(_FEWEST_BUCKETS, _STATE_BYTES // max(plan.state_bytes, 1)))
     n_buckets = min(most, _MOST_BUCKETS) if n > most else None
     locate = partial(_unit_of, strides, seed, n_buckets)
     return Grouping("unit", range(n_buckets or n), keys, locate)
@@ -229,7 +220,7 @@ def _unit_of(
     seed: int,
     n_buckets: int | None,
     origin: Origin,
-    shape: list[int],
+    shape: Sequence[int],
     keys: np.ndarray,
 ) -> np.ndarray:
     for i, stride in strides.items():

@@ -11,19 +11,22 @@ import xarray as xr
 
 from .._input.arrays import Data, Labelled
 from .._input.indexes import place
-from .._input.keywords import RowKeywords, checked
+from .._input.keywords import RowKeywords, call_of
 from .._kernels.graph.expressions import Column, Expr, largest, total
 from .._kernels.graph.kinds import Labels, Logits, Side
 from .._kernels.simd.elementary import exp, log_ratio
 from .._kernels.simd.values import maximum, narrow, where
 from .._output.public import public
-from .._output.results import axis, labelled_result
+from .._output.results import axis, labelled_result, labeller
 from ..metrics.calibration import BINS_WITH_SPREAD, Mode
 from ..scoring.definition import DEFINED, METRICS, TABLE, Metric
 from ..scoring.plan.planning import Plan, plan_for, read_call
 from ..scoring.request.parse import Request, Requests, parse, request
+from ..scoring.run.job import sums_of
+from ..scoring.score import prepared
+from ..scoring.state.layout import Totals
 from ..scoring.state.sums import Sums
-from ..scoring.stream.partitions import LazyPlan, planned
+from ..scoring.stream.partitions import PartitionedPlan
 
 _MASKED = -1e15  # a logit so far below the largest is a class that cannot be
 _MOST_PASSES, _UNSEEN = 100, 4
@@ -54,7 +57,7 @@ def reliability(
     (array([nan, nan, 1. , nan, 0.5]), array([0., 0., 1., 0., 2.]))
     """
     requests = Requests((request(RELIABILITY, {"bins": bins, "mode": mode}),))
-    return bins_of(planned(("D", "D_pred"), D, D_pred, requests, checked(options)))
+    return bins_of(prepared(call_of(("D", "D_pred"), D, D_pred, options), requests))
 
 
 # It has the sums of the calibration error, and may stand among an Accumulator's metrics.
@@ -65,17 +68,16 @@ DEFINED["reliability"] = vars(reliability)["metric"] = RELIABILITY
 del reliability.__wrapped__  # type: ignore[attr-defined]
 
 
-def bins_of(plan: Plan | LazyPlan) -> xr.Dataset:
+def bins_of(plan: Plan | PartitionedPlan | Totals) -> xr.Dataset:
     layout, ((n,),) = plan.layout, plan.layout.terms.sizes
     mode = dict(layout.terms.requests[0].choices)["mode"]
     labels = {"class": layout.scale.shown_index} if mode == "classwise" else {}
     labels["bin"] = (np.arange(n) + 0.5) / n
     data = plan.reduced(partial(_bins, mode), (*map(len, labels.values()), 5))
-    dims, axes = (*layout.dims, *labels), [*layout.axes, *map(axis, labels, labels.values())]
-    variables = {
-        name: labelled_result(data[..., i], dims, layout.frame, axes)
-        for i, name in enumerate(["confidence", "outcome", "count", "ci_low", "ci_high"])
-    }
+    axes = [*layout.axes, *map(axis, labels, labels.values())]
+    label = labeller((*layout.dims, *labels), layout.frame, axes)
+    names = "confidence", "outcome", "count", "ci_low", "ci_high"
+    variables = {name: label(data[..., i]) for i, name in enumerate(names)}
     # SciPy's netCDF writer would take an attribute named "mode" for that of its file.
     return xr.Dataset(variables, attrs={**layout.attrs, "binning": mode, "bins": n})
 
@@ -84,9 +86,8 @@ def _bins(mode: str | None, sums: Sums) -> np.ndarray:
     found, order = sums.of_request(0), sums.scale.shown
     with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
         mass = found["count"]
-        confidence, outcome, square = (
-            found[x] / mass for x in ("confidence", "outcome", "squared_outcome")
-        )
+        confidence, outcome = found["confidence"] / mass, found["outcome"] / mass
+        square = found["squared_outcome"] / mass
         ends = _share_interval(outcome, square, mass / found["squared_weight"] * mass)
         bins = np.stack([confidence, outcome, np.ldexp(mass, sums.exponent), *ends], -1)
     bins[np.isnan(found["rows"])] = np.nan
@@ -139,17 +140,15 @@ def fit_temperature(target: Data, logits: Data, **options: Unpack[RowKeywords]) 
     >>> fit_temperature([0.8, 0.2], [2 * math.log(4), 0.0]).round(6).item()
     2.0
     """
-    keywords = checked({"pred_kind": "logits", **options})
-    inputs = read_call(("target", "logits"), target, logits, parse("cross_entropy"), keywords)
+    call = call_of(("target", "logits"), target, logits, {"pred_kind": "logits", **options})
+    inputs = read_call(call, parse("cross_entropy"))
     for _, side in inputs.pairs:
         if side.kind in ("labels", "sets"):
             raise ValueError(f"{side.name} holds {side.kind}, which no temperature can soften")
-    kept = tuple(dim for dim in inputs.dims if dim not in inputs.reduced)
+    kept = inputs.rows.kept
     # The kernel reads each row's 1 / T from this array, which the searches write to.
-    sharpness = Labelled("1 / T", np.zeros([inputs.frame.size(dim) for dim in kept]), kept)
-    plan = plan_for(
-        inputs._replace(along={**inputs.along, "columns": sharpness}), _MOMENTS, keywords
-    )
+    sharpness = Labelled("1 / T", np.zeros([inputs.rows.frame.size(dim) for dim in kept]), kept)
+    plan = plan_for(call, _MOMENTS, inputs._replace(along={**inputs.along, "columns": sharpness}))
     frame, result = plan.layout.frame, np.empty(sharpness.data.shape)
     tolerance = 1e-3 if any(x.data.dtype.itemsize <= 4 for _, x in inputs.pairs) else 1e-6
     searches = {}
@@ -157,8 +156,9 @@ def fit_temperature(target: Data, logits: Data, **options: Unpack[RowKeywords]) 
         where = place(kept, (0,) * len(kept), cell, frame.labels.indexes).replace("at", "for", 1)
         searches[cell] = _search(tolerance, where)
         next(searches[cell])
+    parts = [job.part(sums_of) for job in plan.jobs]
     while searches:
-        moments = plan.sums().finish()
+        moments = plan.sums(parts).finish()
         for cell, search in list(searches.items()):
             try:
                 sharpness.data[cell] = search.send(moments[cell].tolist())

@@ -1,18 +1,16 @@
 """Skill against a reference forecast."""
 
-from collections.abc import Sequence
-from typing import Unpack
+from typing import Unpack, cast
 
 import numpy as np
 import xarray as xr
 
-from .._blocks import DuckArray, Part
 from .._input.arrays import Data, Labelled
-from .._input.keywords import Kind, RowKeywords, check_kind, checked
+from .._input.keywords import Kind, RowKeywords, call_of, check_kind
 from .._output.public import public
-from ..scoring.plan.planning import Plan, plan_for, read_call, simplified
+from ..scoring.plan.planning import plan_for, read_call, simplified
 from ..scoring.request.parse import Average, Metrics, parse
-from ..scoring.run.paired import Run, paired
+from ..scoring.run.paired import paired
 from ..scoring.state.sums import Sums
 
 
@@ -55,25 +53,16 @@ def skill_score(
     >>> skill_score([0, 1, 1], forecast, [0.5, 0.5], "brier").values.round(3)
     array([0.813])
     """
-    requests, keywords = parse(metrics, average), checked({**options, "skipna": False})
-    skipna = bool(options.get("skipna", True))
-    other = reference, check_kind(reference_kind, "reference_kind")
-    inputs = read_call(("target", "pred"), target, pred, requests, keywords, other)
-    plan, parts = plan_for(inputs, requests, keywords), list[Part[Sums]]()
-    assert inputs.reference
-    values = simplified(inputs.reference.arranged((*inputs.dims, inputs.class_dim)))
-    for (truth, _), scorer, arrays in zip(inputs.pairs, plan.scorers, plan.arrays, strict=True):
-        to_beat = plan.scorer_for((truth, inputs.reference)), [arrays[0], values, *arrays[2:]]
-        parts.append(paired([(scorer, arrays), to_beat, perfect(plan, truth, arrays)], skipna))
-    layout = plan.layout
-    data = plan.reduced(_skill, (layout.terms.n_columns,), parts)
-    attrs = {"skipna": int(skipna), "reference_kind": inputs.reference.kind}
-    return layout.labelled(data, [layout.metrics(better=True)], "skill", attrs)
-
-
-def perfect(plan: Plan, truth: Labelled, arrays: Sequence[DuckArray]) -> Run:
-    """The target as its own prediction."""
-    return plan.scorer_for((truth, truth)), [arrays[0], arrays[0], *arrays[2:]]
+    requests, skipna = parse(metrics, average), bool(options.get("skipna", True))
+    call = call_of(("target", "pred"), target, pred, {**options, "skipna": False})
+    inputs = read_call(call, requests, (reference, check_kind(reference_kind, "reference_kind")))
+    plan, to_beat = plan_for(call, requests, inputs), cast(Labelled, inputs.reference)
+    side, dims = to_beat.emptied(), (*plan.rows.dims, inputs.class_dim)
+    values = simplified(to_beat.arranged(dims))
+    parts = [paired([job, job.against(side, values), job.perfect()], skipna) for job in plan.jobs]
+    data = plan.reduced(_skill, (plan.layout.terms.n_columns,), parts)
+    attrs = {"skipna": int(skipna), "reference_kind": side.kind}
+    return plan.layout.labeller([plan.layout.metrics(better=True)], "skill", attrs)(data)
 
 
 def skill_of(scores: np.ndarray) -> np.ndarray:

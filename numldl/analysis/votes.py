@@ -5,9 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 import xarray as xr
 
-from .._blocks import computed
 from .._checks import fits_in_memory
-from .._input.arrays import Data, Labelled
+from .._input.arrays import Data, Labelled, RowLabels
 from .._input.classes import of_categories
 from .._input.containers import read
 from .._input.scale import Scale, declared, numbers_in
@@ -48,8 +47,8 @@ def count_votes(
             f"item must have one entry for each vote, but has shape {items.data.shape}"
         )
     items = items if items.named else items.with_dims(("vote",))
-    labels = read_along(label, "label", items, items.dims, items.dims)
-    items, labels = (x._replace(data=computed(x.data)) for x in (items, labels))
+    labels = read_along(label, "label", RowLabels(items, items.dims, items.dims))
+    items, labels = items.computed(), labels.computed()
     keys, lookup, index = distinct(items._replace(ordered=False))
     rows = lookup.positions(keys).astype(np.int64, copy=False)
     if rows.min(initial=0) < 0:

@@ -10,7 +10,7 @@ import xarray as xr
 from .._input.align import reordering
 from .._input.arrays import Data, Labelled, as_numbers
 from .._input.containers import read
-from .._input.keywords import RowKeywords, ScoreKeywords, checked
+from .._input.keywords import RowKeywords, ScoreKeywords, call_of
 from .._input.scale import Scale
 from .._kernels.graph.expressions import CLASS_VECTORS, Expr, total
 from .._kernels.graph.kinds import Side
@@ -52,11 +52,10 @@ def mu(D: Data, D_pred: Data, **options: Unpack[RowKeywords]) -> xr.DataArray:
     >>> mu(D, D).item()
     1.0
     """
-    kl = parse("kl_divergence").entries[0]
-    requests, keywords = Requests((kl, _KL_OF_UNIFORM)), checked(options)
-    plan = plan_for(read_call(("D", "D_pred"), D, D_pred, requests, keywords), requests, keywords)
-    data = plan.from_columns(partial(_mu, keywords.skipna), ())
-    return plan.layout.labelled(data, [], "mu", better=True)
+    requests = Requests((*parse("kl_divergence").entries, _KL_OF_UNIFORM))
+    plan = plan_for(call := call_of(("D", "D_pred"), D, D_pred, options), requests)
+    data = plan.from_columns(partial(_mu, call.keywords.skipna), ())
+    return plan.layout.labeller([], "mu", better=True)(data)
 
 
 def _kl_of_uniform(u: Side, v: Side) -> Expr:
@@ -103,12 +102,12 @@ def divisiveness_error(
     >>> divisiveness_error([0.5, 0.0, 0.5], [0.25, 0.5, 0.25], [1, 0, 0], [0, 0, 1]).item()
     0.25
     """
-    keywords = checked(options)
+    call = call_of(("D", "D_pred"), D, D_pred, options)
     # It is read as for a metric that has no scale, so that the columns stay in the target's order.
-    inputs = read_call(("D", "D_pred"), D, D_pred, parse("chebyshev"), keywords)
-    scale = inputs.scale or found_scale(inputs, keywords.ignore_index)
+    inputs = read_call(call, parse("chebyshev"))
+    scale = inputs.scale or found_scale(inputs, call.keywords.ignore_index)
     vectors = np.stack([_by_class(read(pos, "pos"), scale), _by_class(read(neg, "neg"), scale)])
-    plan = plan_for(inputs, _DIVISIVENESS, keywords, scale=scale, class_vectors=vectors)
+    plan = plan_for(call, _DIVISIVENESS, inputs, Scale(scale.size, scale.labels, values=vectors))
     return plan.layout.of_one_metric(plan.values(()))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,8 @@ from ..scoring.plan.survey import found_scale
 from ..scoring.request.defaults import fitted
 from ..scoring.request.parse import Request, Requests
 from ..scoring.request.terms import needs_of, terms_of
-from ..scoring.run.block import BlockScorer
+from ..scoring.run.block import NOWHERE, Block, BlockScorer
+from ..scoring.run.job import kinds_for
 
 # These metrics also take rows of any numbers, which have these kinds.
 OF_FEATURES = {
@@ -49,7 +51,8 @@ def plan_pairs(X: Data, Y: Data | None, requests: Requests, keywords: Keywords) 
         raise ValueError(
             f"metric must be one row metric, such as 'canberra' or 'top_k@2', not {labels}"
         )
-    scorer = BlockScorer(inputs, pair, scale, terms, keywords, requests.functions)
+    how = scale, terms, requests.functions, keywords.validate, keywords.skipna, (), ()
+    scorer = BlockScorer(pair[0].emptied(), pair[1].emptied(), kinds_for(terms, *pair), *how)
     attrs: dict[str, object] = {"class_dim": str(inputs.class_dim)}
     if not _of_features(scorer):
         attrs |= {"eps": keywords.eps, "target_kind": pair[0].kind, "pred_kind": pair[1].kind}
@@ -66,11 +69,11 @@ def kernel_operands(
     scorer: BlockScorer, origin: Origin, x: np.ndarray, y: np.ndarray
 ) -> Iterator[tuple[Comparison, np.ndarray, np.ndarray]]:
     """Two blocks as the kernels take them. Within this context, a bad row is explained."""
-    (computation, _), (rows, constants) = scorer.kernels[0], scorer.rows((x, y))
+    (computation, _), (rows, constants) = scorer.kernels[0], scorer.rows(Block((), NOWHERE, x, y))
     try:
         comparison = Comparison(computation, constants, scorer.functions, _of_features(scorer))
         yield comparison, rows.target, rows.pred
     except BadRow as bad:
-        side = int(bad.culprit == "pred")
-        where = place([str(scorer.dims[side]).removeprefix("other_")], origin[side:], bad.index)
-        raise scorer.explain(bad, where, (x, y)) from None
+        i, side = (1, scorer.pred) if bad.culprit == "pred" else (0, scorer.target)
+        wording = partial(place, [str(side.dims[0]).removeprefix("other_")])
+        raise scorer.explain(bad, Block(origin[i:], wording, x, y)) from None

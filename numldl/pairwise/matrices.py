@@ -118,15 +118,13 @@ def pairwise_scores(
 
 
 def _matrix(plan: PairPlan, dtype: np.dtype, **attrs: object) -> xr.DataArray:
-    x, y, inputs = plan.x, plan.y, plan.inputs
+    x, y, rows = plan.x, plan.y, plan.inputs.rows
     if not (is_lazy(x) or is_lazy(y)):
         mend = "Use nearest; or chunk X with dask, then reduce or write the result."
         what = f"the {len(x):,} x {len(y):,} result"
         fits_in_memory(len(x) * len(y) * dtype.itemsize, what, mend)
     data = outer_blocks(partial(_block, plan.scorer, dtype), x, y, dtype, _CHUNK_ROWS)
-    return labelled_result(
-        data, inputs.dims, inputs.frame, (), plan.request.label, plan.attrs | attrs
-    )
+    return labelled_result(data, rows.dims, rows.frame, (), plan.request.label, plan.attrs | attrs)
 
 
 def _block(

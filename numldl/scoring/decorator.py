@@ -5,18 +5,17 @@ Type checkers, `help` and scikit-learn all see that one.
 """
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from typing import Literal, TypeVar, Unpack, cast
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeVar, Unpack, cast
 
 import xarray as xr
 
 from .._input.arrays import Data
-from .._input.keywords import RowKeywords, ScoreKeywords, checked
-from .._kernels.pairs.best import Bound
+from .._input.keywords import RowKeywords, ScoreKeywords, call_of
 from .._output.public import public
-from .definition import DEFINED, HARD_LABEL, METRICS, Metric, Sources, Sum
+from .definition import DEFINED, HARD_LABEL, METRICS, Metric
 from .request.parse import Requests, request
-from .stream.partitions import planned
+from .score import prepared
 
 F = TypeVar("F", bound=Callable[..., xr.DataArray])
 Sizes = int | Sequence[int] | None
@@ -36,31 +35,22 @@ def metric(
     best: Literal["low", "high"] | None,
     range: str,
     source: str = "PyLDL",
-    *,
-    sums: Sources | Mapping[str, Sources] = (),
-    choices: Mapping[str, tuple[str | None, ...]] | None = None,
-    size_keyword: str | None = None,
-    default_size: int | None = None,
-    dims: tuple[str, ...] = (),
-    takes_labels: bool = False,
-    bound: Bound | None = None,
-    sums_of_sets: tuple[Sum, ...] = (),
-    binary_by_custom: bool = False,
+    **details: Any,
 ) -> Callable[[Callable[..., object]], F]:
     """Register a `Metric`'s body. In its place stands the function that users call.
 
     That has the body's name and docstring, with the shared sections before its examples.
+    `details` are further fields of the `Metric`.
     """
 
     def define(body: Callable[..., object]) -> F:
         name, doc = body.__name__, inspect.cleandoc(body.__doc__ or "")
         description, prompt, examples = doc.partition(">>> ")
-        about = None if best is None else best == "high", family, range, source, description.strip()
-        options = choices or {}, size_keyword, default_size, dims
-        labels = takes_labels or family == HARD_LABEL
-        rest = labels, bound, sums_of_sets, binary_by_custom
-        DEFINED[name] = defined = Metric(name, body, *about, sums, *options, *rest)
-        if not dims:
+        better = None if best is None else best == "high"
+        about = {"takes_labels": family == HARD_LABEL, **details}
+        defined = Metric(name, body, better, family, range, source, description.strip(), **about)
+        DEFINED[name] = defined
+        if not defined.dims:
             METRICS[name] = defined
         function = _function(defined, inspect.signature(signature))
         function.__doc__ = description + _sections(defined, signature) + prompt + examples
@@ -83,13 +73,12 @@ def _function(defined: Metric, signature: inspect.Signature) -> Callable[..., xr
             given = signature.bind(*args, **options).arguments
             target, pred, options = given[names[0]], given[names[1]], given.get("options", {})
             wanted = Requests((request(defined, defaults | given),))
-        plan = planned(names, target, pred, wanted, checked(options))
+        plan = prepared(call_of(names, target, pred, options), wanted)
         return plan.layout.of_one_metric(plan.values(plan.layout.one_metric_shape))
 
     vars(function).update(__signature__=signature, metric=defined)
-    result = public(without=("eps",) * bool(defined.dims) + ("decide",) * (not defined.hard))(
-        function
-    )
+    unused = ("eps",) * bool(defined.dims) + ("decide",) * (not defined.hard)
+    result = public(without=unused)(function)
     del result.__wrapped__  # type: ignore[attr-defined]
     return result
 

@@ -2,14 +2,17 @@
 
 from typing import Literal, Unpack, overload
 
+import numpy as np
 import xarray as xr
 
 from .._input.arrays import Data
-from .._input.keywords import ScoreKeywords, checked
+from .._input.keywords import Call, ScoreKeywords, call_of
 from .._output.public import public
-from .request.parse import Average, Metrics, parse
-from .state.layout import ScoresByName
-from .stream.partitions import planned
+from .plan.planning import Plan
+from .plan.shortcut import RECENT
+from .request.parse import Average, Metrics, Requests, parse
+from .state.layout import ScoresByName, Totals
+from .stream.partitions import PartitionedPlan, in_partitions, partitioned
 
 
 @overload
@@ -121,5 +124,14 @@ def score(
     >>> score(D, P, reduction=None).sizes
     Frozen({'sample': 2, 'metric': 6})
     """
-    plan = planned(("target", "pred"), target, pred, parse(metrics, average), checked(options))
-    return plan.layout.by_metric(plan.values((plan.layout.terms.n_columns,)), return_dict)
+    requests = parse(metrics, average)
+    plan = prepared(call_of(("target", "pred"), target, pred, options), requests)
+    values = plan.values((plan.layout.terms.n_columns,))
+    return plan.layout.by_name(values) if return_dict else plan.layout.of_all_metrics(values)
+
+
+def prepared(call: Call, requests: Requests) -> Plan | PartitionedPlan | Totals:
+    """What gives the values of a call that has all the rows."""
+    if type(call.pred) is not np.ndarray and in_partitions(call):
+        return partitioned(call, requests)
+    return RECENT.prepared(call, requests)

@@ -9,7 +9,7 @@ import xarray as xr
 from .._blocks import Origin, computed, map_blocks
 from .._checks import number
 from .._input.align import reordering
-from .._input.arrays import Data, Dims, Labelled, as_numbers, default_dims
+from .._input.arrays import Data, Dims, Labelled, RowLabels, as_numbers, default_dims
 from .._input.classes import of_positions
 from .._input.containers import read
 from .._input.indexes import few, place, same
@@ -122,7 +122,7 @@ def soften_gaussian(y: Data, classes: Iterable[object], sigma: Data) -> xr.DataA
         raise ValueError(
             f"classes must be numbers, not {few(scale.index)}: for a table, see soften"
         )
-    widths = as_numbers(read_along(sigma, "sigma", values, values.dims, values.dims))
+    widths = as_numbers(read_along(sigma, "sigma", RowLabels(values, values.dims, values.dims)))
     arrays = [x.arranged((*values.dims, None)) for x in (values, widths)]
     data = map_blocks(partial(_densities, centres.astype(float), values.dims), arrays, scale.size)
     dims, axes = (*values.dims, "class"), [axis("class", scale.index)]

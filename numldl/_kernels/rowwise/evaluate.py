@@ -46,10 +46,11 @@ def accumulate(
 
 def repeatable(
     computation: Computation, rows: Rows, constants: Constants
-) -> Callable[[Rows], list[np.ndarray]] | None:
+) -> Callable[..., list[np.ndarray]] | None:
     """`accumulate` over all of any rows of this layout, if one launch can do that.
 
-    The function that it returns leaves `BadRow` and `Unsettled` to its caller.
+    The function that it returns takes the first fields of `Rows`. It leaves `BadRow` and
+    `Unsettled` to its caller.
     """
     sweep = _Sweep(computation, rows, constants, tuple(range(rows.target.ndim - 1)))
     how, target_shape, pred_shape = sweep.how, sweep.rows.target.shape, sweep.rows.pred.shape
@@ -59,10 +60,10 @@ def repeatable(
     launch = launch_for(how, Rows(*sweep.rows[:2]), constants)
     weights_shape = None if weights is None else weights.shape[:-1]
 
-    def again(rows: Rows) -> list[np.ndarray]:
-        sides = rows[0].reshape(target_shape), rows[1].reshape(pred_shape)
-        given = None if weights_shape is None else _weights(rows, 0).reshape(weights_shape)  # type: ignore[union-attr]
-        return [x[0, 0, 0] for x in launch(*sides, given)]
+    def again(target: np.ndarray, pred: np.ndarray, *along: np.ndarray) -> list[np.ndarray]:
+        given = _weights(Rows(target, pred, *along), 0).reshape(weights_shape) if along else None  # type: ignore[union-attr]
+        found = launch(target.reshape(target_shape), pred.reshape(pred_shape), given)
+        return [x[0, 0, 0] for x in found]
 
     return again
 

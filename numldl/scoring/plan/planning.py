@@ -8,34 +8,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._blocks import (
-    DuckArray,
-    Part,
-    Share,
-    concatenate,
-    leading_shape,
-    map_blocks,
-    merged_state,
-    reduce_blocks,
-)
+from ..._blocks import DuckArray, Part, Share, concatenate, map_blocks, merged_state, reduce_blocks
 from ..._checks import fits_in_memory
-from ..._input.align import only_along
-from ..._input.arrays import Data, Labelled
+from ..._input.arrays import Data, Labelled, RowLabels
 from ..._input.classes import require_order
-from ..._input.inputs import NO_INPUTS, MatchedInputs, Pair, read_inputs
-from ..._input.keywords import By, Keywords
-from ..._input.scale import Scale, declared
+from ..._input.inputs import MatchedInputs, of_each_pair, read_inputs
+from ..._input.keywords import By, Call, Keywords
+from ..._input.scale import Scale
 from ..._kernels.gather import Gathered
-from ..._packed import is_packed
-from ..request.defaults import BINARY_KINDS, fitted
+from ..request.defaults import fitted
 from ..request.parse import Request, Requests, decided
 from ..request.terms import needs_of, terms_of
 from ..run.block import BlockScorer
 from ..run.columns import Columns, columns_of, reduced_by
 from ..run.groups import Grouping, read_slices
-from ..run.sparse import SparseScorer
-from ..run.uneven import UnevenScorer
-from ..state.layout import ResultLayout
+from ..run.job import Job, kinds_for, sums_of, table_of
+from ..state.layout import ResultLayout, Totals, layout_of
 from ..state.sums import Sums, side_by_side
 from .survey import found_scale
 
@@ -43,55 +31,45 @@ _RANKED_AT_ONCE, _MOST_SHARES = 1 << 23, 128
 
 
 class Plan(NamedTuple):
-    """It has a scorer and arrays for each model, or else the sums that a shortcut has `found`."""
+    """A job for each model, and what labels their result."""
 
     layout: ResultLayout
-    keywords: Keywords
-    scorers: Sequence[BlockScorer] = ()
-    arrays: Sequence[Sequence[DuckArray]] = ()
-    inputs: MatchedInputs = NO_INPUTS  # a shortcut's have the dims of the rows, but no pairs
-    scorer_of: Callable[[Pair], BlockScorer] | None = None
+    jobs: Sequence[Job]
     groupings: Sequence[Grouping] = ()
-    found: Sums | None = None
 
-    def read_slices(self, by: By) -> list[Grouping]:
-        return read_slices(by, self.inputs.frame, self.inputs.reduced, self.inputs.dims)
+    @property
+    def rows(self) -> RowLabels:
+        return self.jobs[0].rows
+
+    @property
+    def state_bytes(self) -> int:
+        """The size of the sums of one entry of the kept dims."""
+        return self.layout.terms.state_bytes * math.prod([x.size for x in self.groupings])
 
     def by(self, groupings: Sequence[Grouping], shown: bool = False) -> "Plan":
         """A plan whose sums have an axis more for each grouping. Slices are `shown` in a result."""
-        layout, keys = (
-            self.layout,
-            self.inputs.beside([x.keys for x in groupings], len(self.arrays)),
-        )
-        plan = Plan(
-            layout.by({x.dim: x.labels for x in groupings}) if shown else layout,
-            self.keywords,
-            [scorer.by(groupings) for scorer in self.scorers],
-            [[*x, *more] for x, more in zip(self.arrays, keys, strict=True)],
-            self.inputs,
-            self.scorer_of,
-            [*self.groupings, *groupings],
-        )
+        keys = [x.keys.arranged((*self.rows.dims, None)) for x in groupings]
+        jobs = [
+            job.by(groupings, own)
+            for job, own in zip(self.jobs, of_each_pair(keys, len(self.jobs)), strict=True)
+        ]
+        layout = self.layout.by({x.dim: x.labels for x in groupings}) if shown else self.layout
+        plan = Plan(layout, jobs, [*self.groupings, *groupings])
         fits_in_memory(3 * plan.state_bytes, "the state", "Use fewer slices, classes or bins.")
         return plan
 
-    def scorer_for(self, pair: Pair) -> BlockScorer:
-        """A scorer of other sides of the same rows."""
-        assert self.scorer_of
-        return self.scorer_of(pair).by(self.groupings)
+    def sliced(self, by: By) -> "Plan":
+        return self.by(read_slices(by, self.rows), shown=True)
 
     def values(self, tail: tuple[int, ...]) -> DuckArray:
         """The values for the call's `reduction`, with their columns in the shape `tail`."""
-        reduction, n_columns = self.keywords.reduction, self.layout.terms.n_columns
-        if self.found is not None:
-            return finished(reduction == "mean", tail, self.found)
+        reduction, n_columns = self.layout.reduction, self.layout.terms.n_columns
         if isinstance(reduction, str):
-            return self.reduced(partial(finished, reduction == "mean", tail), tail)
+            return self.reduced(partial(Sums.finish, mean=reduction == "mean", tail=tail), tail)
         if reduction is None:
-            pairs = zip(self.scorers, self.arrays, strict=True)
-            values = concatenate([map_blocks(x.table, arrays, n_columns) for x, arrays in pairs])
+            values = concatenate([map_blocks(*job.part(table_of), n_columns) for job in self.jobs])
         else:
-            finish = partial(reduced_by, reduction, self.keywords.skipna)
+            finish = partial(reduced_by, reduction, self.jobs[0].scorer.skipna)
             values = self.from_columns(finish, (n_columns,))
         return values if tail else values[..., 0]
 
@@ -102,70 +80,48 @@ class Plan(NamedTuple):
         parts: Sequence[Part[Sums]] = (),
     ) -> DuckArray:
         """Run, merge and finish, which must give the layout's dims and then the shape `tail`."""
-        if self.found is not None:
-            return finish(self.found)
-        first, parts, shares = self.scorers[0], parts or self._parts, () if parts else self._shares
-        shape = (*(size for size, _ in first.groups[: len(self.layout.axes)]), *tail)
-        how = Sums.merge, finish, shape, float, self.state_bytes, shares
-        return reduce_blocks(parts, first.axes, *how)
+        shares = [] if parts or not self.layout.terms.kept else self._shares()
+        parts = parts or [job.part(sums_of) for job in self.jobs]
+        shape = (*[x.size for x in self.groupings[: len(self.layout.axes)]], *tail)
+        axes = self.jobs[0].scorer.axes
+        return reduce_blocks(
+            parts, axes, Sums.merge, finish, shape, float, self.state_bytes, shares
+        )
 
     def from_columns(
         self, finish: Callable[[Columns], np.ndarray], tail: tuple[int, ...]
     ) -> DuckArray:
         """The same for a finish that needs every row's scores at once."""
-        parts = [
-            (partial(columns_of, x), y) for x, y in zip(self.scorers, self.arrays, strict=True)
-        ]
-        return reduce_blocks(parts, self.scorers[0].axes, operator.add, finish, tail)
+        parts = [job.part(columns_of) for job in self.jobs]
+        return reduce_blocks(parts, self.rows.axes, operator.add, finish, tail)
 
     def sums(self, parts: Sequence[Part[Sums]] = ()) -> Sums:
         """Run and merge at once, even if the input is lazy."""
-        if self.found is not None:
-            return self.found
-        axes, parts = self.scorers[0].axes, parts or self._parts
+        axes, parts = self.jobs[0].scorer.axes, parts or [job.part(sums_of) for job in self.jobs]
         if len(parts) > 1 and 0 not in axes:
             sums = side_by_side([merged_state([part], axes, Sums.merge) for part in parts])
         else:
             sums = merged_state(parts, axes, Sums.merge)
         return sums._replace(labels=self.layout.frame.labels) if sums.dims else sums
 
-    @property
-    def state_bytes(self) -> int:
-        """The size of the sums of one entry of the kept dims."""
-        return self.layout.terms.state_bytes * math.prod(n for n, _ in self.scorers[0].groups)
+    def totals(self) -> Totals:
+        return Totals(self.layout, self.sums())
 
-    @property
     def _shares(self) -> list[Share[Sums]]:
         """A few classes each, if all the columns that are to be ranked would be too much."""
-        kept, width = self.layout.terms.kept, self.layout.scale.size
-        if not (kept and any(x.each_class for x in kept.values())):
+        width, n_rows = self.layout.scale.size, math.prod(map(self.rows.frame.size, self.rows.dims))
+        step = max(_RANKED_AT_ONCE * len(self.jobs) // max(1, n_rows), -(-width // _MOST_SHARES), 1)
+        if step >= width or not any(x.each_class for x in self.layout.terms.kept.values()):
             return []
-        step = max(_RANKED_AT_ONCE // max(1, math.prod(leading_shape(self.arrays[0]))), 1)
-        step = max(step, -(-width // _MOST_SHARES))
         classes = [range(j, min(j + step, width)) for j in range(0, width, step)]
-        classes = classes if len(classes) > 1 else []
         return [(partial(Sums.share, classes=x), partial(Sums.ranked, classes=x)) for x in classes]
-
-    @property
-    def _parts(self) -> list[Part[Sums]]:
-        return [(x.sums, arrays) for x, arrays in zip(self.scorers, self.arrays, strict=True)]
-
-
-def finished(mean: bool, tail: tuple[int, ...], sums: Sums) -> np.ndarray:
-    values = sums.finish(mean)
-    return values.reshape(values.shape[:-1] + tail)
 
 
 def read_call(
-    names: tuple[str, str],
-    target: Data,
-    pred: Data,
-    requests: Requests,
-    keywords: Keywords,
-    reference: tuple[Data, str | None] | None = None,
+    call: Call, requests: Requests, reference: tuple[Data, str | None] | None = None
 ) -> MatchedInputs:
-    needs = needs_of(decided(requests, keywords.decide).entries)
-    return read_inputs(names, target, pred, keywords, needs, _deferred, reference)
+    needs = needs_of(decided(requests, call.keywords.decide).entries)
+    return read_inputs(call, needs, _deferred, reference)
 
 
 def _deferred(x: Labelled) -> Labelled:
@@ -174,97 +130,31 @@ def _deferred(x: Labelled) -> Labelled:
     return x._replace(data=Gathered(x.data)) if large and x.data.itemsize <= 8 else x  # type: ignore[arg-type]
 
 
+def simplified(x: DuckArray) -> DuckArray:
+    """A deferred matrix as a plain one, if nothing has reordered it."""
+    return x.simplified() if isinstance(x, Gathered) else x
+
+
 def plan_for(
-    inputs: MatchedInputs,
-    requests: Requests,
-    keywords: Keywords,
-    *,
-    scale: Scale | None = None,
-    class_vectors: np.ndarray | None = None,
+    call: Call, requests: Requests, inputs: MatchedInputs | None = None, scale: Scale | None = None
 ) -> Plan:
+    """Pass the call's `inputs` if they have been read, and a `scale` to use in place of theirs."""
+    inputs, keywords = inputs or read_call(call, requests), call.keywords
     requests = decided(requests, keywords.decide)
     scale = scale or inputs.scale or found_scale(inputs, keywords.ignore_index)
-    if class_vectors is None:
-        require_order(scale, needs_of(requests.entries))
+    require_order(scale, needs_of(requests.entries))
     entries, scale = fitted(requests.entries, inputs, scale, keywords)
     terms = terms_of(entries, scale.size, keywords.eps, keywords.ties)
     if not terms.per_row:
         require_mean(requests.entries, keywords)
-
-    def scorer_for(pair: Pair) -> BlockScorer:
-        how = scale, terms, keywords, requests.functions, class_vectors
-        kind = (
-            UnevenScorer
-            if inputs.uneven
-            else SparseScorer
-            if is_packed(pair[1].data)
-            else BlockScorer
-        )
-        return kind(inputs, pair, *how)
-
-    arrays = [list(map(simplified, x)) for x in inputs.arrays()]
-    reduction = keywords.reduction
-    kept = tuple([dim for dim in inputs.dims if reduction is None or dim not in inputs.reduced])
-    attrs: dict[str, object] = {
-        "reduction": getattr(reduction, "__name__", "custom")
-        if callable(reduction)
-        else reduction or "none",
-        "eps": keywords.eps,
-        "target_kind": ", ".join(dict.fromkeys([target.kind for target, _ in inputs.pairs])),
-        "pred_kind": ", ".join(dict.fromkeys([pred.kind for _, pred in inputs.pairs])),
-        "class_dim": str(inputs.class_dim),
-        "skipna": int(keywords.skipna),
-        "ties": keywords.ties,
-    }
-    if keywords.decide != "mode":
-        attrs["decide"] = keywords.decide
-    if averages := {
-        str(x) for request in entries for key, x in request.choices if key == "average"
-    }:
-        attrs["average"] = ", ".join(sorted(averages))
-    # A floor that adds noticeable mass can take a score out of its range.
-    bounded = (
-        keywords.validate and reduction in ("mean", None) and terms.most_eps * scale.size <= 1e-6
-    )
-    frame = only_along(inputs.frame, kept)
-    layout = ResultLayout(terms, scale, frame, kept, (), attrs, inputs.samples, bounded)
-    plan = Plan(layout, keywords, list(map(scorer_for, inputs.pairs)), arrays, inputs, scorer_for)
-    return plan if keywords.by is None else plan.by(plan.read_slices(keywords.by), shown=True)
-
-
-def stand_in_width(requests: Requests, keywords: Keywords) -> int:
-    """A number of classes that suits the requests, where no rows tell."""
-    if keywords.classes is not None:
-        return declared(keywords.classes).size
-    entries, kinds = requests.entries, {keywords.target_kind, keywords.pred_kind}
-    if kinds & BINARY_KINDS or any(value == "binary" for x in entries for _, value in x.choices):
-        return 2
-    return max(int(np.max(x.sizes or 4)) if x.metric.default_size is None else 4 for x in entries)
-
-
-def plan_without_rows(requests: Requests, keywords: Keywords) -> Plan:
-    nothing = np.empty((0, stand_in_width(requests, keywords)))
-    of_sets = needs_of(requests.entries).sets or "sets" in (
-        keywords.target_kind,
-        keywords.pred_kind,
-    )
-    kind = "sets" if of_sets else "counts"
-    keywords = keywords._replace(
-        target_kind=kind,
-        pred_kind=kind,
-        class_dim=None,
-        dim=None,
-        ignore_index=None,
-        model_kinds=None,
-    )
-    return plan_for(
-        read_call(("target", "pred"), nothing, nothing, requests, keywords), requests, keywords
-    )
-
-
-def simplified(x: DuckArray) -> DuckArray:
-    """A deferred matrix as a plain one, if nothing has reordered it."""
-    return x.simplified() if isinstance(x, Gathered) else x
+    rows, jobs = inputs.rows, []
+    how = scale, terms, requests.functions, keywords.validate, keywords.skipna, rows.kept, rows.axes
+    for (target, pred), arrays in zip(inputs.pairs, inputs.arrays(), strict=True):
+        scorer = BlockScorer(target.emptied(), pred.emptied(), kinds_for(terms, target, pred), *how)
+        arrays["target"], arrays["pred"] = simplified(arrays["target"]), simplified(arrays["pred"])
+        jobs.append(Job(scorer, arrays, rows, keywords.ignore_index))
+    plan = Plan(layout_of(inputs, terms, scale, keywords), jobs)
+    return plan.sliced(call.along["by"]) if "by" in call.along else plan
 
 
 def require_mean(requests: tuple[Request, ...], keywords: Keywords) -> None:

@@ -6,30 +6,31 @@ the classes are guessed from some rows, and the kernel's check of every label co
 Anything unusual, and above all an error, goes the long way.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 
-from ..._input.align import only_along
+from ..._input.align import hollow, only_along
 from ..._input.arrays import Data, Labelled, absent_as
 from ..._input.containers import read_side, untensored
-from ..._input.inputs import NO_INPUTS, MatchedInputs
-from ..._input.keywords import Keywords
+from ..._input.inputs import MatchedInputs
+from ..._input.keywords import Call
 from ..._input.scale import MOST_CACHED
 from ..._input.summaries import glance
 from ..._kernels.rowwise.launch import BadRow, Unsettled
 from ..request.parse import Requests
-from ..run.block import BlockScorer
-from ..state.layout import ResultLayout
+from ..run.block import NOWHERE, block_of
+from ..run.job import Job
+from ..state.layout import ResultLayout, Totals
 from ..state.sums import Sums
 from .planning import Plan, plan_for, read_call
 from .survey import guessed_scale
 
 _MOST_ENTRIES, _MOST_KEPT, _LONG_VECTOR = 1 << 21, 256, 1 << 16
-
 
 Argument = np.ndarray | Labelled  # a plain array needs no reading
 
@@ -40,10 +41,8 @@ class _Decided(NamedTuple):
     layout: ResultLayout
     class_dims: list[Hashable]  # each side's, as its container names it
     class_labels: list[pd.Index]
-    run: Callable[..., Sums] | None  # if one call of the kernel will do
-    scorer: BlockScorer | None  # if the arguments have no labels, and need only these `shapes`
-    shapes: list[tuple[int, ...]]
-    inputs: MatchedInputs  # with the dims of the rows alone
+    sums: Callable[..., Sums] | None  # of the arrays, if one call of the kernel will do
+    job: Job | None  # with hollow arrays, if the arguments have no labels
 
 
 class Shortcuts:
@@ -52,73 +51,68 @@ class Shortcuts:
     def __init__(self) -> None:
         self._decided = dict[object, _Decided]()
 
-    def plan(
-        self,
-        names: tuple[str, str],
-        target: Data,
-        pred: Data,
-        requests: Requests,
-        keywords: Keywords,
-        to_split: bool = False,
-    ) -> Plan:
-        """A plan that is `to_split` into groups has not run yet."""
-        if keywords.by is not None:
-            plan = self.plan(names, target, pred, requests, keywords._replace(by=None), True)
-            return plan.by(plan.read_slices(keywords.by), shown=True)
+    def plan(self, call: Call, requests: Requests) -> Plan:
+        return cast(Plan, self.prepared(call, requests, may_run=False))
+
+    def prepared(self, call: Call, requests: Requests, may_run: bool = True) -> Plan | Totals:
+        """A call's plan, or its totals if those are quicker to get."""
+        names, target, pred, keywords, along = call
+        if "by" in along:
+            return self.plan(call.without("by"), requests).sliced(along["by"])
         if requests.functions or type(target) is dict or type(pred) is dict or keywords.unusual:
-            return _long_way(names, target, pred, requests, keywords, to_split)
+            return _long_way(call, read_call(call, requests), requests, may_run)
         a, first, of_a = _described(target, names[0], keywords.target_kind)
         b, second, of_b = _described(pred, names[1], keywords.pred_kind)
-        unweighted = keywords.weights is keywords.where is None
-        along, of_keywords = ([], keywords) if unweighted else _without_arrays(keywords)
-        key = (
-            (names, requests.entries, of_keywords, of_a, of_b)
-            if of_a and of_b and of_keywords
-            else None
-        )
+        others, of_others = _described_along(along) if along else ((), ())
+        key = names, requests.entries, keywords, of_a, of_b, of_others
         known = self._decided.get(key)
-        known = known if known and _labels_fit(a, b, known) else None
-        if known:
+        if known and not (type(a) is type(b) is np.ndarray or _labels_fit((a, b), known)):
+            known = None
+        if known and known.sums and may_run:
             try:
-                if known.run and not to_split:
-                    return Plan(known.layout, keywords, found=known.run(first, second, *along))
+                return Totals(known.layout, known.sums(first, second, *others))
             except (BadRow, Unsettled):
                 pass
-            if known.scorer:
-                arrays = list(map(np.reshape, (first, second, *along), known.shapes))
-                return Plan(known.layout, keywords, [known.scorer], [arrays], known.inputs)
-        plan = _long_way(names, a, b, requests, keywords, to_split)
-        if key and plan.inputs.scale and not known:
-            self._remember(key, plan, (a, b), [first, second, *along])
-        return plan
+        if known and known.job:
+            scorer, hollows, *rest = known.job
+            given = zip(hollows.items(), (first, second, *others), strict=True)
+            arrays = {name: x.reshape(like.shape) for (name, like), x in given}
+            return Plan(known.layout, [Job(scorer, arrays, *rest)])  # type: ignore[arg-type]
+        inputs = read_call(Call(names, a, b, keywords, along), requests)
+        found = _long_way(call, inputs, requests, may_run)
+        if None not in key and inputs.scale and not known:
+            self._remember(key, cast(Plan, found), inputs, (a, b), [first, second, *others])
+        return found
 
     def _remember(
-        self, key: object, plan: Plan, sides: tuple[Argument, Argument], given: list[np.ndarray]
+        self,
+        key: object,
+        plan: Plan,
+        inputs: MatchedInputs,
+        sides: Sequence[Argument],
+        given: list[np.ndarray],
     ) -> None:
-        (scorer,), (arrays,), scale = plan.scorers, plan.arrays, plan.layout.scale
-        inputs = plan.inputs
-        unlabelled = not inputs.frame.labels.indexes
-        one_call = isinstance(plan.keywords.reduction, str) and not plan.layout.dims
-        heavy = scale.size > MOST_CACHED and (scale.labels is not None or scorer.class_vectors.size)
-        if not (unlabelled or one_call) or (heavy and not plan.keywords.in_batches):
+        (job,), layout, scale = plan.jobs, plan.layout, plan.layout.scale
+        unlabelled = not job.rows.frame.labels.indexes
+        one_call = isinstance(layout.reduction, str) and not layout.dims
+        heavy = scale.size > MOST_CACHED and (
+            scale.labels is not None or job.scorer.class_vectors.size
+        )
+        if not (unlabelled or one_call) or (heavy and self is RECENT):
             return
-        as_given, run = all(map(_is_view, arrays, given)), None
-        if as_given and one_call:
-            rows, run = scorer.repeated(arrays)
-            run = run if _is_view(rows.target, given[0]) and _is_view(rows.pred, given[1]) else None
-        dims = [
-            None if side.per_row else _class_dim(x, side, inputs.class_dim)
+        as_given = all(map(_is_view, job.flat, given))
+        class_dims = [
+            _class_dim(x, side, inputs.class_dim)
             for x, side in zip(sides, inputs.pairs[0], strict=True)
         ]
-        reusable, shapes = scorer if unlabelled and as_given else None, [x.shape for x in arrays]
-        rows_alone = NO_INPUTS
-        if reusable:
-            frame = only_along(inputs.frame, inputs.dims)
-            rows_alone = inputs._replace(pairs=[], frame=frame, along={})
         known = _Decided(
-            plan.layout, dims, _indexes(sides, dims)[0], run, reusable, shapes, rows_alone
+            layout,
+            class_dims,
+            _indexes(sides, class_dims)[0],
+            _repeated(job) if as_given and one_call else None,
+            _hollowed(job) if as_given and unlabelled else None,
         )
-        if _labels_fit(*sides, known):
+        if _labels_fit(sides, known):
             if len(self._decided) >= _MOST_KEPT:
                 self._decided.clear()
             self._decided[key] = known
@@ -128,18 +122,24 @@ RECENT = Shortcuts()
 
 
 def _long_way(
-    names: tuple[str, str],
-    target: Data,
-    pred: Data,
-    requests: Requests,
-    keywords: Keywords,
-    to_split: bool,
-) -> Plan:
-    inputs = read_call(names, target, pred, requests, keywords)
-    if inputs.scale is None and keywords.in_batches:
+    call: Call, inputs: MatchedInputs, requests: Requests, may_run: bool
+) -> Plan | Totals:
+    if inputs.scale is None and call.keywords.in_batches:
         raise ValueError("two vectors of labels need classes=: a batch may not have them all")
-    plan = None if inputs.scale or to_split else _guessed(inputs, requests, keywords)
-    return plan or plan_for(inputs, requests, keywords)
+    if inputs.scale is None and may_run and _may_guess(call, inputs):
+        with suppress(ValueError):
+            if scale := guessed_scale(inputs):
+                return plan_for(call, requests, inputs, scale).totals()
+    return plan_for(call, requests, inputs)
+
+
+def _may_guess(call: Call, inputs: MatchedInputs) -> bool:
+    """Whether every row of long vectors counts once towards one mean or sum."""
+    rows, keywords = inputs.rows, call.keywords
+    if call.along or keywords.ignore_index is not None or not isinstance(keywords.reduction, str):
+        return False
+    long = len(rows.dims) == len(rows.reduced) == 1 and len(rows.frame.data) > _LONG_VECTOR
+    return long and all(type(x.data) is np.ndarray for pair in inputs.pairs for x in pair)
 
 
 def _described(given: Data, name: str, kind: str | None) -> tuple[Argument, np.ndarray, object]:
@@ -152,49 +152,64 @@ def _described(given: Data, name: str, kind: str | None) -> tuple[Argument, np.n
         data, discrete, container = x, x.dtype.kind not in "fV", None
     else:
         x = read_side(x, name, absent_as(kind))
-        data, discrete, (indexes, coords, _, _, unordered) = x.data, x.discrete, x.labels
-        container = x.holder, x.dims, *indexes, *[index.name for index in indexes.values()]
-        if coords or unordered or x.vocabulary is not None or type(data) is not np.ndarray:
+        data, discrete, labels = x.data, x.discrete, x.labels
+        container = x.holder, x.dims, *[(dim, index.name) for dim, index in labels.indexes.items()]
+        if labels.coords or labels.unordered or x.vocabulary is not None:
             return x, data, None
-    if data.size > _MOST_ENTRIES:
+    if type(data) is not np.ndarray or data.size > _MOST_ENTRIES:
         return x, data, None
     values = glance(data, kind, discrete)
     return x, data, (data.shape, data.strides, data.dtype, discrete, values, container)
 
 
-def _without_arrays(keywords: Keywords) -> tuple[list[np.ndarray], object]:
-    """Any `weights` and `where`, and what stands for the keywords if those are plain arrays."""
-    *others, weights, where = keywords
-    arrays = [
-        x if type(x) is np.ndarray else untensored(x) for x in (weights, where) if x is not None
-    ]
-    layouts = [(x.shape, x.strides, x.dtype) for x in arrays if type(x) is np.ndarray]
-    return arrays, len(layouts) == len(arrays) and (weights is None, *layouts, *others)  # type: ignore[return-value]
+def _described_along(along: Mapping[str, Data]) -> tuple[list[np.ndarray], object]:
+    """The same for `weights` and `where`, which must be plain arrays."""
+    arrays = [x for x in map(untensored, along.values()) if type(x) is np.ndarray]
+    if len(arrays) < len(along) or "class_mask" in along:
+        return [], None
+    return arrays, (*along, *[(x.shape, x.strides, x.dtype) for x in arrays])
+
+
+def _hollowed(job: Job) -> Job:
+    rows = job.rows._replace(frame=only_along(job.rows.frame, job.rows.dims))
+    return job._replace(arrays={k: hollow(x.shape) for k, x in job.arrays.items()}, rows=rows)
+
+
+def _repeated(job: Job) -> Callable[..., Sums] | None:
+    read = partial(block_of, tuple(job.arrays), job.scorer.target, job.ignore_index, NOWHERE, ())
+    block, shapes = read(*job.flat), [x.shape for x in job.flat]
+    if (sums := job.scorer.repeated(block)) is None or block.weights is block.where is None:
+        return sums
+
+    def weighted(*arrays: np.ndarray) -> Sums:
+        block = read(*map(np.ndarray.reshape, arrays, shapes))
+        return sums(block.target, block.pred, block.weights, block.where)
+
+    return weighted
 
 
 def _class_dim(x: Argument, shaped: Labelled, class_dim: Hashable) -> Hashable:
     """The dims are counted from the end, since a side may have lost leading ones."""
-    return (
-        x.dims[shaped.dims.index(class_dim) - len(shaped.dims)] if isinstance(x, Labelled) else None
-    )
+    if shaped.per_row or not isinstance(x, Labelled):
+        return None
+    return x.dims[shaped.dims.index(class_dim) - len(shaped.dims)]
 
 
 def _indexes(
     sides: Sequence[Argument], class_dims: list[Hashable]
 ) -> tuple[list[pd.Index], list[pd.Index]]:
     """The indexes of the classes, and those of the rows."""
-    classes, rows = list[pd.Index](), list[pd.Index]()
+    classes: list[pd.Index] = []
+    rows: list[pd.Index] = []
     for x, class_dim in zip(sides, class_dims, strict=True):
         for dim, index in x.labels.indexes.items() if isinstance(x, Labelled) else ():
             (classes if dim == class_dim else rows).append(index)
     return classes, rows
 
 
-def _labels_fit(a: Argument, b: Argument, known: _Decided) -> bool:
+def _labels_fit(sides: Sequence[Argument], known: _Decided) -> bool:
     """Whether the classes have the same labels as before, and the rows are in one order."""
-    if type(a) is type(b) is np.ndarray:
-        return True
-    classes, rows = _indexes((a, b), known.class_dims)
+    classes, rows = _indexes(sides, known.class_dims)
     for old, new in zip(known.class_labels, classes, strict=True):
         # Categories may be equal and yet differ in their order.
         if not (new.is_(old) or (new.dtype == old.dtype != "category" and new.equals(old))):
@@ -204,19 +219,5 @@ def _labels_fit(a: Argument, b: Argument, known: _Decided) -> bool:
 
 def _is_view(x: np.ndarray, of: np.ndarray) -> bool:
     """Whether two arrays differ only in axes of length 1."""
-    return (
-        type(x) is np.ndarray
-        and x.squeeze().__array_interface__ == of.squeeze().__array_interface__
-    )
-
-
-def _guessed(inputs: MatchedInputs, requests: Requests, keywords: Keywords) -> Plan | None:
-    """A plan for two long vectors of labels, which has run if its classes were guessed."""
-    eager = all(type(x.data) is np.ndarray for pair in inputs.pairs for x in pair)
-    whole = keywords.plain_mean and inputs.dims == inputs.reduced and len(inputs.dims) == 1
-    if eager and whole and len(inputs.frame.data) > _LONG_VECTOR:
-        with suppress(ValueError):
-            if scale := guessed_scale(inputs):
-                plan = plan_for(inputs, requests, keywords, scale=scale)
-                return Plan(plan.layout, keywords, found=plan.sums())
-    return None
+    plain = type(x) is np.ndarray
+    return plain and x.squeeze().__array_interface__ == of.squeeze().__array_interface__

@@ -1,6 +1,6 @@
 """Finding the classes of two vectors of labels, which takes a pass over their values."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable
 from functools import partial
 
 import numpy as np
@@ -11,7 +11,7 @@ from ..._input.classes import of_labels
 from ..._input.indexes import as_index
 from ..._input.inputs import MatchedInputs
 from ..._input.scale import Scale
-from ..run.block import row_weights
+from ..run.block import NOWHERE, Block, block_of
 from ..run.groups import distinct_in
 
 Found = dict[str, set[Hashable]]  # the labels of each side, by its name
@@ -26,7 +26,7 @@ def found_scale(inputs: MatchedInputs, ignore_index: Hashable) -> Scale:
 
 def guessed_scale(inputs: MatchedInputs) -> Scale | None:
     """The labels of some evenly spaced rows, if they are so few as to be likely all."""
-    found = _found(inputs, None, step=(len(inputs.frame.data) >> 13) | 1)
+    found = _found(inputs, None, step=(len(inputs.rows.frame.data) >> 13) | 1)
     if len(set().union(*found.values())) > _MOST_GUESSED:
         return None
     return of_labels([(name, list(labels)) for name, labels in found.items()])
@@ -35,23 +35,23 @@ def guessed_scale(inputs: MatchedInputs) -> Scale | None:
 def _found(inputs: MatchedInputs, ignore_index: Hashable, step: int) -> Found:
     parts = []
     for (target, pred), arrays in zip(inputs.pairs, inputs.arrays(), strict=True):
-        run = partial(
-            _in_block, target.emptied(), pred.emptied(), tuple(inputs.along), ignore_index
-        )
-        parts.append((run, arrays if step == 1 else [x[::step] for x in arrays]))
-    return merged_state(parts, tuple(range(len(inputs.dims))), _union)
+        sides = target.emptied(), pred.emptied()
+        read = partial(block_of, tuple(arrays), sides[0], ignore_index, NOWHERE)
+        some = [x if step == 1 else x[::step] for x in arrays.values()]
+        parts.append((partial(_in_block, read, *sides), some))
+    return merged_state(parts, tuple(range(len(inputs.rows.dims))), _union)
 
 
 def _in_block(
+    read: Callable[..., Block],
     target: Labelled,
     pred: Labelled,
-    along: Sequence[str],
-    ignore_index: Hashable,
     origin: Origin,
-    *blocks: np.ndarray,
+    *arrays: np.ndarray,
 ) -> Found:
-    weights, found = row_weights(target, along, ignore_index, blocks), Found()
-    for side, x in ((target, blocks[0]), (pred, blocks[1])):
+    block, found = read(origin, *arrays), Found()
+    weights = block.row_weights()
+    for side, x in ((target, block.target), (pred, block.pred)):
         if weights is not None and not weights.all():
             x, wanted = np.broadcast_arrays(x, weights > 0)
             x = x[wanted]

@@ -8,12 +8,10 @@ from functools import lru_cache
 
 from ..._input.indexes import as_index, few, positions_in
 from ..._input.inputs import MatchedInputs
-from ..._input.keywords import Keywords
+from ..._input.keywords import BINARY_KINDS, Keywords
 from ..._input.scale import Scale, declared, numbers_in
 from ..definition import AUTO, ENSEMBLE, SETS
 from .parse import Request
-
-BINARY_KINDS = frozenset(["binary", "binary_logits"])
 
 
 def fitted(
@@ -27,9 +25,8 @@ def fitted(
         if request.metric.family == ENSEMBLE and any(x.kind != "counts" for _, x in inputs.pairs):
             raise ValueError(
                 f"{request.label} needs the number of members in each class: pass "
-                'pred_kind="counts"'
-                ", with counts as from categorize. For probabilities, use brier or "
-                "ranked_probability_score."
+                'pred_kind="counts", with counts as from categorize. For probabilities, use brier '
+                "or ranked_probability_score."
             )
     ignored = -1
     if keywords.ignore_index is not None and scale.index.is_unique:
@@ -37,11 +34,8 @@ def fitted(
     chosen, of_second_class = _fitted(requests, kinds, ignored)
     if inputs.scale is None and scale.size <= 2 and set(scale.index) <= {0, 1}:
         for request in requests:
-            if (
-                request.metric.binary_by_custom
-                and ("average", AUTO) in request.choices
-                and scale.size
-            ):
+            unsaid = request.metric.binary_by_custom and ("average", AUTO) in request.choices
+            if unsaid and scale.size:
                 raise ValueError(
                     f"{request.label} of two vectors of 0 and 1 may be that of the class 1, as in "
                     'scikit-learn, or the mean over both classes. Pass average="binary" for the '

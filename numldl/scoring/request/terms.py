@@ -41,15 +41,20 @@ class Term(NamedTuple):
         """The name of the array that holds its sums."""
         if isinstance(self.source, Kept):
             return f"{self.source.name} {self.source.of_classes, self.source.each_class}"
-        return (
-            SCORES
-            if self.key is None
-            else f"{self.key.name} {self.ties, self.eps, self.numbers, self.decide}"
-        )
+        options = self.ties, self.eps, self.numbers, self.decide
+        return SCORES if self.key is None else f"{self.key.name} {options}"
 
     def shape(self, width: int) -> tuple[int, ...]:
         dims = () if self.key is None else self.key.dims
         return tuple(width if dim in CLASS_DIMS else int(self.numbers[0]) for dim in dims)
+
+
+class SumPlace(NamedTuple):
+    """Where a sum lies in the state."""
+
+    name: str
+    array: str
+    column: int
 
 
 _ROWS = Term(MASS)  # the first score, unless every request is a value for each row
@@ -75,7 +80,8 @@ class Terms:
                 self.places[term] = len(self.arrays.setdefault(term.array, []))
                 self.arrays[term.array].append(term)
         self.sums_of = [
-            [(x.source.name, x.array, self.places[x]) for x in terms] for terms in self.of_request
+            [SumPlace(x.source.name, x.array, self.places[x]) for x in terms]
+            for terms in self.of_request
         ]
         floors = [eps if term.eps is None else term.eps for term in self.places]
         self.least_eps, self.most_eps = min(floors), max(floors)
@@ -241,8 +247,8 @@ def _nodes(formulas: Formulas, kinds: tuple[str, str]) -> frozenset[Expr]:
 
 
 @lru_cache(maxsize=512)
-def use_class_vectors(formulas: Formulas, kinds: tuple[str, str]) -> bool:
-    return _have_class_vectors(_nodes(formulas, kinds))
+def use_class_vectors(terms: Terms, kinds: tuple[str, str]) -> bool:
+    return bool(terms.kept) or any(_have_class_vectors(_nodes(x, kinds)) for x, _ in terms.kernels)
 
 
 def _have_class_vectors(nodes: frozenset[Expr]) -> bool:
@@ -252,14 +258,8 @@ def _have_class_vectors(nodes: frozenset[Expr]) -> bool:
 def nodes_of(request: Request) -> frozenset[Expr]:
     """All that a request computes of two rows of its usual kind."""
     kind = "sets" if request.metric.family == SETS else "probabilities"
-    plain = Request(
-        "",
-        request.metric,
-        request.choices,
-        1,
-        constants=(2.0,) * len(request.constants),
-        decide=request.decide,
-    )
+    plain = Request("", request.metric, request.choices, 1, decide=request.decide)
+    plain = plain._replace(constants=(2.0,) * len(request.constants))
     return _nodes(terms_of((plain,), 2, 0.5, "first").kernels[0][0], (kind, kind))
 
 

@@ -5,15 +5,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..._blocks import Origin
-from .block import BlockScorer
+from .block import Block, BlockScorer
+from .job import table_of
 
 # Each block's (..., column, row) scores, with its (..., 1, row) weights
 Columns = tuple[tuple[np.ndarray, np.ndarray], ...]
 
 
-def columns_of(scorer: BlockScorer, origin: Origin, *blocks: np.ndarray) -> Columns:
-    table, wanted = scorer.table(origin, *blocks), scorer.row_weights(blocks)
+def columns_of(scorer: BlockScorer, block: Block) -> Columns:
+    table, wanted = table_of(scorer, block), block.row_weights()
     wanted = np.broadcast_to(True if wanted is None else wanted, (*table.shape[:-1], 1))
     n_kept = table.ndim - len(scorer.axes)
     moved = [np.moveaxis(x, scorer.axes, range(n_kept, table.ndim)) for x in (table, wanted)]

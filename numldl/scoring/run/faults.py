@@ -45,10 +45,10 @@ def distributions(x: Labelled, origin: Origin, rows: np.ndarray) -> np.ndarray:
 
 def refuse_probabilities_as_logits(x: Labelled, block: np.ndarray, keyword: str) -> None:
     """A second softmax would flatten them, and give believable numbers."""
-    if x.kind not in ("logits", "binary_logits"):
-        return
-    values = block if isinstance(block, np.ndarray) else first_rows(block)
-    if look_like_probabilities(values, x.kind):
+    if not isinstance(block, np.ndarray):  # only the first rows are written out
+        first = (*[slice(1)] * (block.ndim - 2), slice(-(-1024 // block.shape[-1])))
+        block = np.asarray(block[first] if block.ndim > 1 else block)
+    if look_like_probabilities(block, x.kind):
         kind = '"probabilities"' if x.kind == "logits" else '"binary"'
         kind = f"{{model: {kind}, ...}} with a kind for each model" if "[" in x.name else kind
         keyword = "reference_kind" if x.name == "reference" else keyword
@@ -56,12 +56,6 @@ def refuse_probabilities_as_logits(x: Labelled, block: np.ndarray, keyword: str)
             f"{x.name} is given as {x.kind}, but its first rows are all probabilities. If they "
             f"are, pass {keyword}={kind}; if they really are {x.kind}, pass validate=False."
         )
-
-
-def first_rows(block: np.ndarray) -> np.ndarray:
-    """Enough of a matrix that is not written out to tell what it holds."""
-    some = slice(-(-1024 // block.shape[-1]))
-    return np.asarray(block[(*[slice(1)] * (block.ndim - 2), some)] if block.ndim > 1 else block)
 
 
 def refuse_missing(name: str, dims: Dims, origin: Origin, rows: np.ndarray) -> None:

@@ -11,7 +11,7 @@ import xarray as xr
 from xarray.groupers import Grouper, UniqueGrouper
 
 from ..._blocks import Origin, is_lazy, map_blocks
-from ..._input.arrays import Dims, Labelled
+from ..._input.arrays import Dims, Labelled, RowLabels
 from ..._input.factorize import factorized, hashable
 from ..._input.indexes import as_index
 from ..._input.keywords import By
@@ -22,7 +22,9 @@ from ..._kernels.sorting import sorted_runs
 from ..._lookup import UNKNOWN, Lookup
 
 # Gives the groups of a block's rows, from its origin, its leading shape and its keys.
-Locator = Callable[[Origin, list[int], np.ndarray], np.ndarray]
+Locator = Callable[[Origin, Sequence[int], np.ndarray], np.ndarray]
+
+_NO_KEYS = Labelled("row", np.zeros((), np.int64), ())
 
 
 class Grouping(NamedTuple):
@@ -30,39 +32,47 @@ class Grouping(NamedTuple):
 
     dim: Hashable
     labels: pd.Index | range
-    keys: Labelled  # whole numbers along the reduced dims
-    lookup: Lookup | Locator  # a row whose position is not among the labels is in no group
+    keys: Labelled = _NO_KEYS  # whole numbers along the reduced dims
+    lookup: Lookup | Locator = Lookup()  # a row whose position is no label's is in no group
 
     @property
     def size(self) -> int:
         return len(self.labels)
 
+    def emptied(self) -> "Grouping":
+        """A copy without labels and keys, which every dask task can afford to carry."""
+        return Grouping(self.dim, range(len(self.labels)), _NO_KEYS, self.lookup)
 
-def read_slices(by: By, frame: Labelled, reduced: Dims, rows: Dims) -> list[Grouping]:
-    return [grouping(*key) for key in read_keys(by, "by", frame, reduced, rows)]
+
+def read_slices(by: By, rows: RowLabels) -> list[Grouping]:
+    return [grouping(*key) for key in read_keys(by, "by", rows)]
 
 
 def combined(
-    groups: Sequence[tuple[int, Lookup | Locator]],
-    origin: Origin,
-    shape: list[int],
+    groupings: Sequence[Grouping],
     keys: Sequence[np.ndarray],
+    origin: Origin = (),
+    shape: Sequence[int] = (),
 ) -> np.ndarray:
-    """Each row's place among the combinations of some groups, with their sizes, or -1 for none."""
+    """Each row's place among the combinations of some groups, or -1 for none."""
     result = None
-    for (size, lookup), x in zip(groups, keys, strict=False):
+    for (_, labels, _, lookup), x in zip(groupings, keys, strict=True):
+        size = len(labels)
         if callable(lookup):
             found = lookup(origin, shape, x)
         else:
             found = lookup.positions(x)
             if len(lookup.table) or found.min(initial=0) < 0 or found.max(initial=0) >= size:
                 found = np.where((found >= 0) & (found < size), found, -1).astype(np.int64)
-        result = (
-            found
-            if result is None
-            else np.where((result < 0) | (found < 0), -1, result * size + found)
-        )
+        if result is not None:
+            found = np.where((result < 0) | (found < 0), -1, result * size + found)
+        result = found
     return np.asarray(0 if result is None else result)
+
+
+def combined_along(groupings: Sequence[Grouping], dims: Dims) -> np.ndarray:
+    """The same for all their own keys, which have been computed."""
+    return combined(groupings, [x.keys.arranged(dims) for x in groupings])
 
 
 def grouping(name: Hashable, given: Labelled, grouper: Grouper) -> Grouping:
@@ -95,10 +105,7 @@ def grouping(name: Hashable, given: Labelled, grouper: Grouper) -> Grouping:
 
 
 def _codes(scale: Scale, vocabulary: pd.Index | None, origin: Origin, x: np.ndarray) -> np.ndarray:
-    keys, lookup = scale.lookup(x, vocabulary)
-    found = lookup.positions(keys)
-    known = (found >= 0) & (found < scale.size) & (found % 1 == 0)
-    return np.where(known, found, -1).astype(np.int64)
+    return np.fmax(scale.positions(x, vocabulary), UNKNOWN).astype(np.int64)
 
 
 def distinct(given: Labelled) -> tuple[np.ndarray, Lookup, pd.Index]:

@@ -1,46 +1,49 @@
 """Scoring several predictions on just the rows that all of them have."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
 import numpy as np
 
-from ..._blocks import DuckArray, Origin, Part, leading_shape
+from ..._blocks import Origin, Part, leading_shape
 from ..._packed import broadcast_rows
 from ..request.terms import SCORES
 from ..state.sums import Sums, side_by_side
-from .block import BlockScorer
+from .block import Block, BlockScorer
+from .job import Job, present_in, sums_of, table_of
 
-Run = tuple[BlockScorer, Sequence[DuckArray]]
 
-
-def paired(runs: Sequence[Run], skipna: bool) -> Part[Sums]:
+def paired(jobs: Sequence[Job], skipna: bool) -> Part[Sums]:
     """Their sums lie along a new first dim."""
-    scorers = [scorer.strict() if skipna else scorer for scorer, _ in runs]
-    return partial(_on_shared_rows, scorers, skipna), [x for _, arrays in runs for x in arrays]
+    scorers = [(job.strict() if skipna and job.scorer.skipna else job).scorer for job in jobs]
+    run = partial(_on_shared_rows, scorers, [job.reader for job in jobs], skipna)
+    return run, [x for job in jobs for x in job.flat]
 
 
 def _on_shared_rows(
-    scorers: list[BlockScorer], skipna: bool, origin: Origin, *blocks: np.ndarray
+    scorers: list[BlockScorer],
+    readers: list[Callable[..., Block]],
+    skipna: bool,
+    origin: Origin,
+    *arrays: np.ndarray,
 ) -> Sums:
-    shape, n, runs = tuple(leading_shape(blocks)), len(blocks) // len(scorers), []
-    for i, scorer in enumerate(scorers):
-        target, pred, *rest = blocks[i * n : (i + 1) * n]
-        if pred.shape[:-1] != shape:
-            pred = broadcast_rows(pred, shape)
-        runs.append((scorer, (target, pred, *rest)))
+    shape, n = tuple(leading_shape(arrays)), len(arrays) // len(readers)
+    blocks = [read(origin, *arrays[i * n : (i + 1) * n]) for i, read in enumerate(readers)]
+    for i, block in enumerate(blocks):
+        if block.pred.shape[:-1] != shape:
+            blocks[i] = block._replace(pred=broadcast_rows(block.pred, shape))
 
     def over(rows: np.ndarray | None) -> Sums:
-        sums = [scorer.sums(origin, *arrays, only=rows) for scorer, arrays in runs]
-        return side_by_side(sums, "prediction")
+        some = blocks if rows is None else [block.only(rows) for block in blocks]
+        return side_by_side(list(map(sums_of, scorers, some)), "prediction")
 
     sums = over(None)
     if not (skipna and len(_undefined(sums))):
         return sums
-    shared = reduce(np.logical_and, [scorer.present(*arrays) for scorer, arrays in runs])
+    sums = over(shared := reduce(np.logical_and, map(present_in, scorers, blocks)))
     # A score may also be undefined on a row that is there, which then counts for the other scores.
-    if len(columns := _undefined(sums := over(shared))):
-        gaps = reduce(np.logical_or, [np.isnan(x.table(origin, *arrays)) for x, arrays in runs])
+    if len(columns := _undefined(sums)):
+        gaps = reduce(np.logical_or, map(np.isnan, map(table_of, scorers, blocks)))
         for i in columns:
             of_defined = over(shared & ~gaps[..., i : i + 1]).in_units(sums.exponent)
             sums.arrays[SCORES][..., i] = of_defined.arrays[SCORES][..., i]

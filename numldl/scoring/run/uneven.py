@@ -1,27 +1,28 @@
-"""Scoring rows that have classes of their own. Those that are alike are scored as one block."""
+"""Scoring rows that have classes of their own, by `class_mask` or by their lengths.
+
+They are dealt into blocks of rows that are alike, and each is scored with only its own classes.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial, reduce
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ..._blocks import Origin, leading_shape
+from ..._blocks import Origin
 from ..._input.arrays import Labelled
-from ..._input.inputs import NO_INPUTS
-from ..._input.keywords import Keywords
-from ..._input.scale import Scale, numbered, vectors_of
+from ..._input.scale import Scale
 from ..._kernels.gather import dealt
 from ..._kernels.sorting import in_groups
-from ..._lookup import Lookup
 from ..._packed import MISSING, are_uneven, is_packed
 from ..._threads import map_in_threads
 from ..definition import CLASS_DIMS, Sum
 from ..request.terms import SCORES, Terms, terms_of
 from ..state.sums import Sums
 from . import faults
-from .block import BlockScorer, booleans, weights_and_where
+from .block import Block, BlockScorer, booleans
+from .groups import Grouping
 
 T = TypeVar("T")
 
@@ -29,132 +30,91 @@ _SLAB = 1 << 20  # entries that are dealt into blocks at a time
 _FEW_LENGTHS = 64
 
 
-class UnevenScorer(BlockScorer):
-    """Its blocks have a `class_mask` or `lengths`. Each row is scored with only its own classes."""
+class _Alike(NamedTuple):
+    """Rows that have the same classes, or just as many if no term goes by which they are."""
 
-    def sums(self, origin: Origin, *blocks: np.ndarray, only: np.ndarray | None = None) -> Sums:
-        rows = _Rows(self, origin, blocks if only is None else (*blocks, only), summed=True)
-
-        def of_alike(alike: _Alike) -> Sums:
-            return alike.sums((0,), *alike.blocks).placed(alike.classes, self.scale, self.terms)
-
-        total = reduce(Sums.merge, rows.each(of_alike, partial(reduce, Sums.merge)))
-        n_dims = len(total.dims)
-        return total.map(lambda x: x.reshape(*rows.cells_shape, *x.shape[n_dims:]), self.cells)
-
-    def table(self, origin: Origin, *blocks: np.ndarray) -> np.ndarray:
-        blank = np.full(len(self.terms.arrays[SCORES]), np.nan)
-        return _Rows(self, origin, blocks).tabulated(lambda x: x.table((0,), *x.blocks), blank)
-
-    def present(self, *blocks: np.ndarray) -> np.ndarray:
-        return _Rows(self, (), blocks).tabulated(lambda x: x.present(*x.blocks), np.zeros(1, bool))
+    scorer: BlockScorer
+    block: Block
+    numbers: np.ndarray  # of the rows
+    classes: np.ndarray
 
 
-class _Alike(BlockScorer):
-    """Scores the `blocks` of the rows with these `numbers`, which have the `classes`.
+def sums(scorer: BlockScorer, block: Block) -> Sums:
+    def of_alike(alike: _Alike) -> Sums:
+        return alike.scorer.sums(alike.block).placed(alike.classes, scorer.scale, scorer.terms)
 
-    If they only have as many, no term goes by which. With `holes`, labels are among their own.
-    """
-
-    def __init__(
-        self,
-        of: "_Rows",
-        numbers: np.ndarray,
-        classes: np.ndarray,
-        holes: bool,
-        blocks: list[np.ndarray],
-    ) -> None:
-        self.of, self.numbers, self.classes, self.blocks = of, numbers, classes, blocks
-        whole, scale, size = of.scorer, of.scorer.scale, len(classes)
-        labels = None if scale.labels is None or holes else scale.labels[classes]
-        steps = None if scale.even else scale.steps[classes]
-        own = numbered(size) if labels is None and steps is None else Scale(size, labels, steps)
-        ignored = whole.terms.requests[0].ignored
-        ignored = (
-            -1 if ignored < 0 or ignored not in classes else int(classes.searchsorted(ignored))
-        )
-        try:
-            terms = _narrowed(whole.terms, size, ignored)
-        except ValueError as error:
-            raise ValueError(
-                f"the row{self.place((), [0])} has {size} classes, so {error}"
-            ) from None
-        vectors = whole.class_vectors
-        if vectors.size and vectors is not scale.vectors:
-            vectors = vectors[:, classes]
-        elif vectors.size:
-            vectors = vectors_of(vectors[0, classes] if scale.has_values else own.steps, own.steps)
-        target, pred = (
-            x._replace(vocabulary=None) if holes else x for x in (whole.target, whole.pred)
-        )
-        how = own, terms, of.keywords, whole.functions, vectors, whole.computation.kinds
-        super().__init__(of.inputs, (target, pred), *how)
-        if of.cells is not None:
-            self.groups, self.cells = [(of.n_cells, Lookup())], ("cell",)
-
-    def place(self, origin: Origin, index: Sequence[int]) -> str:
-        return self.of.place(self.numbers[index[0]])
+    dealer = _Dealer(scorer, block, summed=True)
+    total = reduce(Sums.merge, dealer.each(of_alike, partial(reduce, Sums.merge)))
+    return total.map(lambda x: x.reshape(*dealer.cells, *x.shape[len(total.dims) :]), scorer.dims)
 
 
-@lru_cache(maxsize=256)
-def _narrowed(terms: Terms, width: int, ignored: int) -> Terms:
-    requests = tuple(
-        x._replace(sizes=x.sizes or sizes or None, ignored=ignored)
-        for x, sizes in zip(terms.requests, terms.sizes, strict=True)
-    )
-    return terms_of(requests, width, terms.eps, terms.ties)
+def table(scorer: BlockScorer, block: Block) -> np.ndarray:
+    blank = np.full(len(scorer.terms.arrays[SCORES]), np.nan)
+    return _Dealer(scorer, block).tabulated(BlockScorer.table, blank)
 
 
-class _Rows:
-    """A block's rows, numbered in one run. Rows that are `summed` also have their cell's number."""
+def present(scorer: BlockScorer, block: Block) -> np.ndarray:
+    return _Dealer(scorer, block).tabulated(BlockScorer.present, np.zeros(1, bool))
 
-    def __init__(
-        self,
-        scorer: UnevenScorer,
-        origin: Origin,
-        blocks: Sequence[np.ndarray],
-        summed: bool = False,
-    ) -> None:
-        self.scorer, self.origin, self.shape = scorer, origin, leading_shape(blocks)
-        self.n, given = math.prod(self.shape), dict(zip(scorer.along, blocks[2:], strict=False))
+
+class _Dealer:
+    """A block's rows, numbered in one run. Rows that are `summed` have their cell as a key."""
+
+    def __init__(self, scorer: BlockScorer, block: Block, summed: bool = False) -> None:
+        self.scorer, self.block, self.shape = scorer, block, block.shape
+        self.n, self.groupings = math.prod(self.shape), list[Grouping]()
         own = (
-            given["lengths"] if "lengths" in given else booleans(given["class_mask"], "class_mask")
+            block.lengths if block.class_mask is None else booleans(block.class_mask, "class_mask")
         )
-        along = {key: given[key] for key in ("weights", "columns") if key in given}
-        self.own, self.target, self.pred, *self.along = map(
-            self._cutter, (own, *blocks[:2], *along.values())
-        )
-        how, frame = scorer.computation, NO_INPUTS.frame
-        self.keywords = Keywords(validate=how.validate, skipna=how.skipna)
-        self.inputs = NO_INPUTS._replace(
-            dims=("row",), reduced=("row",), along=dict.fromkeys(along, frame)
-        )
-
-        weights, where = weights_and_where(scorer.target, scorer.along, scorer.ignore_index, blocks)
-        flags = [where, None if weights is None else weights != 0]
-        flags += blocks[2 + len(scorer.along) + len(scorer.groups) :]
-        kept = [1 if axis in scorer.axes else n for axis, n in enumerate(self.shape)]
-        sizes, self.cells = [n for n, _ in scorer.groups], None
-        self.cells_shape = [n for i, n in enumerate(kept) if i not in scorer.axes] + sizes
-        self.n_cells = math.prod(self.cells_shape) if summed else 1
-        if summed and self.cells_shape:
-            groups = scorer.group_numbers(origin, blocks)
-            firsts = np.arange(math.prod(kept)).reshape(*kept, 1) * math.prod(sizes)
-            self.cells = self._flat(groups if firsts.size == 1 else firsts + groups)
-            flags.append(groups >= 0 if groups.min(initial=0) < 0 else None)
-            self.along.append(self.cells[:, None].__getitem__)
-        counted = [x for x in flags if x is not None]
-        self.counted = self._flat(reduce(np.logical_and, counted)) if counted else None
+        assert own is not None
+        self.own, self.target, self.pred = map(self._cutter, (own, block.target, block.pred))
         self.row_entries = max(
             x.values.size // max(len(x), 1) if are_uneven(x) else x.shape[-1]
-            for x in (*blocks[:2], own)
+            for x in (block.target, block.pred, own)
         )
+        along = {"weights": block.weights, "columns": block.columns}
+        flags = [block.where, None if block.weights is None else block.weights != 0]
+        kept = [1 if axis in scorer.axes else n for axis, n in enumerate(self.shape)]
+        sizes = [x.size for x in scorer.groupings]
+        self.cells = [n for axis, n in enumerate(kept) if axis not in scorer.axes] + sizes
+        if summed and self.cells:
+            groups = scorer.groups_in(block)
+            firsts = np.arange(math.prod(kept)).reshape(*kept, 1) * math.prod(sizes)
+            along["cell"] = self._flat(groups if firsts.size == 1 else firsts + groups)[:, None]
+            flags.append(groups >= 0 if groups.min(initial=0) < 0 else None)
+            self.groupings.append(Grouping("cell", range(math.prod(self.cells))))
+        self.along = {name: self._cutter(x) for name, x in along.items() if x is not None}
+        counted = [x for x in flags if x is not None]
+        self.counted = self._flat(reduce(np.logical_and, counted)) if counted else None
+
+    def tabulated(self, function: Callable[..., np.ndarray], blank: np.ndarray) -> np.ndarray:
+        result = np.tile(blank, (self.n, 1))
+
+        def fill(alike: _Alike) -> None:
+            result[alike.numbers] = function(alike.scorer, alike.block)
+
+        list(self.each(fill, list))
+        return result.reshape(*self.shape, len(blank))
+
+    def each(self, function: Callable[[_Alike], object], join: Callable[..., T]) -> Iterator[T]:
+        """Call it on each set of rows that are alike, and join the results of each slab."""
+        self._refuse_probabilities_as_logits(self.scorer.target, self.target, "target_kind")
+        self._refuse_probabilities_as_logits(self.scorer.pred, self.pred, "pred_kind")
+        n_cells = math.prod(x.size for x in self.groupings)
+        step = max(_SLAB // max(self.row_entries, 4), min(4 * n_cells, 1 << 22), 1)
+        n_slabs = -(-self.n // step)
+        step = -(-self.n // (n_slabs + n_slabs % 2)) if n_slabs > 1 else step
+
+        def of_slab(first: int) -> T:
+            return join(map(function, self._dealt(slice(first, first + step))))
+
+        return (map_in_threads if n_slabs > 1 else map)(of_slab, iter(range(0, self.n or 1, step)))
 
     def _flat(self, x: np.ndarray) -> np.ndarray:
         return np.broadcast_to(x, (*self.shape, 1)).ravel()
 
     def _cutter(self, x: np.ndarray) -> Callable[[slice], np.ndarray]:
-        """What gives a run of a block's rows, as a matrix."""
+        """What gives a run of an array's rows, as a matrix."""
         n, x = math.prod(x.shape[:-1]), x if is_packed(x) else np.asarray(x)
         matrix = x.reshape(n, x.shape[-1])
         if n == self.n:
@@ -162,52 +122,28 @@ class _Rows:
         numbers = self._flat(np.arange(n).reshape(*x.shape[:-1], 1))
         return lambda rows: matrix.take(numbers[rows], 0)
 
-    def place(self, row: int) -> str:
-        return self.scorer.place(self.origin, list(map(int, np.unravel_index(row, self.shape))))
+    def _place(
+        self, numbers: Sequence[int], origin: Origin = (), index: Sequence[int] = (0,)
+    ) -> str:
+        """Word one of the rows with these numbers as it is known in the whole."""
+        row = np.unravel_index(numbers[index[0]], self.shape)
+        return self.block.place(self.block.origin, list(map(int, row)))
 
-    def tabulated(self, function: Callable[[_Alike], np.ndarray], blank: np.ndarray) -> np.ndarray:
-        result = np.tile(blank, (self.n, 1))
+    def _refuse_probabilities_as_logits(
+        self, side: Labelled, cut: Callable[[slice], np.ndarray], keyword: str
+    ) -> None:
+        if self.scorer.validate and side.kind == "logits":
+            own = self.own(first := slice(-(-1024 // self.scorer.scale.size)))
+            head = np.where(own if own.dtype == bool else True, cut(first), 0)
+            faults.refuse_probabilities_as_logits(side, head, keyword)
 
-        def fill(alike: _Alike) -> bool:
-            result[alike.numbers] = function(alike)
-            return False
-
-        any(self.each(fill, any))
-        return result.reshape(*self.shape, len(blank))
-
-    def each(
-        self, function: Callable[[_Alike], T], join: Callable[[Iterator[T]], T]
-    ) -> Iterator[T]:
-        """Call it on each set of rows that are alike, and join the results of each slab."""
-        if self.scorer.computation.validate:
-            self._refuse_probabilities_as_logits()
-        step = max(_SLAB // max(self.row_entries, 4), min(4 * self.n_cells, 1 << 22), 1)
-        n_slabs = -(-self.n // step)
-        step = -(-self.n // (n_slabs + n_slabs % 2)) if n_slabs > 1 else step
-
-        def of_slab(first: int) -> T:
-            return join(map(function, self._alike(slice(first, first + step))))
-
-        return (map_in_threads if n_slabs > 1 else map)(of_slab, iter(range(0, self.n or 1, step)))
-
-    def _refuse_probabilities_as_logits(self) -> None:
-        first, scorer = slice(-(-1024 // self.scorer.scale.size)), self.scorer
-        for side, cut, key in (
-            (scorer.target, self.target, "target"),
-            (scorer.pred, self.pred, "pred"),
-        ):
-            if side.kind == "logits":
-                head = np.where(
-                    own if (own := self.own(first)).dtype == bool else True, cut(first), 0
-                )
-                faults.refuse_probabilities_as_logits(side, head, f"{key}_kind")
-
-    def _alike(self, rows: slice) -> Iterator[_Alike]:
+    def _dealt(self, rows: slice) -> Iterator[_Alike]:
         own, width = self.own(rows), self.scorer.scale.size
+        # A mask that only cuts rows short is as good as their lengths.
         mask = own if own.dtype == bool and (own[:, 1:] > own[:, :-1]).any() else None
         counts = np.einsum("ij->i", own, dtype=np.int32) if own.dtype == bool else own[:, 0]
         patterns = None
-        if mask is not None and self._goes_by_class():
+        if mask is not None and _goes_by_class(self.scorer):
             patterns, groups = np.unique(mask, axis=0, return_inverse=True)
             groups, sizes = groups.ravel(), patterns.sum(1)
         elif width <= _FEW_LENGTHS or not len(own):
@@ -234,47 +170,75 @@ class _Rows:
                     matrix[missing] = np.nan
             return matrices
 
-        sides = (
-            of_side(self.scorer.target, self.target(rows)),
-            of_side(self.scorer.pred, self.pred(rows)),
-        )
-        columns = [*sides, *(by_group(cut(rows)) for cut in self.along)]
+        arrays = {name: by_group(cut(rows)) for name, cut in self.along.items()}
+        arrays["target"] = of_side(self.scorer.target, self.target(rows))
+        arrays["pred"] = of_side(self.scorer.pred, self.pred(rows))
         for i in np.flatnonzero(np.diff(starts)).tolist() or [len(sizes) - 1]:
-            blocks, numbers = [x[i] for x in columns], order[starts[i] : starts[i + 1]] + rows.start
+            numbers = order[starts[i] : starts[i + 1]] + rows.start
             classes = np.arange(sizes[i]) if patterns is None else np.flatnonzero(patterns[i])
-            if not (len(classes) and len(numbers)):  # rows without classes are missing
-                classes, gaps = (
-                    np.arange(width),
-                    np.broadcast_to(np.full(width, np.nan), (len(numbers), width)),
-                )
-                pair = zip((self.scorer.target, self.scorer.pred), blocks, strict=False)
-                blocks[:2] = [x if side.per_row else gaps for side, x in pair]
-            yield _Alike(self, numbers, classes, mask is not None, blocks)
+            some = {name: x[i] for name, x in arrays.items()}
+            yield self._alike(some, numbers, classes, mask is not None)
+
+    def _alike(
+        self, arrays: dict[str, np.ndarray], numbers: np.ndarray, classes: np.ndarray, holes: bool
+    ) -> _Alike:
+        """With `holes`, any labels have become positions among these classes."""
+        whole, place = self.scorer, partial(self._place, numbers)  # type: ignore[arg-type]
+        sides = {"target": whole.target, "pred": whole.pred}
+        if not (len(classes) and len(numbers)):  # rows without classes are missing
+            classes = np.arange(whole.scale.size)
+            gaps = np.broadcast_to(np.full(len(classes), np.nan), (len(numbers), len(classes)))
+            arrays |= {name: gaps for name, side in sides.items() if not side.per_row}
+        ignored = whole.terms.requests[0].ignored
+        ignored = int(classes.searchsorted(ignored)) if ignored >= 0 and ignored in classes else -1
+        try:
+            terms = _narrowed(whole.terms, len(classes), ignored)
+        except ValueError as error:
+            raise ValueError(f"the row{place()} has {len(classes)} classes, so {error}") from None
+        target, pred = (x._replace(vocabulary=None) if holes else x for x in sides.values())
+        scale = whole.scale.among(classes, labelled=not holes)
+        how = whole.functions, whole.validate, whole.skipna
+        scorer = BlockScorer(
+            target, pred, whole.kinds, scale, terms, *how, (), (0,), self.groupings
+        )
+        keys = [arrays.pop("cell")] if self.groupings else []
+        return _Alike(scorer, Block((0,), place, **arrays, keys=keys), numbers, classes)
 
     def _among_own(
         self, side: Labelled, labels: np.ndarray, mask: np.ndarray, groups: np.ndarray, rows: slice
     ) -> np.ndarray:
         """Each label's position among its row's classes."""
         scale = self.scorer.scale
-        keys, lookup = scale.lookup(labels, side.vocabulary)
-        chosen = mask & ((positions := lookup.positions(keys)) == np.arange(scale.size))
+        positions = scale.positions(labels, side.vocabulary)
+        chosen = mask & (positions == np.arange(scale.size))
         wrong = ~chosen.any(1) & ~np.isnan(positions[:, 0]) & (groups >= 0) & mask.any(1)
         for i in np.flatnonzero(wrong)[:1]:
             own = Scale(mask[i].sum(), scale.index[mask[i]])
-            raise faults.bad_label(side, self.place(rows.start + i), labels[i], own)
+            raise faults.bad_label(side, self._place([rows.start + i]), labels[i], own)
         before = mask & (np.arange(scale.size) < chosen.argmax(1)[:, None])
         return np.where(np.isnan(positions), np.nan, before.sum(1, keepdims=True))
 
-    def _goes_by_class(self) -> bool:
-        """Whether it matters which classes a row has, and not only how many."""
-        terms, scale, vectors = self.scorer.terms, self.scorer.scale, self.scorer.class_vectors
-        for x in terms.requests if scale.even else ():
-            if x.metric.takes("steps") and any(type(y) is Sum and not y.key for y in x.sums):
-                raise ValueError(
-                    f"{x.label} needs one scale for all the rows, but class_mask takes classes "
-                    "from within some. Pass the labels that were predicted, without the mask."
-                )
-        keys = {dim for term, *_ in terms.arrays.values() if term.key for dim in term.key.dims}
-        by_class = keys & set(CLASS_DIMS) or any(x.of_classes for x in terms.kept.values())
-        by_value = vectors.size and (scale.has_values or vectors is not scale.vectors)
-        return bool(by_class or by_value or not scale.even)
+
+@lru_cache(maxsize=256)
+def _narrowed(terms: Terms, width: int, ignored: int) -> Terms:
+    requests = tuple(
+        x._replace(sizes=x.sizes or sizes or None, ignored=ignored)
+        for x, sizes in zip(terms.requests, terms.sizes, strict=True)
+    )
+    return terms_of(requests, width, terms.eps, terms.ties)
+
+
+def _goes_by_class(scorer: BlockScorer) -> bool:
+    """Whether it matters which classes a row has, and not only how many."""
+    terms, scale = scorer.terms, scorer.scale
+    for x in terms.requests if scale.even else ():
+        if x.metric.takes("steps") and any(type(y) is Sum and not y.key for y in x.sums):
+            raise ValueError(
+                f"{x.label} needs one scale for all the rows, but class_mask takes classes "
+                "from within some. Pass the labels that were predicted, without the mask."
+            )
+    keys = {dim for term, *_ in terms.arrays.values() if term.key for dim in term.key.dims}
+    by_class = keys & set(CLASS_DIMS) or any(x.of_classes for x in terms.kept.values())
+    return bool(
+        by_class or (scorer.class_vectors.size and scale.values is not None) or not scale.even
+    )

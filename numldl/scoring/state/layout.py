@@ -1,9 +1,10 @@
 """Labelling the values of a call: their dims, coordinates and attributes."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,16 @@ import xarray as xr
 
 from ..._blocks import DuckArray, computed
 from ..._checks import fits_in_memory
+from ..._input.align import only_along
 from ..._input.arrays import Dims, Labelled
+from ..._input.inputs import MatchedInputs
+from ..._input.keywords import Keywords, Reduction
 from ..._input.scale import Scale
 from ..._output.direction import OF_ONE_METRIC, RANGE, UNTOUCHED, of_metrics, range_text
-from ..._output.results import DIRECTION, Axis, axis, labelled_result
+from ..._output.results import DIRECTION, Axis, Labeller, axis, labeller
+from ..request.parse import Request
 from ..request.terms import Terms
+from .sums import Sums
 
 ScoresByName = dict[str, float | xr.DataArray]
 
@@ -26,76 +32,39 @@ class ResultLayout:
 
     terms: Terms
     scale: Scale
+    reduction: Reduction
     frame: Labelled  # has the input's labels along the dims that are kept
     dims: Dims  # those dims, and then the slices
-    axes: Sequence[Axis]  # of the slices
     attrs: Mapping[str, object]
     samples: Dims  # the input's dims whose entries are samples
     bounded: bool  # whether the values must lie in their metrics' ranges
+    axes: Sequence[Axis] = ()  # of the slices
     n_steps: float | None = None  # of the scale, if `scale` only stands in for it
-    _one_metric: tuple[list[Axis], dict[str, object]] | None = None
 
     def by(self, slices: Mapping[Hashable, pd.Index]) -> "ResultLayout":
         axes = [*self.axes, *map(axis, slices, slices.values())]
-        return replace(self, dims=(*self.dims, *slices), axes=axes, _one_metric=None)
+        return replace(self, dims=(*self.dims, *slices), axes=axes)
 
-    def labelled(
+    def labeller(
         self,
-        data: DuckArray,
         axes: Sequence[Axis],
         name: Hashable,
         attrs: Mapping[str, object] = {},
         better: bool | None = None,
-    ) -> xr.DataArray:
-        """Label data that have `dims` and then the dims of more `axes`. `better` is a direction."""
+    ) -> Labeller:
+        """For data that have `dims` and then the dims of more `axes`. `better` is a direction."""
         dims, attrs = self.dims + tuple([new.dim for new in axes]), {**self.attrs, **attrs}
         if better is not None:
             axes, attrs[DIRECTION] = (*axes, OF_ONE_METRIC[better]), int(better)
-        return labelled_result(data, dims, self.frame, (*self.axes, *axes), name, attrs, UNTOUCHED)
+        return labeller(dims, self.frame, (*self.axes, *axes), name, attrs, UNTOUCHED)
 
-    def by_metric(self, data: DuckArray, return_dict: bool = False) -> xr.DataArray | ScoresByName:
-        attrs = {RANGE: self._ranges[0]} if self.bounded else {}
-        result = self.labelled(data, [self.metrics()], "score", attrs)
-        if not return_dict:
-            return result
-        labels = result.get_index("metric")
-        if self.dims:
-            return {label: result.isel(metric=i).rename(label) for i, label in enumerate(labels)}
-        return dict(zip(labels, computed(data).tolist(), strict=True))
+    @cached_property
+    def of_all_metrics(self) -> Labeller:
+        return self.labeller([self.metrics()], "score", self._ranges(of_one=False))
 
-    def of_one_metric(self, data: DuckArray) -> xr.DataArray:
-        """Label data that end in `one_metric_shape`."""
-        self._one_metric = self._one_metric or self._of_options()
-        (axes, attrs), (request,) = self._one_metric, self.terms.requests
-        better = None if request.metric.dims else request.metric.greater_is_better
-        return self.labelled(data, axes, request.label, attrs, better)
-
-    def metrics(self, better: bool | None = None) -> Axis:
-        """The dim `metric`, with each one's direction unless all have one."""
-        if self.terms.by_class:
-            return _metric_axis.__wrapped__(self.terms, self.scale.shown_index, better)
-        return _metric_axis(self.terms, (), better)
-
-    @property
-    def one_metric_shape(self) -> tuple[int, ...]:
-        (request,), (sizes,) = self.terms.requests, self.terms.sizes
-        if sizes and not isinstance(request.sizes, int):
-            return (len(sizes),)
-        if not self.terms.by_class:
-            return ()
-        if request.metric.dims:
-            what = f"a {request.label.replace('_', ' ')} of {self.scale.size:,} classes"
-            fits_in_memory(
-                3 * self.terms.state_bytes, what, "The other hard-label metrics need none."
-            )
-        return (self.scale.size,) * len(request.class_dims)
-
-    @property
-    def _ranges(self) -> tuple[str, str]:
-        return _ranges(self.terms, self.n_steps or self.scale.n_steps, self.dims)
-
-    def _of_options(self) -> tuple[list[Axis], dict[str, object]]:
-        """The axes that a metric's options add. The other options become attributes."""
+    @cached_property
+    def of_one_metric(self) -> Labeller:
+        """For data that end in `one_metric_shape`. Options that give no dim become attributes."""
         (request,), (sizes,) = self.terms.requests, self.terms.sizes
         metric, attrs = request.metric, dict[str, object]((k, str(x)) for k, x in request.choices)
         axes = [axis(dim, self.scale.shown_index) for dim in request.class_dims]
@@ -103,9 +72,87 @@ class ResultLayout:
             attrs[metric.size_keyword] = request.sizes
         elif metric.size_keyword:
             axes.append(_sizes_axis(metric.size_keyword, sizes))
-        if self.bounded and not metric.dims:
-            attrs[RANGE] = self._ranges[1]
-        return axes, attrs
+        if metric.dims:
+            return self.labeller(axes, request.label, attrs)
+        attrs |= self._ranges(of_one=True)
+        return self.labeller(axes, request.label, attrs, metric.greater_is_better)
+
+    @cached_property
+    def one_metric_shape(self) -> tuple[int, ...]:
+        (request,), (sizes,) = self.terms.requests, self.terms.sizes
+        if sizes and not isinstance(request.sizes, int):
+            return (len(sizes),)
+        if request.metric.dims:
+            what = f"a {request.label.replace('_', ' ')} of {self.scale.size:,} classes"
+            mend = "The other hard-label metrics need none."
+            fits_in_memory(3 * self.terms.state_bytes, what, mend)
+        return (self.scale.size,) * len(request.class_dims)
+
+    def by_name(self, data: DuckArray) -> ScoresByName:
+        result = self.of_all_metrics(data)
+        labels = result.get_index("metric")
+        if self.dims:
+            return {label: result.isel(metric=i).rename(label) for i, label in enumerate(labels)}
+        return dict(zip(labels, computed(data).tolist(), strict=True))
+
+    def metrics(self, better: bool | None = None) -> Axis:
+        """The dim `metric`, with each one's direction unless all have one."""
+        if self.terms.by_class:
+            return _metric_axis.__wrapped__(self.terms, self.scale.shown_index, better)
+        return _metric_axis(self.terms, (), better)
+
+    def _ranges(self, of_one: bool) -> dict[str, object]:
+        n_steps = self.n_steps or self.scale.n_steps
+        return {RANGE: _ranges(self.terms, n_steps, self.dims, of_one)} if self.bounded else {}
+
+
+def layout_of(
+    inputs: MatchedInputs, terms: Terms, scale: Scale, keywords: Keywords
+) -> ResultLayout:
+    reduction, rows = keywords.reduction, inputs.rows
+    name = getattr(reduction, "__name__", "custom") if callable(reduction) else reduction
+    attrs: dict[str, object] = {
+        "reduction": name or "none",
+        "eps": keywords.eps,
+        "target_kind": ", ".join(dict.fromkeys([target.kind for target, _ in inputs.pairs])),
+        "pred_kind": ", ".join(dict.fromkeys([pred.kind for _, pred in inputs.pairs])),
+        "class_dim": str(inputs.class_dim),
+        "skipna": int(keywords.skipna),
+        "ties": keywords.ties,
+    }
+    if keywords.decide != "mode":
+        attrs["decide"] = keywords.decide
+    if averages := {str(x) for one in terms.requests for k, x in one.choices if k == "average"}:
+        attrs["average"] = ", ".join(sorted(averages))
+    # A floor that adds noticeable mass can take a score out of its range.
+    slight_floor = terms.most_eps * scale.size <= 1e-6
+    bounded = keywords.validate and reduction in ("mean", None) and slight_floor
+    dims = rows.dims if reduction is None else rows.kept
+    frame = only_along(rows.frame, dims)
+    return ResultLayout(terms, scale, reduction, frame, dims, attrs, inputs.samples, bounded)
+
+
+class Totals(NamedTuple):
+    """The sums of all the rows of a call or a stream. It gives values as a `Plan` does."""
+
+    layout: ResultLayout
+    sums: Sums
+
+    def values(self, tail: tuple[int, ...]) -> np.ndarray:
+        return self.sums.finish(self.layout.reduction == "mean", tail)
+
+    def reduced(self, finish: Callable[[Sums], np.ndarray], tail: tuple[int, ...]) -> np.ndarray:
+        return finish(self.sums)
+
+    def totals(self) -> "Totals":
+        return self
+
+    def of(self, requests: Iterable[Request]) -> "Totals":
+        """The totals of some of its requests."""
+        if (requests := tuple(requests)) == self.layout.terms.requests:
+            return self
+        sums = self.sums.of(requests)
+        return Totals(replace(self.layout, terms=sums.terms), sums)
 
 
 @lru_cache(maxsize=256)
@@ -121,7 +168,6 @@ def _sizes_axis(dim: str, sizes: tuple[int, ...]) -> Axis:
 
 
 @lru_cache(maxsize=256)
-def _ranges(terms: Terms, n_steps: float, dims: Dims) -> tuple[str, str]:
-    """The text of all the metrics' ranges, and that of the first one's."""
+def _ranges(terms: Terms, n_steps: float, dims: Dims, of_one: bool) -> str:
     ranges = {label: x.bounds(math.inf) + x.bounds(n_steps) for label, x in terms.columns(())}
-    return range_text(ranges, dims), range_text({"": next(iter(ranges.values()))}, dims)
+    return range_text({"": next(iter(ranges.values()))} if of_one else ranges, dims)

@@ -52,10 +52,11 @@ class Sums(NamedTuple):
             self, other = _in_one_unit([self, other])
         return self, other
 
-    def map(self, function: Callable[[np.ndarray], np.ndarray], dims: Dims) -> "Sums":
-        """Apply a function that turns the leading axes of each array into `dims`."""
+    def map(self, function: Callable[[np.ndarray], np.ndarray], dims: Dims | None = None) -> "Sums":
+        """Apply a function to each array. They keep their labels, unless it gives them `dims`."""
         arrays = {key: function(x) for key, x in self.arrays.items()}
-        return Sums(arrays, self.terms, self.scale, dims, NO_LABELS, self.exponent)
+        leading = (self.dims, self.labels) if dims is None else (dims, NO_LABELS)
+        return Sums(arrays, self.terms, self.scale, *leading, self.exponent)
 
     def in_units(self, exponent: int) -> "Sums":
         if exponent == self.exponent:
@@ -70,10 +71,10 @@ class Sums(NamedTuple):
     def of_request(self, i: int) -> dict[str, np.ndarray]:
         """One request's sums by name, and as `rows` the weight of all the rows."""
         found = {"rows": self.arrays[SCORES][..., 0, 0]}
-        for name, array, place in self.terms.sums_of[i]:
+        for name, array, column in self.terms.sums_of[i]:
             x = self.arrays[array]
             if array not in self.terms.kept:
-                x = x[..., 0, place] if array == SCORES else x[..., place]
+                x = x[..., 0, column] if array == SCORES else x[..., column]
             found[name] = x
         return found
 
@@ -100,27 +101,28 @@ class Sums(NamedTuple):
             arrays[key] = with_columns(self.arrays[key], np.array(classes))
         return self._replace(arrays=arrays)
 
-    def finish(self, mean: bool = True) -> np.ndarray:
-        """The values, as (..., column): each request's in turn, with its class dims flattened."""
+    def finish(self, mean: bool = True, tail: tuple[int, ...] | None = None) -> np.ndarray:
+        """The values, as (..., column): each request's in turn, with its class dims flattened.
+
+        With a `tail`, the columns have that shape.
+        """
         self = self.ranked() if self.terms.kept else self
         terms, scores = self.terms, (self if mean else self.in_units(0)).arrays[SCORES]
         totals, weights = scores[..., 0, :], scores[..., 1, :]
         if mean and terms.per_row and np.count_nonzero(weights) == weights.size:
-            return totals / weights
-        with np.errstate(invalid="ignore", divide="ignore"):
-            by_term = totals / weights if mean else totals.copy()
-            if terms.per_row:
-                return by_term
-            columns = [
-                self._finished(i)
-                if request.sums
-                else by_term[..., [at for *_, at in terms.sums_of[i]]]
-                for i, request in enumerate(terms.requests)
-            ]
-        return columns[0] if len(columns) == 1 else np.concatenate(columns, axis=-1)
+            values = totals / weights
+        else:
+            with np.errstate(invalid="ignore", divide="ignore"):
+                values = totals / weights if mean else totals.copy()
+                if not terms.per_row:
+                    columns = [self._finished(i, values) for i in range(len(terms.requests))]
+                    values = columns[0] if len(columns) == 1 else np.concatenate(columns, -1)
+        return values if tail is None else values.reshape(values.shape[:-1] + tail)
 
-    def _finished(self, i: int) -> np.ndarray:
+    def _finished(self, i: int, by_term: np.ndarray) -> np.ndarray:
         request, scale = self.terms.requests[i], self.scale
+        if not request.sums:
+            return by_term[..., [place.column for place in self.terms.sums_of[i]]]
         counts = request.metric.counts
         sums = (self.in_units(0) if counts else self).of_request(i)
         rows = sums.pop("rows")[..., None]
@@ -196,15 +198,12 @@ class Sums(NamedTuple):
         shape, theirs = (x.arrays[SCORES].shape[: len(dims)] for x in (self, first))
         if (dims, shape) == (wanted, theirs) and self.labels is first.labels is NO_LABELS:
             return self
-        cells = Labelled(
-            name, np.arange(np.prod(shape)).reshape(shape), dims, self.labels, "xarray"
-        )
+        numbers = np.arange(np.prod(shape)).reshape(shape)
+        cells = Labelled(name, numbers, dims, self.labels, "xarray")
         frame = Labelled("the earlier ones", np.empty(theirs, bool), wanted, first.labels, "xarray")
         order = aligned(cells, frame, wanted).arranged(wanted)
-        return self.map(
-            lambda x: x.reshape(cells.data.size, *x.shape[len(shape) :])[order],
-            (*wanted, *self.dims[len(dims) :]),
-        )
+        moved = (*wanted, *self.dims[len(dims) :])
+        return self.map(lambda x: x.reshape(numbers.size, *x.shape[len(shape) :])[order], moved)
 
 
 def side_by_side(parts: Sequence[Sums], new_dim: str | None = None) -> Sums:

@@ -1,28 +1,30 @@
-"""One batch of a stream: its rows' slices and units, which other batches must be able to match."""
+"""Scoring one batch of a stream, by slices and units that other batches are able to match."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from xarray.groupers import BinGrouper, Grouper, SeasonGrouper, UniqueGrouper
 
-from ..._blocks import computed
-from ..._input.arrays import Labelled
+from ..._input.arrays import Labelled, RowLabels
 from ..._input.factorize import factorized
 from ..._input.indexes import plain
-from ..._input.keywords import By
+from ..._input.keywords import By, Call, Keywords
+from ..._input.scale import declared
 from ..._input.slices import read_keys
 from ..._kernels.cells import cells_in_use
 from ..._kernels.resampling import buckets_of
-from ..._lookup import Lookup
 from ..plan.clusters import Cluster, refuse_missing, times_in
-from ..plan.planning import Plan
-from ..request.terms import Terms
-from ..run.groups import Grouping, combined, grouping
-from ..state.layout import ResultLayout
+from ..plan.planning import Plan, plan_for
+from ..plan.shortcut import Shortcuts
+from ..request.parse import Requests
+from ..request.terms import Terms, needs_of
+from ..run.groups import Grouping, combined_along, grouping
+from ..state.layout import Totals
+from ..state.sums import Sums
 
 # Units are numbered below a power of two, so that a stream can fold them into half as many.
 _MOST_UNITS, _MOST_RANKED, _FEWEST_UNITS = 1024, 128, 32
@@ -35,16 +37,54 @@ class SliceLabels(NamedTuple):
 
 
 class Cells(NamedTuple):
-    """What the last axis of a batch's sums stands for."""
+    """What the last dim of a batch's sums stands for: each slice and unit that occur together."""
 
-    layout: ResultLayout  # without the slices
-    slices: Mapping[Hashable, SliceLabels] = {}
-    groups: np.ndarray | None = None  # each cell's place among the combinations of slices
-    units: np.ndarray | None = None
+    slices: Mapping[Hashable, SliceLabels]
+    groups: np.ndarray  # each cell's place among the combinations of slices
+    units: np.ndarray
+    n_rows: int
     n_units: int = 1
-    n_rows: int = 0
     clustered: bool = False
     weighted: bool = False
+
+
+NO_CELLS = Cells({}, np.empty(0), np.empty(0), 0)  # for sums that have no such dim
+
+
+class Stream(NamedTuple):
+    """What is wanted of every batch."""
+
+    requests: Requests
+    intervals: bool = False  # whether its rows are dealt into units
+    run: Callable[[Plan], Sums] = Plan.sums  # this is asked only if there are cells
+
+    def scored(self, call: Call, shortcuts: Shortcuts) -> tuple[Totals, Cells]:
+        if "by" not in call.along and not self.intervals:
+            return shortcuts.prepared(call, self.requests).totals(), NO_CELLS
+        plan = shortcuts.plan(call.without("by", "cluster"), self.requests)
+        grouping, cells = _in_cells(plan, call.along, self.intervals)
+        return Totals(plan.layout, self.run(plan.by([grouping]))), cells
+
+
+def stand_in_width(requests: Requests, keywords: Keywords) -> int:
+    """A number of classes that suits the requests, where no rows tell."""
+    if keywords.classes is not None:
+        return declared(keywords.classes).size
+    entries = requests.entries
+    if keywords.binary or any(value == "binary" for x in entries for _, value in x.choices):
+        return 2
+    return max(int(np.max(x.sizes or 4)) if x.metric.default_size is None else 4 for x in entries)
+
+
+def without_rows(requests: Requests, keywords: Keywords) -> Totals:
+    nothing, kinds = (
+        np.empty((0, stand_in_width(requests, keywords))),
+        (keywords.target_kind, keywords.pred_kind),
+    )
+    kind = "sets" if needs_of(requests.entries).sets or "sets" in kinds else "counts"
+    of_rows: dict[str, Any] = dict.fromkeys(["class_dim", "dim", "ignore_index", "model_kinds"])
+    keywords = keywords._replace(target_kind=kind, pred_kind=kind, **of_rows)
+    return plan_for(Call(("target", "pred"), nothing, nothing, keywords), requests).totals()
 
 
 def n_units_for(terms: Terms, n_cells: int) -> int:
@@ -53,72 +93,47 @@ def n_units_for(terms: Terms, n_cells: int) -> int:
     return min(most, 1 << fitting.bit_length() - 1)
 
 
-def in_cells(
-    plan: Plan, by: By | None, cluster: Cluster, intervals: bool
-) -> tuple[Grouping, Cells]:
-    """A grouping by the pairs of a slice and a unit that occur, and what those are."""
-    inputs, terms = plan.inputs, plan.layout.terms
-    dims, shape = inputs.reduced, tuple(map(inputs.frame.size, inputs.reduced))
-    keys = [] if by is None else _keys(by, "by", plan)
-    groupings = [_grouping(*key) for key in keys]
-    slices = {
-        x.dim: SliceLabels(
-            x.labels, getattr(how, "labels", 0) is not None or isinstance(how, BinGrouper)
-        )
-        for x, (*_, how) in zip(groupings, keys, strict=True)
-    }
-    n_groups, n_rows = math.prod(x.size for x in groupings), math.prod(shape)
-    n_units = n_units_for(terms, n_groups * plan.layout.frame.data.size) if intervals else 1
+def _in_cells(plan: Plan, along: Mapping[str, Any], intervals: bool) -> tuple[Grouping, Cells]:
+    rows, layout, cluster = plan.rows, plan.layout, along.get("cluster")
+    shape, groupings, slices = tuple(map(rows.frame.size, rows.reduced)), [], {}
+    for name, x, how in _keys(along["by"], "by", rows) if "by" in along else ():
+        groupings.append(found := _grouping(name, x, how))
+        listed = getattr(how, "labels", 0) is not None or isinstance(how, BinGrouper)
+        slices[found.dim] = SliceLabels(found.labels, listed)
+    n_groups, n_rows = math.prod([x.size for x in groupings]), math.prod(shape)
     if not intervals and len(groupings) == 1 and n_groups <= n_rows:
         each = np.arange(n_groups)
-        return groupings[0]._replace(dim="cell"), Cells(
-            plan.layout, slices, each, 0 * each, 1, n_rows
-        )
-    clustered = cluster is not None and cluster is not False
-    if clustered:
-        units = _cluster_numbers(cluster, plan)
-    elif intervals and cluster is None and times_in(inputs.frame, dims):
+        return groupings[0]._replace(dim="cell"), Cells(slices, each, 0 * each, n_rows)
+    n_units = n_units_for(layout.terms, n_groups * layout.frame.data.size) if intervals else 1
+    if clustered := cluster is not None and cluster is not False:
+        units = _cluster_numbers(cluster, rows)
+    elif intervals and cluster is None and times_in(rows):
         raise ValueError(
             "the rows have times, and a batch cannot tell how to cut the whole series into blocks. "
             "Pass cluster= with each row's week or month, or cluster=False if they are independent."
         )
     else:
         units = _row_numbers(n_rows, n_units).reshape(shape)
-    sizes, values = (
-        [(x.size, x.lookup) for x in groupings],
-        [x.keys.arranged(dims) for x in groupings],
-    )
-    flat = [
+    groups, units = (
         (x if x.shape == shape else np.broadcast_to(x, shape)).ravel()
-        for x in (combined(sizes, (), [], values), units)
-    ]
-    cells, groups, units = cells_in_use(flat[0], flat[1], n_groups, n_units)
-    key = Labelled("cell", cells.reshape(shape), dims)
-    found = Cells(
-        plan.layout,
-        slices,
-        groups,
-        units,
-        n_units,
-        n_rows,
-        clustered,
-        plan.keywords.weights is not None,
+        for x in (combined_along(groupings, rows.reduced), units)
     )
-    return Grouping("cell", range(len(units)), key, Lookup()), found
+    numbers, groups, units = cells_in_use(groups, units, n_groups, n_units)
+    key = Labelled("cell", numbers.reshape(shape), rows.reduced)
+    cells = Cells(slices, groups, units, n_rows, n_units, clustered, "weights" in along)
+    return Grouping("cell", range(len(units)), key), cells
 
 
-def _keys(given: By, argument: str, plan: Plan) -> list[tuple[Hashable, Labelled, Grouper]]:
-    inputs, keys = plan.inputs, []
-    for name, x, how in read_keys(given, argument, inputs.frame, inputs.reduced, inputs.dims):
+def _keys(given: By, argument: str, rows: RowLabels) -> list[tuple[Hashable, Labelled, Grouper]]:
+    keys = []
+    for name, x, how in read_keys(given, argument, rows):
         with_edges = isinstance(how, BinGrouper) and np.ndim(how.bins)
         if not (isinstance(how, UniqueGrouper | SeasonGrouper) or with_edges):
             raise ValueError(
                 f"{argument} has {how!r:.80}, which would cut each batch in another way. Give bins "
                 "their edges, and for times pass each row's period, as from .to_period('M')."
             )
-        keys.append(
-            (name, x if type(x.data) is np.ndarray else x._replace(data=computed(x.data)), how)
-        )
+        keys.append((name, x.computed(), how))
     return keys
 
 
@@ -127,7 +142,7 @@ def _grouping(name: Hashable, x: Labelled, how: Grouper) -> Grouping:
     if x.vocabulary is not None or not _is_plain(how):
         return grouping(name, x, how)
     codes, labels = factorized(x.data)
-    return Grouping(name, labels, Labelled(x.name, codes, x.dims), Lookup())
+    return Grouping(name, labels, Labelled(x.name, codes, x.dims))
 
 
 def _is_plain(how: Grouper) -> bool:
@@ -147,18 +162,17 @@ def _in_rounds(n_rows: int, n_units: int) -> np.ndarray:
     return np.add.outer(starts - starts[:1], np.arange(n_units, dtype=np.int32)).ravel()[:n_rows]
 
 
-def _cluster_numbers(cluster: Cluster, plan: Plan) -> np.ndarray:
+def _cluster_numbers(cluster: Cluster, rows: RowLabels) -> np.ndarray:
     """A hash of each row's cluster, which is the same in any batch, container and process."""
     if isinstance(cluster, int | np.integer):
         raise ValueError("a stream cannot be cut into blocks: pass each row's block as cluster")
     numbers = np.zeros((), np.int64)
-    for name, x, how in sorted(_keys(cluster, "cluster", plan), key=lambda key: str(key[0])):  # type: ignore[arg-type]
-        dims = plan.inputs.reduced
+    for name, x, how in sorted(_keys(cluster, "cluster", rows), key=lambda key: str(key[0])):  # type: ignore[arg-type]
         if x.vocabulary is None and x.data.dtype.kind in "iu" and _is_plain(how):
-            own = x.arranged(dims).astype(np.int64, copy=False)
+            own = x.arranged(rows.reduced).astype(np.int64, copy=False)
         else:
             found = _grouping(name, x, how)
-            codes = combined([(found.size, found.lookup)], (), [], [found.keys.arranged(dims)])
+            codes = combined_along([found], rows.reduced)
             refuse_missing(codes)
             own = _hashed(found.labels)[codes]
         numbers = numbers * 0x2545F4914F6CDD1D + own if numbers.ndim else own
@@ -175,6 +189,5 @@ def _hashed(labels: pd.Index) -> np.ndarray:
     if values.dtype.kind != "f":
         return values.astype(np.int64)
     whole = (abs(values) < 2.0**63) & (values == np.floor(values))
-    return np.where(
-        whole, np.where(whole, values, 0).astype(np.int64), values.astype(float).view(np.int64)
-    )
+    bits = values.astype(float).view(np.int64)
+    return np.where(whole, np.where(whole, values, 0).astype(np.int64), bits)

@@ -14,9 +14,9 @@ from ..._input.indexes import as_index, is_ordered, with_order
 from ..._kernels.cells import add_to_cells
 from ..request.terms import SCORES
 from ..state.kept import Pieces
-from ..state.layout import ResultLayout
+from ..state.layout import ResultLayout, Totals
 from ..state.sums import Sums
-from .batches import Cells, SliceLabels, n_units_for
+from .batches import NO_CELLS, Cells, SliceLabels, n_units_for
 
 
 class Tally:
@@ -26,55 +26,45 @@ class Tally:
     then the units.
     """
 
-    def __init__(self, cells: Cells, sums: Sums) -> None:
-        self.layout, self.sums, self.clustered = cells.layout, sums, cells.clustered
-        self.in_cells, self.n_rows, self.weighted = cells.groups is not None, 0, False
+    def __init__(self, first: Totals, cells: Cells) -> None:
+        (self.layout, self.sums), self.in_cells = first, cells is not NO_CELLS
+        self.clustered, self.weighted, self.n_rows = cells.clustered, False, 0
         self._slices = dict(cells.slices)  # the labels that say most about their order
         self._places: dict[Hashable, dict[Hashable, int]] = {dim: {} for dim in cells.slices}
         self._room = (*[0] * len(cells.slices), cells.n_units)
         if self.in_cells:
-            blank = sums.map(lambda x: self._blank(x, math.prod(self._room)), sums.dims)
-            self.sums = blank._replace(labels=sums.labels)
-            self.add(cells, sums, "")
+            self.sums = self.sums.map(lambda x: self._blank(x, math.prod(self._room)))
+            self._add_cells(first.sums, cells, "")
 
-    def add(self, cells: Cells, sums: Sums, name: str) -> None:
+    def add(self, batch: Totals, cells: Cells, name: str) -> None:
         """An error leaves it as it was."""
         if self.layout.dims and (self.n_rows or not self.in_cells):
-            _require_labels(self.layout, cells.layout, name)
-        if self.in_cells or cells.groups is not None:
-            self._add_cells(cells, sums, name)
+            _require_labels(self.layout, batch.layout, name)
+        if self.in_cells or cells is not NO_CELLS:
+            self._add_cells(batch.sums, cells, name)
         else:
-            self.sums = self.sums.merge(sums, name)
-        if (
-            self.sums.scale is not self.layout.scale
-            and self.sums.scale.size > self.layout.scale.size
-        ):
-            wider = {"terms": self.sums.terms, "scale": self.sums.scale, "_one_metric": None}
-            self.layout = replace(self.layout, **wider)  # type: ignore[arg-type]
+            self.sums = self.sums.merge(batch.sums, name)
+        if self.sums.scale.size > self.layout.scale.size:
+            self.layout = replace(self.layout, terms=self.sums.terms, scale=self.sums.scale)
 
     def merge(self, other: "Tally", name: str = "other") -> Self:
         self.add(*other.as_batch(), name)
         return self
 
-    def as_batch(self) -> tuple[Cells, Sums]:
+    def as_batch(self) -> tuple[Totals, Cells]:
         """A copy of all that it has."""
         if not self.in_cells:
-            return Cells(self.layout), self.sums
-        slices = {
-            dim: SliceLabels(self._labels(dim), known.declared)
-            for dim, known in self._slices.items()
-        }
-        sums = self._taken([np.arange(len(x)) for x in self._places.values()])
-        n_groups, n_units = math.prod(map(len, self._places.values())), self._room[-1]
-        groups, units = np.divmod(np.arange(n_groups * n_units), n_units)
-        return Cells(
-            self.layout, slices, groups, units, n_units, self.n_rows, self.clustered, self.weighted
-        ), sums
+            return self.total(), NO_CELLS
+        slices = {dim: x._replace(labels=self._labels(dim)) for dim, x in self._slices.items()}
+        sizes, n_units = list(map(len, self._places.values())), self._room[-1]
+        groups, units = np.divmod(np.arange(math.prod(sizes) * n_units), n_units)
+        cells = Cells(slices, groups, units, self.n_rows, n_units, self.clustered, self.weighted)
+        return Totals(self.layout, self._taken(list(map(np.arange, sizes)))), cells
 
-    def total(self, units: bool = False) -> tuple[ResultLayout, Sums]:
+    def total(self, units: bool = False) -> Totals:
         """With a dim for each key, whose slices are in the order that `score` gives them."""
         if not self.in_cells:
-            return self.layout, self.sums
+            return Totals(self.layout, self.sums)
         labels, orders = {}, []
         for dim, known in self._slices.items():
             found = self._labels(dim)
@@ -82,14 +72,11 @@ class Tally:
             orders.append(np.argsort(order))
             labels[dim] = found[orders[-1]]
         sums, n = self._taken(orders), len(self.sums.dims) - 1
-        shape = (*map(len, orders), self._room[-1])
-        sums = sums.map(
-            lambda x: x.reshape(*x.shape[:n], *shape, *x.shape[n + 1 :]),
-            (*sums.dims[:n], *labels, "unit"),
-        )
+        shape, dims = (*map(len, orders), self._room[-1]), (*sums.dims[:n], *labels, "unit")
+        sums = sums.map(lambda x: x.reshape(*x.shape[:n], *shape, *x.shape[n + 1 :]), dims)
         if not units:
-            sums = sums.map(lambda x: x.sum(n + len(labels)), sums.dims[:-1])
-        return self.layout.by(labels), sums
+            sums = sums.map(lambda x: x.sum(n + len(labels)), dims[:-1])
+        return Totals(self.layout.by(labels), sums)
 
     @property
     def weighted_rows(self) -> int | None:
@@ -109,8 +96,7 @@ class Tally:
 
     def _taken(self, positions: list[np.ndarray]) -> Sums:
         flat = np.add.outer(self._flat(positions), np.arange(self._room[-1])).ravel()
-        taken = self.sums.map(lambda x: x.take(flat, len(self.sums.dims) - 1), self.sums.dims)
-        return taken._replace(labels=self.sums.labels)
+        return self.sums.map(lambda x: x.take(flat, len(self.sums.dims) - 1))
 
     def _blank(self, like: np.ndarray, *cells: int) -> np.ndarray:
         n = len(self.sums.dims) - 1
@@ -118,22 +104,14 @@ class Tally:
         fits_in_memory(3 * 8 * math.prod(shape), "the state", "Use fewer slices, classes or bins.")
         return np.full(shape, Pieces()) if like.dtype == object else np.zeros(shape)
 
-    def _add_cells(self, cells: Cells, sums: Sums, name: str) -> None:
+    def _add_cells(self, sums: Sums, cells: Cells, name: str) -> None:
         self._require_alike(cells, name)
-        assert cells.groups is not None
-        assert cells.units is not None
         total, sums = self.sums.matched(sums, name, n_last=1)
-        labels = [cells.slices[dim].labels.tolist() for dim in self._places]
-        new = [
-            [x for x in given if x not in places]
-            for given, places in zip(labels, self._places.values(), strict=True)
-        ]
+        keys = [(known, cells.slices[dim].labels.tolist()) for dim, known in self._places.items()]
+        new = [[x for x in labels if x not in known] for known, labels in keys]
         if any(new) or total is not self.sums or cells.n_units < self._room[-1]:
-            self._make_room(total._replace(labels=self.sums.labels), new, cells)
-        positions = [
-            np.array([places[x] for x in given], np.int64)
-            for given, places in zip(labels, self._places.values(), strict=True)
-        ]
+            self._make_room(total, new, cells)
+        positions = [np.array([known[x] for x in labels], np.int64) for known, labels in keys]
         firsts = self._flat(positions)
         if list(cells.slices) != list(self._places):
             order = [list(self._places).index(dim) for dim in cells.slices]
@@ -162,9 +140,7 @@ class Tally:
         old, n = self._room, len(total.dims) - 1
         sizes = [len(x) + len(y) for x, y in zip(self._places.values(), new, strict=True)]
         n_cells = math.prod((*sizes, *total.arrays[SCORES].shape[:n]))
-        room = [
-            x if size <= x else max(size, x + x // 2) for size, x in zip(sizes, old, strict=False)
-        ]
+        room = [x if k <= x else max(k, x + x // 2) for k, x in zip(sizes, old, strict=False)]
         room.append(min(old[-1], cells.n_units, n_units_for(total.terms, n_cells)))
 
         def moved(x: np.ndarray) -> np.ndarray:
@@ -175,8 +151,7 @@ class Tally:
             result[(*[slice(None)] * n, *map(slice, old[:-1]))] = folded.sum(n + len(sizes))
             return result.reshape(*front, math.prod(room), *back)
 
-        self.sums = total.map(moved, total.dims)._replace(labels=total.labels)
-        self._room = tuple(room)
+        self.sums, self._room = total.map(moved), tuple(room)
         for (dim, places), labels in zip(self._places.items(), new, strict=True):
             places.update(zip(labels, range(len(places), len(places) + len(labels)), strict=True))
             if _n_categories(cells.slices[dim]) > _n_categories(self._slices[dim]):

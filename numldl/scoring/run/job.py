@@ -1,0 +1,99 @@
+"""One model's share of a call, and the ways to run it on a block whose rows are of any form."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from ..._blocks import DuckArray, Origin, Part, is_lazy
+from ..._input.arrays import Labelled, RowLabels
+from ..._input.indexes import place
+from ..._packed import is_packed
+from ..request.terms import Terms
+from ..state.sums import Sums
+from . import sparse, uneven
+from .block import Block, BlockScorer, block_of
+from .groups import Grouping
+
+T = TypeVar("T")
+
+
+class Job(NamedTuple):
+    """A scorer, and the arrays that its blocks are cut from."""
+
+    scorer: BlockScorer
+    arrays: Mapping[str, DuckArray]  # by their names in a `Block`
+    rows: RowLabels
+    ignore_index: Hashable
+    keys: Sequence[DuckArray] = ()
+
+    @property
+    def flat(self) -> list[DuckArray]:
+        return [*self.arrays.values(), *self.keys]
+
+    @property
+    def reader(self) -> Callable[..., Block]:
+        """What makes a block of an origin and the pieces of `flat`."""
+        target, pred, indexes = self.scorer.target, self.scorer.pred, self.rows.frame.labels.indexes
+        dims = [dim if dim in target.dims or dim in pred.dims else None for dim in self.rows.dims]
+        if indexes and any(map(is_lazy, self.flat)):  # labels are too long for a task to carry
+            indexes = {}
+        wording = partial(place, dims, indexes=indexes)
+        return partial(block_of, tuple(self.arrays), target, self.ignore_index, wording)
+
+    def part(self, function: Callable[[BlockScorer, Block], T]) -> Part[T]:
+        return partial(_on_block, function, self.scorer, self.reader), self.flat
+
+    def by(self, groupings: Sequence[Grouping], keys: Sequence[DuckArray]) -> "Job":
+        """A job whose sums have an axis more for each grouping."""
+        groupings = [*self.scorer.groupings, *[x.emptied() for x in groupings]]
+        scorer = self.scorer._replace(groupings=groupings)
+        return Job(scorer, self.arrays, self.rows, self.ignore_index, [*self.keys, *keys])
+
+    def against(self, pred: Labelled, values: DuckArray) -> "Job":
+        """The same rows with another prediction, which has been emptied of these values."""
+        kinds = kinds_for(self.scorer.terms, self.scorer.target, pred)
+        scorer = self.scorer._replace(pred=pred, kinds=kinds)
+        return Job(scorer, {**self.arrays, "pred": values}, self.rows, self.ignore_index, self.keys)
+
+    def perfect(self) -> "Job":
+        """The target as its own prediction."""
+        return self.against(self.scorer.target, self.arrays["target"])
+
+    def strict(self) -> "Job":
+        """A job that does not skip what is missing."""
+        return self._replace(scorer=self.scorer._replace(skipna=False))
+
+
+def kinds_for(terms: Terms, target: Labelled, pred: Labelled) -> tuple[str, str]:
+    """An ensemble's counts are checked for having enough members."""
+    members = terms.of_ensembles and pred.kind == "counts" and pred is not target
+    return target.kind, "members" if members else pred.kind
+
+
+def _on_block(
+    function: Callable[[BlockScorer, Block], T],
+    scorer: BlockScorer,
+    read: Callable[..., Block],
+    origin: Origin,
+    *arrays: np.ndarray,
+) -> T:
+    return function(scorer, read(origin, *arrays))
+
+
+def sums_of(scorer: BlockScorer, block: Block) -> Sums:
+    if not (block.class_mask is block.lengths is None):
+        return uneven.sums(scorer, block)
+    return sparse.sums(scorer, block) if is_packed(block.pred) else scorer.sums(block)
+
+
+def table_of(scorer: BlockScorer, block: Block) -> np.ndarray:
+    if not (block.class_mask is block.lengths is None):
+        return uneven.table(scorer, block)
+    return sparse.table(scorer, block) if is_packed(block.pred) else scorer.table(block)
+
+
+def present_in(scorer: BlockScorer, block: Block) -> np.ndarray:
+    even = block.class_mask is block.lengths is None
+    return scorer.present(block) if even else uneven.present(scorer, block)
