@@ -38,8 +38,9 @@ _MEND = "Chunk the input with dask, then reduce or write the lazy result."
 
 def is_lazy(x: object) -> bool:
     """Whether `x` is a dask array. This does not import dask."""
-    dask = sys.modules.get("dask.array")
-    return type(x) is not np.ndarray and isinstance(x, getattr(dask, "Array", ()))
+    if type(x) is np.ndarray:
+        return False
+    return isinstance(x, getattr(sys.modules.get("dask.array"), "Array", ()))
 
 
 def computed(x: Lazy) -> np.ndarray:
@@ -176,26 +177,23 @@ def _arrays_of(parts: Sequence[Part[S]]) -> list[DuckArray]:
 
 
 def _at_once(parts: Sequence[Part[S]], merge: Callable[[S, S], S]) -> S:
-    return reduce(merge, [run((0,) * (arrays[0].ndim - 1), *arrays) for run, arrays in parts])
+    origin = (0,) * (parts[0][1][0].ndim - 1)
+    return reduce(merge, [run(origin, *arrays) for run, arrays in parts])
 
 
-def pieces(
-    origin: Origin, blocks: Sequence[np.ndarray], chunks: Chunks
+def _pieces(
+    blocks: Sequence[np.ndarray], chunks: Chunks
 ) -> Iterable[tuple[Origin, list[np.ndarray]]]:
-    """Cut some blocks further. Each piece comes with its origin."""
     for bounds in product(*(pairwise([0, *accumulate(sizes)]) for sizes in chunks)):
         index = [slice(*ends) for ends in bounds]
-        cuts = [zip(index, x.shape, strict=False) for x in blocks]
-        yield (
-            tuple(start + i.start for start, i in zip(origin, index, strict=True)),
-            [
-                x[*(i if n > 1 else slice(None) for i, n in cut)]
-                for x, cut in zip(blocks, cuts, strict=True)
-            ],
-        )
+        cuts = [
+            x[*(i if n > 1 else slice(None) for i, n in zip(index, x.shape, strict=False))]
+            for x in blocks
+        ]
+        yield tuple(i.start for i in index), cuts
 
 
-def split(length: int, most: int) -> tuple[int, ...]:
+def _split(length: int, most: int) -> tuple[int, ...]:
     return tuple(min(most, length - i) for i in range(0, length, most)) or (0,)
 
 
@@ -211,17 +209,16 @@ def _piece_by_piece(
     """Finish some of the kept indices before going on, if their states would fill the memory."""
     ((run, arrays), *others), shape = parts, leading_shape(_arrays_of(parts))
     kept = [axis for axis in range(len(shape)) if axis not in axes]
-    cells = [shape[axis] for axis in kept]
-    fits_in_memory(8 * math.prod((*cells, *tail)), "the result", _MEND)
-    if others or state_bytes * math.prod(cells) <= _STATE_BYTES:
+    n_cells = math.prod(cells := [shape[axis] for axis in kept])
+    fits_in_memory(8 * n_cells * math.prod(tail), "the result", _MEND)
+    if others or state_bytes * n_cells <= _STATE_BYTES:
         return finish(_at_once(parts, merge))
     result = np.empty((*cells, *tail), dtype)
     chunks = _limited([(length,) for length in shape], axes, state_bytes)
-    for origin, blocks in pieces((0,) * len(shape), arrays, chunks):
+    for origin, blocks in _pieces(arrays, chunks):
         values = finish(run(origin, *blocks))
-        result[
-            *(slice(origin[i], origin[i] + n) for i, n in zip(kept, values.shape, strict=False))
-        ] = values
+        index = [slice(origin[i], origin[i] + n) for i, n in zip(kept, values.shape, strict=False)]
+        result[*index] = values
     return result
 
 
@@ -231,7 +228,7 @@ def _limited(chunks: Chunks, axes: tuple[int, ...], state_bytes: int) -> Chunks:
     for axis in reversed(range(len(chunks))):
         if axis not in axes:
             if max(chunks[axis]) > room:
-                result[axis] = tuple(size for n in chunks[axis] for size in split(n, int(room)))
+                result[axis] = tuple(size for n in chunks[axis] for size in _split(n, int(room)))
             room = max(1, room / max(*result[axis], 1))
     return result
 
@@ -357,18 +354,18 @@ def _only_block(nested: object) -> np.ndarray:
     return _only_block(*nested) if isinstance(nested, list) else np.asarray(nested)
 
 
-def leading_shape(arrays: Sequence[DuckArray]) -> list[int]:
+def leading_shape(arrays: Sequence[DuckArray]) -> tuple[int, ...]:
     """The shape of all but the last axis, after broadcasting."""
-    return [_length(lengths) for lengths in zip(*[x.shape[:-1] for x in arrays], strict=True)]
-
-
-def _length(lengths: Iterable[int]) -> int:
-    return min(set(lengths) - {1}, default=1)
+    shape = arrays[0].shape[:-1]
+    for x in arrays[1:]:
+        if x.shape[:-1] != shape:
+            shape = tuple([b if a == 1 else a for a, b in zip(shape, x.shape, strict=False)])
+    return shape
 
 
 def _common_chunks(arrays: Sequence[Lazy], axis: int) -> tuple[int, ...]:
     """Cut wherever any array is cut, so that no block grows, and drop empty chunks."""
-    length = _length(x.shape[axis] for x in arrays)
+    length = leading_shape(arrays)[axis]
     cuts = {0, length}
     for x in arrays:
         if is_lazy(x) and x.shape[axis] == length:

@@ -129,9 +129,8 @@ def listed_rows(values: np.ndarray, lengths: np.ndarray) -> PackedRows | np.ndar
     width = int(lengths.max(initial=0))
     if len(values) == width * len(lengths):
         return values.reshape(len(lengths), width)
-    packed = PackedRows.in_turn(
-        values, lengths if lengths.all() else lengths - (lengths == 0), width
-    )
+    marked = lengths if lengths.all() else lengths - (lengths == 0)
+    packed = PackedRows.in_turn(values, marked, width)
     return np.asarray(packed) if len(values) == width * np.count_nonzero(lengths) else packed
 
 
@@ -143,9 +142,13 @@ def are_uneven(x: object) -> TypeGuard[PackedRows]:
     return is_packed(x) and x.columns is None
 
 
-def broadcast_rows(x: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    """With this leading shape. Packed rows stay so."""
-    if not is_packed(x):
-        return np.broadcast_to(x, (*shape, x.shape[-1]))
-    starts, lengths = (np.broadcast_to(y, shape) for y in (x.starts, x.lengths))
-    return replace(x, starts=starts, lengths=lengths)
+def broadcast_to(x: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """NumPy's, which is slow for small calls. Packed rows stay so."""
+    if x.shape == shape and type(x) in (np.ndarray, PackedRows):
+        return x
+    if is_packed(x):
+        starts, lengths = (np.broadcast_to(y, shape[:-1]) for y in (x.starts, x.lengths))
+        return replace(x, starts=starts, lengths=lengths)
+    if x.size == 1 and type(x) is np.ndarray:
+        return np.ndarray(shape, x.dtype, x, strides=(0,) * len(shape))
+    return np.broadcast_to(x, shape)

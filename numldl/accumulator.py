@@ -1,8 +1,7 @@
 """Scoring batch by batch."""
 
 import threading
-from collections.abc import Hashable, Sized
-from contextlib import nullcontext
+from collections.abc import Hashable, Mapping, Sized
 from typing import Literal, Self, Unpack, overload
 
 import numpy as np
@@ -26,8 +25,6 @@ from .scoring.state.layout import ScoresByName, Totals
 from .scoring.stream.batches import Cells, Stream, without_rows
 from .scoring.stream.partitions import in_partitions, tally_of
 from .scoring.stream.tally import Tally
-
-_NAMES = ("target", "pred")
 
 
 class Accumulator:
@@ -133,17 +130,14 @@ class Accumulator:
             raise ValueError("an Accumulator takes no Dataset: pass .to_dataarray(), and its dim")
         if cluster is not None and not self._stream.intervals:
             raise ValueError("cluster is for intervals: make the Accumulator with intervals=True")
-        # The first batch decides how the others are read, so they wait for it.
-        with self._lock if self._tally is None else _NO_LOCK:
-            along = {}
-            if not (weights is where is class_mask is by is cluster is None):
-                given = {"weights": weights, "where": where, "class_mask": class_mask, "by": by}
-                along = given_along({**given, "cluster": cluster})
-            call = Call(_NAMES, target, pred, self._keywords, along)
-            if type(pred) is not np.ndarray and in_partitions(call):
-                self._add(*tally_of(call, self._stream).as_batch(), "this batch")
-            else:
-                self._add(*self._stream.scored(call, self._shortcuts), "this batch")
+        along = {}
+        if not (weights is where is class_mask is by is cluster is None):
+            given = {"weights": weights, "where": where, "class_mask": class_mask, "by": by}
+            along = given_along({**given, "cluster": cluster})
+        if self._tally is not None:
+            return self._score(target, pred, along)
+        with self._lock:  # the first batch decides how the others are read, so they wait for it
+            self._score(target, pred, along)
 
     def merge(self, other: "Accumulator") -> Self:
         """Add, in place, all that another with the same metrics, options and classes has seen."""
@@ -225,6 +219,14 @@ class Accumulator:
         sums = alone(own_of(sums)) if at is None else with_baseline(sums, at)
         return how.of(Totals(layout, sums), n_rows)
 
+    def _score(self, target: Data, pred: Data, along: Mapping[str, object]) -> None:
+        call = Call(("target", "pred"), target, pred, self._keywords, along)
+        if type(pred) is not np.ndarray and in_partitions(call):
+            batch, cells = tally_of(call, self._stream).as_batch()
+        else:
+            batch, cells = self._stream.scored(call, self._shortcuts)
+        self._add(batch, cells, "this batch")
+
     def _add(self, batch: Totals, cells: Cells, name: str) -> None:
         with self._lock:
             if self._tally is not None:
@@ -251,9 +253,6 @@ class Accumulator:
         }
 
 
-_NO_LOCK = nullcontext()
-
-
 def _scores(totals: Totals) -> Totals:
     return totals.of(x for x in totals.layout.terms.requests if not x.metric.is_table)
 
@@ -268,7 +267,7 @@ def _is_empty(x: object) -> bool:
     if type(x) is not np.ndarray and is_partitioned(x):
         return False
     if (shape := getattr(x, "shape", None)) is not None:
-        return 0 in shape[:-1] or shape == (0,)
+        return 0 in shape and (len(shape) == 1 or 0 in shape[:-1])
     if isinstance(x, dict) and is_models(x):
         return all(map(_is_empty, x.values()))
     return isinstance(x, Sized) and not len(x)

@@ -33,11 +33,11 @@ def no_compute():
 @pytest.fixture
 def programs(monkeypatch):
     """The program of each call of the row kernel, in order."""
-    seen, kernel = [], launch.score_rows
+    seen, run = [], launch.Launch.run
 
-    def spy(*arguments, variant, **options):
-        seen.append(variant)
-        return kernel(*arguments, variant=variant, **options)
+    def spy(self, *arrays):
+        seen.append(self.how.program)
+        return run(self, *arrays)
 
-    monkeypatch.setattr(launch, "score_rows", spy)
+    monkeypatch.setattr(launch.Launch, "run", spy)
     return seen

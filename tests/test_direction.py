@@ -66,8 +66,8 @@ def test_a_saved_table_keeps_its_own(make, form, tmp_path):
             winner(touched)
 
 
-def win_rates(table):
-    return compare(table, "bad").sel(statistic="win_rate").values.ravel()
+def win_rates(table, **options):
+    return compare(table, "bad", **options).sel(statistic="win_rate").values.ravel()
 
 
 def test_joined_metrics_keep_each_ones_direction(tmp_path):
@@ -81,6 +81,44 @@ def test_joined_metrics_keep_each_ones_direction(tmp_path):
     assert np.isnan(win_rates(pooled)).all()
     for both in (xr.Dataset({x.name: x for x in tables}), xr.merge(tables, compat="no_conflicts")):
         assert [winner(x) for x in both.values()] == ["good"] * 3
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_a_join_that_keeps_the_first_coordinates_gives_no_other_metric_its_direction(
+    saved, tmp_path
+):
+    names = ["brier", "cosine", "chebyshev"]
+    tables = [getattr(numldl, name)(D, MODELS, reduction=None) for name in names]
+    if saved:
+        for table in tables:
+            table.to_netcdf(tmp_path / table.name)
+        tables = [xr.load_dataarray(tmp_path / name) for name in names]
+    whole = numldl.score(D, MODELS, names, reduction=None)
+    for parts, dim, want in [
+        (tables, "metric", [np.nan] * 3),
+        (tables, pd.Index(names, name="metric"), [1, np.nan, 1]),
+        (tables, pd.Index(names, name="which"), [1, np.nan, 1]),
+        ([whole.sel(metric=name) for name in names], "metric", [1, np.nan, 1]),
+        ([tables[1]] * 3, "dataset", [1, 1, 1]),
+    ]:
+        close(win_rates(xr.concat(parts, dim, coords="minimal", compat="override")), want)
+
+
+def test_a_given_direction_stays_with_metrics_of_any_name():
+    table = numldl.score(D, MODELS, {"mine": "brier", "other": "clark"}, reduction=None)
+    means = summarize(-table, greater_is_better=True)
+    assert numldl.results_table(means).data.shape == (2, 2)
+
+
+@each_table
+@pytest.mark.parametrize("lazy", [False, True])
+def test_one_value_outside_the_range_is_seen_in_any_model_and_slice(make, lazy):
+    for model in range(len(MODELS)):
+        table = make()
+        table[model, -1] = -1
+        table = table.chunk(sample=7) if lazy else table
+        assert np.isnan(win_rates(table, by=np.arange(len(D)) % 3)).all()
+    assert np.isnan(summarize(table.compute()).greater_is_better).all()
 
 
 @each_table

@@ -9,7 +9,7 @@ import xarray as xr
 
 import numldl
 from numldl import Accumulator, bootstrap, score, summarize
-from numldl.analysis._uncertainty import Bounds, Estimate, Reason, interval
+from numldl.analysis._uncertainty import Bounds, Estimate, conclusions
 from numldl.scoring.request.terms import terms_of
 
 from . import oracles
@@ -127,7 +127,7 @@ def test_clusters_of_very_unequal_weights():
 def test_bounds_that_a_value_is_outside_do_not_cut_its_interval():
     one, bounds = np.ones(2), Bounds(np.array(0.0), np.array(1.0))
     estimate = Estimate(np.array([-2.0, 3.0]), one / 100, one * 50, one * 0)
-    low, high = interval(0.95, estimate, bounds, one * Reason.NONE)
+    low, high, *_ = conclusions(0.95, estimate, bounds)
     close((low + high) / 2, estimate.value)
 
 

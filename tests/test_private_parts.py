@@ -41,12 +41,15 @@ PARTS = {
     ],
     "_threads.py": ["numba.np.ufunc.parallel:_launch_threads"],
     "_output/results.py": [
-        "xarray.core.indexing:PandasIndexingAdapter",
+        "xarray.core.indexing:PandasIndexingAdapter._dtype",
         "xarray:Variable.broadcast_equals",
         "xarray:Variable.no_conflicts",
         "xarray:Variable.set_dims",
     ],
-    "_input/containers.py and _output/direction.py": ["xarray:DataArray._coords"],
+    "_input/containers.py and _output/direction.py": [
+        "xarray:DataArray._coords",
+        "xarray:DataArray._indexes",
+    ],
     "scoring/_sklearn.py": ["sklearn.metrics._scorer:_Scorer._score"],
     "scoring/run/groups.py": ["xarray.groupers:EncodedGroups.__init__"],
 }
@@ -83,5 +86,6 @@ def test_results_py_fills_every_slot_that_xarrays_constructors_do():
     for name in (None, "sample"):
         a, b = ((x if name is None else x[name]).variable for x in (ours, theirs))
         assert (type(a), dict_of(a).keys()) == (type(b), dict_of(b).keys())
+        assert dict_of(a._data) == dict_of(b._data)
     xr.testing.assert_identical(ours, theirs)
     xr.testing.assertions._assert_internal_invariants(ours, check_default_indexes=True)

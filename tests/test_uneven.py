@@ -98,6 +98,12 @@ def test_unequal_rows_equal_each_row_alone(kinds, seed, fill):
         close(call(weights=w, **options), np.average(want, 0, w), rtol=1e-9, atol=1e-12)
 
 
+def test_a_dict_of_models_without_slices(rng):
+    y, a, b = questions(rng, 30)
+    want = [[np.mean([-np.log(row[i]) for i, row in zip(y, x, strict=True)])] for x in (a, b)]
+    close(score(y, {"a": a, "b": b}, "cross_entropy"), want)
+
+
 def test_models_slices_gaps_and_chunks(rng, monkeypatch):
     monkeypatch.setattr(uneven, "_SLAB", 128)
     (y, D, P), by = questions(rng, 90), rng.integers(3, size=90)

@@ -26,10 +26,8 @@ def joined(members: Sequence[Labelled], skip: Hashable = None) -> tuple[Labelled
     which needs a single order among the rest, or else the very first member's.
     """
     frame, results = members[0], [members[0]]
-    if all(
-        x.labels is NO_LABELS and (x.dims, x.data.shape) == (frame.dims, frame.data.shape)
-        for x in members
-    ):
+    form = frame.dims, frame.data.shape
+    if all(x.labels is NO_LABELS and (x.dims, x.data.shape) == form for x in members):
         return frame, list(members)
     for x in members:
         for dim in x.labels.unordered and x.labels.unordered - {skip}:
@@ -233,9 +231,8 @@ def reordering(
     elif first.holder == second.holder and first.holder in _SHARE_BOTH:
         mend = "To use just the shared ones, call " + _SHARE_BOTH[first.holder]
     else:
-        mend = "To use just the shared ones, select them from {extra} with " + (
-            ".sel({{{dim!r}: labels}})" if extra.named else ".loc[labels]"
-        )
+        select = ".sel({{{dim!r}: labels}})" if extra.named else ".loc[labels]"
+        mend = "To use just the shared ones, select them from {extra} with " + select
     mend = mend.format(name=lacking.name, extra=extra.name, dim=dim, a=first.name, b=second.name)
     raise ValueError(
         f"{first.name} and {second.name} have different {dim!r} labels: only {first.name} has "

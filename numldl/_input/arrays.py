@@ -93,11 +93,9 @@ class Labelled(NamedTuple):
         """Drop a dim of length 1."""
         axis = self.dims.index(dim)
         indexes = {key: index for key, index in self.labels.indexes.items() if key != dim}
-        return self._replace(
-            data=self.data[(slice(None),) * axis + (0, ...)],
-            dims=self.dims[:axis] + self.dims[axis + 1 :],
-            labels=self.labels._replace(indexes=indexes, unordered=self.labels.unordered - {dim}),
-        )
+        labels = self.labels._replace(indexes=indexes, unordered=self.labels.unordered - {dim})
+        data = self.data[(slice(None),) * axis + (0, ...)]
+        return self._with(data, self.dims[:axis] + self.dims[axis + 1 :], labels, self.kind)
 
     def take(
         self, dim: Hashable, positions: np.ndarray, index: pd.Index | None = None
@@ -106,10 +104,8 @@ class Labelled(NamedTuple):
         indexes, coords = dict(self.labels.indexes), self.labels.coords
         if dim in indexes:
             indexes[dim] = indexes[dim][positions] if index is None else index
-        labels = self.labels._replace(
-            indexes=indexes,
-            coords={k: x.isel({dim: positions}, missing_dims="ignore") for k, x in coords.items()},
-        )
+        coords = {k: x.isel({dim: positions}) if dim in x.dims else x for k, x in coords.items()}
+        labels = self.labels._replace(indexes=indexes, coords=coords)
         return self._replace(data=_taken(self.data, self.dims.index(dim), positions), labels=labels)
 
     def arranged(self, dims: Dims) -> DuckArray:
@@ -141,7 +137,8 @@ def _taken(data: DuckArray, axis: int, positions: np.ndarray) -> DuckArray:
     n = len(positions)
     if is_packed(data):
         return data.take(positions, axis)
-    if n and 0 <= positions[0] == positions[-1] - (n - 1) and (np.diff(positions) == 1).all():
+    in_turn = n and 0 <= positions[0] == positions[-1] - (n - 1)
+    if in_turn and (positions[1:] - positions[:-1] == 1).all():
         return data[(slice(None),) * axis + (slice(positions[0], positions[0] + n),)]
     if is_lazy(data):
         return data[(slice(None),) * axis + (positions,)]

@@ -9,7 +9,7 @@ import pandas as pd
 from .._blocks import DuckArray
 from .._packed import MISSING, PackedRows, is_packed
 from .align import reordering, require_equal_sizes, two_orders
-from .arrays import NO_LABELS, Labelled, absent_as
+from .arrays import NO_LABELS, AxisLabels, Labelled, absent_as
 from .indexes import as_index, few, is_ordered, plain, positions_in, same
 from .keywords import Keywords
 from .kinds import MetricNeeds
@@ -37,18 +37,14 @@ def settled(
         labelled = [x for x in matrices if dim in x.labels.indexes]
         if len(labelled) == len(matrices) or _order_is_plain(labelled[0], dim):
             classes = earlier
-    bare = (
-        not binary
-        and classes is None
-        and all(x.labels is NO_LABELS and not x.ordered for x in sides)
-    )
+    unlabelled = all(x.labels is NO_LABELS and not x.ordered for x in sides)
+    bare = unlabelled and classes is None and not binary
     if bare and len(widths := {x.size(dim) for x in matrices}) == 1 and 0 not in widths:
         scale = numbered(widths.pop())
     elif matrices:
         # A binary side is two columns without labels, which cannot be moved.
-        scale, matrices = _of_columns(
-            matrices, vectors, dim, classes, needs.in_order and not binary
-        )
+        in_order = needs.in_order and not binary
+        scale, matrices = _of_columns(matrices, vectors, dim, classes, in_order)
         if binary:
             scale, matrices = _beside_binary(scale, matrices, dim, keywords.classes)
         moved = iter(matrices)
@@ -115,13 +111,13 @@ def _of_columns(
     first = labelled[0]
     columns = first.labels.indexes[dim]
     orders = [_order(first, x, dim) for x in matrices]
-    if given is not None and not same(given.index, columns):
-        source = Labelled("classes", first.data, first.dims)
-        reordering(source, given.index, first, columns, dim, classes=True)
+    if given is not None:
+        listed = Labelled("classes", first.data, first.dims, AxisLabels({dim: given.index}))
+        _order(listed, first, dim)  # they must be the same classes
     if len(labelled) < len(matrices):
         _check_unlabelled(matrices, orders, first, dim, given)
         if given is not None:  # it names the unlabelled columns, so the others follow it
-            matrices = [_in_order_of(given.index, x, dim) for x in matrices]
+            matrices = [_moved(x, dim, _order(listed, x, dim)) for x in matrices]
             columns, orders = given.index, [None] * len(matrices)
     scale = Scale(len(columns), columns)
     if in_order:
@@ -130,21 +126,15 @@ def _of_columns(
         scale, ranking = _ranked(columns, given, claims, _disagreement(matrices, orders, dim))
         if ranking is not None:
             orders = [ranking if order is None else order[ranking] for order in orders]
-    moved = [o is not None and (o != np.arange(len(o))).any() for o in orders]
-    return scale, [
-        x.take(dim, o) if move and o is not None else x
-        for x, o, move in zip(matrices, orders, moved, strict=True)
-    ]
+    return scale, [_moved(x, dim, order) for x, order in zip(matrices, orders, strict=True)]
 
 
-def _in_order_of(classes: pd.Index, x: Labelled, dim: Hashable) -> Labelled:
-    labels = x.labels.indexes.get(dim)
-    return (
-        x if labels is None or same(labels, classes) else x.take(dim, positions_in(labels, classes))
-    )
+def _moved(x: Labelled, dim: Hashable, order: np.ndarray | None) -> Labelled:
+    return x if order is None or (order == np.arange(len(order))).all() else x.take(dim, order)
 
 
 def _order(first: Labelled, x: Labelled, dim: Hashable) -> np.ndarray | None:
+    """The positions that give `x` the classes of `first`, unless it has no labels or needs none."""
     wanted, given = first.labels.indexes[dim], x.labels.indexes.get(dim)
     if given is None or same(wanted, given):
         return None
@@ -160,11 +150,8 @@ def _check_unlabelled(
 ) -> None:
     """A side without class labels takes those of the others, if they give one order."""
     bare = next(x for x in matrices if dim not in x.labels.indexes)
-    if (
-        given is not None
-        and not same(given.index, first.labels.indexes[dim])
-        and _order_is_plain(first, dim)
-    ):
+    reordered = given is not None and not same(given.index, first.labels.indexes[dim])
+    if reordered and _order_is_plain(first, dim):
         raise ValueError(
             f"classes has another order than the columns of {first.name}, so those of {bare.name} "
             f"could follow either. Label the columns of {bare.name}, or put {first.name} in the "
@@ -292,9 +279,9 @@ def _completed(matrices: Sequence[Labelled], dim: Hashable, given: Scale | None)
         lacking = present is not None and (len(present) < len(whole) or dim in x.labels.unordered)
         if x.holder == "records" and lacking and (positions_in(whole, present) >= 0).all():
             data = _among(x.data, positions_in(whole, present), len(whole), fill)
-            unordered = {dim} if given is None and not fixed else set()
+            unordered = frozenset([dim] if given is None and not fixed else [])
             labels = x.labels._replace(
-                indexes={**x.labels.indexes, dim: whole}, unordered=frozenset(unordered)
+                indexes={**x.labels.indexes, dim: whole}, unordered=unordered
             )
             x = x._replace(data=data, labels=labels)
         results.append(x)

@@ -17,7 +17,17 @@ from .._blocks import DuckArray, concatenate, is_lazy
 from .._checks import fits_in_memory
 from .._packed import MISSING, PackedRows, are_uneven, is_packed, listed_rows
 from .align import joined
-from .arrays import CATEGORIES, LEVEL, NO_LABELS, ZONE, AxisLabels, Data, Labelled, as_numbers
+from .arrays import (
+    CATEGORIES,
+    LEVEL,
+    NO_LABELS,
+    ZONE,
+    AxisLabels,
+    Data,
+    Holder,
+    Labelled,
+    as_numbers,
+)
 from .factorize import factorized
 from .indexes import as_index, with_order
 from .partitioned import (
@@ -85,35 +95,35 @@ def read_side(x: Data, name: str, absent: float = 0.0) -> Labelled:
         return _read_lazy(x, name)  # type: ignore[arg-type]
     if is_packed(x):
         return Labelled(name, x, _AXES[x.ndim])
-    if getattr(sys.modules.get("scipy.sparse"), "issparse", _never)(x):
+    if (sparse := sys.modules.get("scipy.sparse")) is not None and sparse.issparse(x):
         return read_side(_sparse(x, absent), name)
     if isinstance(x, np.ma.MaskedArray):
         return Labelled(name, _unmasked(x), _AXES[x.ndim], discrete=x.dtype.kind != "f")
-    if not isinstance(x, np.ndarray | np.generic | float | int):
-        from .tables import as_pandas, of_dataset, pandas_labels  # narwhals takes a while to import
-
-        if isinstance(x, getattr(sys.modules.get("datasets"), "Column", ())):
-            return read_side(of_dataset(x), name, absent)
-        if is_partitioned(x):
-            return _read_partitioned(x, name, absent)
-        table, index, columns = pandas_labels(x)
-        if (twin := as_pandas(table, name)) is not None:
-            if (
-                isinstance(twin, pd.DataFrame)
-                and columns is not None
-                and len(columns) == twin.shape[1]
-            ):
-                twin = twin.set_axis(columns, axis=1)
-            result = read_side(twin, name, absent)
-            indexes: dict[Hashable, pd.Index] = {} if index is None else {0: index}
-            indexes |= {dim: i for dim, i in result.labels.indexes.items() if dim != 0}
-            holder = result.holder if result.holder == "records" else "table"
-            return result._replace(labels=result.labels._replace(indexes=indexes), holder=holder)
-    return _read_array(x, name)
+    if is_partitioned(x):
+        return _read_partitioned(x, name, absent)
+    is_numpy = isinstance(x, np.ndarray | np.generic | float | int)
+    return (None if is_numpy else _read_table(x, name, absent)) or _read_array(x, name)
 
 
-def _never(x: object) -> bool:
-    return False
+def _read_table(x: object, name: str, absent: float) -> Labelled | None:
+    """A table or a column of polars, Arrow or Hugging Face, if it is one."""
+    from .tables import as_pandas, of_dataset, pandas_labels  # narwhals takes a while to import
+
+    if isinstance(x, getattr(sys.modules.get("datasets"), "Column", ())):
+        return read_side(of_dataset(x), name, absent)
+    table, index, columns = pandas_labels(x)
+    if (twin := as_pandas(table, name)) is None:
+        return None
+    if isinstance(twin, pd.DataFrame) and columns is not None and len(columns) == twin.shape[1]:
+        twin = twin.set_axis(columns, axis=1)
+    return _with_rows(read_side(twin, name, absent), index, "table")
+
+
+def _with_rows(x: Labelled, index: pd.Index | None, holder: Holder) -> Labelled:
+    """With this index or none on its first dim. Dicts stay known as such, whatever held them."""
+    indexes = {dim: own for dim, own in x.labels.indexes.items() if dim != 0}
+    labels = x.labels._replace(indexes=indexes if index is None else {0: index, **indexes})
+    return x._replace(labels=labels, holder="records" if x.holder == "records" else holder)
 
 
 def _sparse(x: "sparray", absent: float) -> np.ndarray | PackedRows:
@@ -127,12 +137,11 @@ def _sparse(x: "sparray", absent: float) -> np.ndarray | PackedRows:
 
 def is_models(x: object) -> bool:
     """Whether `x` is `{name: prediction}`, and not one distribution as `{class: number}`."""
-    return isinstance(x, dict) and any(
-        len(value.shape) > 0
-        if hasattr(value, "shape")
-        else isinstance(value, Sized) and not isinstance(value, str)
-        for value in x.values()
-    )
+    return isinstance(x, dict) and any(map(_has_entries, x.values()))
+
+
+def _has_entries(x: object) -> bool:
+    return len(x.shape) > 0 if hasattr(x, "shape") else isinstance(x, Sized) and type(x) is not str
 
 
 def common_keys(*several: Mapping[Hashable, object]) -> list[Hashable]:
@@ -222,9 +231,9 @@ def _read_data_array(x: xr.DataArray, name: str) -> Labelled:
     values, variables = read(x.data, name), x._coords
     labels = values.labels
     if variables:
-        indexed = x.xindexes
+        indexed = x._indexes
         attrs = {dim: variables[dim].attrs for dim in x.dims if dim in indexed}
-        indexes = {dim: restored(x.get_index(dim), attrs[dim]) for dim in attrs}
+        indexes = {dim: restored(indexed[dim].to_pandas_index(), attrs[dim]) for dim in attrs}
         levels = {*indexes, *(level for index in indexes.values() for level in index.names)}
         coords = {key: coord for key, coord in variables.items() if key not in levels}
         keys = [k for k, c in coords.items() if c.ndim == 1 and (k in indexed or LEVEL in c.attrs)]
@@ -274,12 +283,7 @@ def _read_series(x: pd.Series, name: str, absent: float) -> Labelled:
         result = read(np.ma.MaskedArray(values, gaps) if gaps.any() else values, name)
     else:
         result = _read_categories(x, name)
-    if not isinstance(x, pd.Series):
-        return result
-    labels = result.labels._replace(indexes={**result.labels.indexes, 0: x.index})
-    return result._replace(
-        labels=labels, holder="records" if result.holder == "records" else "pandas"
-    )
+    return _with_rows(result, x.index, "pandas") if isinstance(x, pd.Series) else result
 
 
 def _read_categories(x: pd.Series, name: str) -> Labelled:
@@ -370,9 +374,8 @@ def _read_records(rows: Sequence[object], name: str, absent: float) -> Labelled:
         table = [(np.nan,) * len(classes) if x is None else tuple(x.values()) for x in records]
         return _read_array(table, name)._replace(labels=labels, holder="records")
     present, position = [x for x in records if x], {key: i for i, key in enumerate(classes)}
-    values = as_numbers(
-        _read_array([value for row in present for value in row.values()], name)
-    ).data
+    entries = [value for row in present for value in row.values()]
+    values = as_numbers(_read_array(entries, name)).data
     if values.ndim > 1:
         raise ValueError(f"{name} must have one number for each key of its dicts")
     columns = np.array([position[key] for row in present for key in row], np.int64)

@@ -55,12 +55,8 @@ def _side(
         return shaped(x, kind, x.dims if x.named else ("sample", None)[: 1 + column])
     dims = given.dims if isinstance(given, xr.DataArray) else ()
     last = last_dim if last_dim is not None or "feature" not in dims else "feature"
-    x = read_rows(
-        given,
-        name,
-        last if dims or not any_named or type(last) is int else None,
-        absent=absent_as(kind),
-    )
+    applies = dims or not any_named or type(last) is int  # a name may be that of the other's dim
+    x = read_rows(given, name, last if applies else None, absent=absent_as(kind))
     if len(x.dims) != 2:
         raise ValueError(f"{name} must be a matrix, but has shape {x.data.shape}: one row is [row]")
     refuse_one_column(name, kind, keyword, x.data.shape[1])

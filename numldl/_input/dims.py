@@ -46,9 +46,8 @@ def decide(
         _check(x, kind, dims, keyword, other, other_kind, class_dim)
         if kind == "labels" and getattr(keywords, keyword) is None and x.dims and other.dims:
             _refuse_disguised_classes(x, other, class_dim)
-    a_rows, b_rows = (
-        tuple(d for d in dims if d not in (None, class_dim)) for dims in (a_dims, b_dims)
-    )
+    a_rows = tuple(dim for dim in a_dims if dim not in (None, class_dim))
+    b_rows = tuple(dim for dim in b_dims if dim not in (None, class_dim))
     if not (set(a_rows) <= set(b_rows) or set(b_rows) <= set(a_rows)):
         raise ValueError(
             f"{a.name} has the dims {a_dims} and {b.name} has {b_dims}, but one's dims must "
@@ -67,9 +66,7 @@ def _named_class_dim(
     if class_dim is None:
         return "class" if "class" in dims else None
     unnamed = a.dims is None or b.dims is None
-    if class_dim not in dims and not (
-        unnamed and (class_dim == "class" or class_dim in a.indexed + b.indexed)
-    ):
+    if class_dim not in dims and not (unnamed and class_dim in ("class", *a.indexed, *b.indexed)):
         raise ValueError(
             f"class_dim is {class_dim!r}, but neither {a.name} nor {b.name} has a dim of that "
             "name. For unlabelled arrays, give the number of the axis."
@@ -137,12 +134,8 @@ def _dims(
     if x.dims is not None:
         return x.dims
     per_row, other_per_row = kind in ONE_NUMBER_A_ROW, other_kind in ONE_NUMBER_A_ROW
-    if (
-        other.dims is not None
-        and x.shape == other.shape
-        and per_row == other_per_row
-        and not x.indexed
-    ):
+    alike = x.shape == other.shape and per_row == other_per_row
+    if alike and other.dims is not None and not x.indexed:
         return other.dims
     n, n_other = _row_axes(x, per_row, other, other_per_row), len(other.shape)
     if other.dims is None:

@@ -28,9 +28,8 @@ def factorized(
     starts = range(0, len(flat), _PIECE)
     pieces = list(map_in_threads(lambda i: _of_piece(flat[i : i + _PIECE]), iter(starts)))
     found = [distinct for _, distinct in pieces]
-    together = (
-        np.concatenate(found) if isinstance(flat, np.ndarray) else pd.concat(map(pd.Series, found))
-    )
+    of_numpy = isinstance(flat, np.ndarray)
+    together = np.concatenate(found) if of_numpy else pd.concat(map(pd.Series, found))
     renumbered, distinct = pd.factorize(hashable(together))
     codes = np.empty(len(flat), np.min_scalar_type(-1 - len(distinct)))
     tables = np.split(renumbered.astype(codes.dtype), np.cumsum(list(map(len, found))))

@@ -2,9 +2,12 @@
 
 import datetime
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+
+_FEW = 16  # labels. pandas takes longer to start on so few than Python takes to finish.
 
 
 def as_index(labels: Iterable[object]) -> pd.Index:
@@ -18,10 +21,15 @@ def as_index(labels: Iterable[object]) -> pd.Index:
         labels = array.tolist()
     items = list(labels)
     if all(type(item) is str for item in items):
-        return pd.Index(items, dtype=object)
+        return _of_words(tuple(items)) if len(items) <= _FEW else pd.Index(items, dtype=object)
     index = pd.Index(items, tupleize_cols=False)
     rounded = index.dtype.kind == "f" and (abs(index) >= 2**53).any()
     return pd.Index(items, dtype=object) if rounded else index
+
+
+@lru_cache(maxsize=64)
+def _of_words(words: tuple[object, ...]) -> pd.Index:
+    return pd.Index(words, dtype=object)
 
 
 def positions_in(index: pd.Index, labels: pd.Index) -> np.ndarray:
@@ -37,7 +45,8 @@ def positions_in(index: pd.Index, labels: pd.Index) -> np.ndarray:
 def _positions(index: pd.Index, labels: pd.Index) -> np.ndarray:
     if index.nlevels != labels.nlevels:
         return np.full(len(labels), -1)
-    if index.nlevels > 1 or _family(index) == _family(labels) != "other":
+    many = len(index) + len(labels) > _FEW
+    if index.nlevels > 1 or (many and _family(index) == _family(labels) != "other"):
         return index.get_indexer(labels)
     known = {_key(label): i for i, label in enumerate(index.tolist())}
     return np.array([known.get(_key(label), -1) for label in labels.tolist()], np.intp)
@@ -51,6 +60,8 @@ def _family(index: pd.Index) -> str:
 
 
 def _key(label: Hashable) -> Hashable:
+    if type(label) in (str, int):
+        return label
     if pd.api.types.is_scalar(label) and pd.isna(label):
         return None
     return pd.Timestamp(label) if isinstance(label, datetime.date | np.datetime64) else label
@@ -98,7 +109,7 @@ def with_order(index: pd.Index, categories: Iterable[object]) -> pd.Index:
 
 
 def is_cftime(index: pd.Index) -> bool:
-    return index.dtype == object and len(index) > 0 and "cftime" in type(index[0]).__module__
+    return index.dtype == object and len(index) > 0 and "cftime" in type(index.values[0]).__module__
 
 
 def few(labels: pd.Index, most: int = 4) -> str:
@@ -110,14 +121,11 @@ def place(
     dims: Sequence[Hashable],
     origin: Sequence[int],
     index: Sequence[int],
-    indexes: Mapping[Hashable, pd.Index] | None = None,
+    indexes: Mapping[Hashable, pd.Index] = {},
 ) -> str:
     """Word an index in a block as " at model 'cnn', sample 17". A dim of None is left out."""
-    parts = [
-        f"{dim} {indexes[dim][start + i : start + i + 1].tolist()[0]!r}"
-        if indexes and dim in indexes
-        else f"{dim} {start + i}"
-        for dim, start, i in zip(dims, origin, index, strict=False)
-        if dim is not None
-    ]
+    parts = []
+    for dim, start, i in zip(dims, origin, index, strict=False):
+        label = indexes[dim][[start + i]].tolist()[0] if dim in indexes else int(start + i)
+        parts += [] if dim is None else [f"{dim} {label!r}"]
     return f" at {', '.join(parts)}" if parts else ""

@@ -40,7 +40,7 @@ class MatchedInputs(NamedTuple):
     class_dim: Hashable
     scale: Scale | None  # None if it takes a pass over two vectors of labels to tell
     samples: Dims = ()  # the dims that are reduced by default
-    along: Mapping[str, Labelled] = {}  # `weights`, `where`, `class_mask` or `lengths`, `columns`
+    along: Mapping[str, Labelled] = {}  # `weights`, `where`, and `class_mask` or `lengths`
     reference: Labelled | None = None  # a prediction that stands beside every pair
 
     def arrays(self) -> list[dict[str, DuckArray]]:
@@ -76,11 +76,10 @@ def read_inputs(
         values, kind = reference
         pairs.append((pairs[0][0], read_side(values, "reference", absent_as(kind))))
         pred_kinds.append(kind)
-    class_axis = None
-    if type(keywords.class_dim) is int and not any(
-        keywords.class_dim in x.dims for x in pairs[0] if x.named
-    ):
-        class_axis = keywords.class_dim
+    class_axis = keywords.class_dim if type(keywords.class_dim) is int else None
+    if class_axis is not None and any(x.named and class_axis in x.dims for x in pairs[0]):
+        class_axis = None  # it is the name of a dim
+    if class_axis is not None:
         pairs, keywords = _with_class_axis(pairs, pred_kinds, keywords, class_axis)
     target_kind = keywords.target_kind
     if target_kind is None and len(pairs) > 1 and not is_models(target):
@@ -149,27 +148,23 @@ def _pairs(
     names: tuple[str, str], target: Data, pred: Data, keywords: Keywords
 ) -> tuple[list[Hashable] | None, list[Pair], list[str | None]]:
     """The models' names, if a side is a dict of them, and each one's two sides and `pred_kind`."""
-    by_model, absent = keywords.model_kinds or {}, absent_as(keywords.target_kind)
+    by_model = keywords.model_kinds or {}
     if by_model and not (is_models(pred) and by_model.keys() <= pred.keys()):  # type: ignore[union-attr]
         raise ValueError(
             f"pred_kind has the models {list(by_model)}, so {names[1]} must be a dict that has them"
         )
-    if not (several := list(filter(is_models, (target, pred)))):
-        pair = (
-            read_side(target, names[0], absent),
-            read_side(pred, names[1], absent_as(keywords.pred_kind)),
-        )
-        return None, [pair], [keywords.pred_kind]
-    models = common_keys(*several)  # type: ignore[arg-type]
-    kinds = [by_model.get(key, keywords.pred_kind) for key in models]
-    fills = [absent] * len(models), list(map(absent_as, kinds))
-    targets, preds = (
-        [read_side(x[key], f"{name}[{key!r}]", y) for key, y in zip(models, fill, strict=True)]
-        if isinstance(x, Mapping) and is_models(x)
-        else [read_side(x, name, fill[0])] * len(models)
-        for x, name, fill in zip((target, pred), names, fills, strict=True)
-    )
-    return models, list(zip(targets, preds, strict=True)), kinds
+    several = list(filter(is_models, (target, pred)))
+    models = common_keys(*several) if several else None  # type: ignore[arg-type]
+    kinds = [by_model.get(key, keywords.pred_kind) for key in models or [None]]
+
+    def each(x: Data, name: str, kinds: list[str | None]) -> list[Labelled]:
+        if not (models and isinstance(x, dict) and is_models(x)):
+            return [read_side(x, name, absent_as(kinds[0]))] * len(kinds)
+        of_models = zip(models, map(absent_as, kinds), strict=True)
+        return [read_side(x[key], f"{name}[{key!r}]", absent) for key, absent in of_models]
+
+    targets = each(target, names[0], [keywords.target_kind] * len(kinds))
+    return models, list(zip(targets, each(pred, names[1], kinds), strict=True)), kinds
 
 
 def _with_class_axis(
@@ -182,12 +177,8 @@ def _with_class_axis(
     named = next((x for x in widest if x.named), None)
 
     def moved(x: Labelled, kind: str | None) -> Labelled:
-        if (
-            x.named
-            or x.data.ndim < ndim
-            or kind in ONE_NUMBER_A_ROW
-            or (named and named.data.shape == x.data.shape)
-        ):
+        takes_names = named and named.data.shape == x.data.shape
+        if x.named or takes_names or x.data.ndim < ndim or kind in ONE_NUMBER_A_ROW:
             return x
         order = (*(dim for dim in x.dims if dim != x.dims[axis]), x.dims[axis])
         return x._replace(data=x.arranged(order), dims=order).with_dims(x.dims)

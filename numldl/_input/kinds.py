@@ -67,10 +67,9 @@ class UnknownSide(NamedTuple):
         shape = squeezed(x.shape)
         rows = other.shape[:-1] if other.dims is None else self._named_rows(other.dims)
         fits = shape == rows[len(rows) - len(shape) :] or (self.vector and shape[0] in rows)
-        width = other.shape[
-            other.dims.index(self.class_dim) if other.dims and self.class_dim in other.dims else -1
-        ]
-        return fits and x.shape[-1] != width and (self.vector or x.discrete)
+        dims = other.dims or ()
+        axis = dims.index(self.class_dim) if self.class_dim in dims else -1
+        return fits and x.shape[-1] != other.shape[axis] and (self.vector or x.discrete)
 
     def _named_rows(self, dims: Dims) -> tuple[int, ...]:
         class_dim = dims[-1] if self.class_dim is None else self.class_dim
@@ -115,10 +114,9 @@ class UnknownSide(NamedTuple):
             return x.values == "one-hot" or unseen
         if x.values == other.values == "unseen" and x.discrete and other.discrete:
             return not needs.takes_labels
-        both_one_hot = x.values == other.values == "one-hot"
-        return ((both_one_hot or unseen) and needs.any_hard) or (
-            both_one_hot and x.discrete and other.discrete
-        )
+        if x.values == other.values == "one-hot":
+            return needs.any_hard or (x.discrete and other.discrete)
+        return unseen and needs.any_hard
 
 
 def _is_vector(x: ArraySummary) -> bool:

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 def is_partitioned(x: object) -> TypeGuard[Series | DataFrame]:
     """This does not import dask."""
-    module = sys.modules.get("dask.dataframe")
-    return isinstance(x, (getattr(module, "Series", ()), getattr(module, "DataFrame", ())))
+    dd = sys.modules.get("dask.dataframe")
+    return bool(dd) and isinstance(x, (getattr(dd, "Series", ()), getattr(dd, "DataFrame", ())))
 
 
 def holds_rows(x: Series | DataFrame) -> bool:
@@ -34,9 +34,8 @@ def each_partition(function: Callable[..., object], columns: Sequence[Series]) -
     options = {"meta": (None, object), "enforce_metadata": False, "transform_divisions": False}
     # dask would otherwise join partitions, by how few columns each query reads.
     with dask.config.set({"optimization.tune.active": False}):
-        return list(
-            dd.map_partitions(_OnParts(function), *map(_as_arrow, columns), **options).to_delayed()
-        )
+        mapped = dd.map_partitions(_OnParts(function), *map(_as_arrow, columns), **options)
+        return list(mapped.to_delayed())
 
 
 class _OnParts:

@@ -109,9 +109,8 @@ class Scale:
         """Each label's position: NaN if it is missing, and UNKNOWN if it is no class."""
         keys, lookup = self.lookup(labels, vocabulary)
         found = lookup.positions(keys)
-        return np.where(
-            (found < 0) | (found >= self.size) | (found > np.floor(found)), UNKNOWN, found
-        )
+        unknown = (found < 0) | (found >= self.size) | (found > np.floor(found))
+        return np.where(unknown, UNKNOWN, found)
 
     def lookup(
         self, labels: np.ndarray, vocabulary: pd.Index | None = None

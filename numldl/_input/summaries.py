@@ -28,27 +28,26 @@ class ArraySummary(NamedTuple):
 def summary_of(x: Labelled, kind: str | None) -> ArraySummary:
     named, indexes = x.holder == "xarray", x.labels.indexes
     names = () if named or not indexes else tuple([index.name for index in indexes.values()])
-    values = (
-        "text"
-        if x.vocabulary is not None
-        else "unseen"
-        if kind
-        else glance(x.data, kind, x.discrete)
-    )
+    values: Values = "text"
+    if x.vocabulary is None:
+        values = "unseen" if kind else glance(x.data, kind, x.discrete)
     return ArraySummary(x.name, x.data.shape, x.dims if named else None, names, x.discrete, values)
 
 
 def glance(data: np.ndarray, kind: str | None, discrete: bool) -> Values:
     """What the first entries look like, if some rule may ask."""
-    if kind in ("logits", "binary_logits"):
-        return "probabilities" if look_like_probabilities(data, kind) else "unseen"
-    if kind is not None or not (discrete or data.ndim < 2 or data.shape[-1] == 1):
+    if kind is not None:
+        doubtful = kind in ("logits", "binary_logits") and look_like_probabilities(data, kind)
+        return "probabilities" if doubtful else "unseen"
+    if not (discrete or data.ndim < 2 or data.shape[-1] == 1):
         return "unseen"
     if data.dtype.kind in "USTmM":
         return "text"
-    if is_lazy(data) or is_packed(data):
+    if type(data) is not np.ndarray and (is_lazy(data) or is_packed(data)):
         return "text" if data.dtype == object else "unseen"
     head = data.flat[:_GLANCE]
+    if data.dtype.kind in "iu" and max(head[:8].tolist(), default=0) > 1:
+        return "whole"
     if data.dtype == object:
         if not all(isinstance(item, int | float | np.number) for item in head[pd.notna(head)]):
             return "text"
@@ -80,10 +79,9 @@ def look_like_probabilities(logits: np.ndarray, kind: str) -> bool:
     width = 1 if kind == "binary_logits" else logits.shape[-1]
     head = logits.flat[: -(-1024 // width) * width].astype(float).reshape(-1, width)
     head = head[~np.isnan(head).any(axis=1) & (head.any(axis=1) | (width == 1))]  # padding aside
-    sum_to_one = width == 1 or (abs(head.sum(axis=1) - 1) <= 0.05).all()
-    return bool(
-        head.size >= 32 and head.any() and 0 <= head.min() <= head.max() <= 1 and sum_to_one
-    )
+    if head.size < 32 or not head.any() or head.min() < 0 or head.max() > 1:
+        return False
+    return width == 1 or bool((abs(head.sum(axis=1) - 1) <= 0.05).all())
 
 
 def squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -28,9 +28,7 @@ def pandas_labels(x: object) -> tuple[object, pd.Index | None, pd.Index | None]:
     if stored:
         index = table.select(stored).to_pandas().index
     else:
-        index = pd.RangeIndex(
-            *map(levels[0].get, ("start", "stop", "step")), name=levels[0]["name"]
-        )
+        index = pd.RangeIndex(**{key: levels[0][key] for key in ("start", "stop", "step", "name")})
     columns = table.slice(0, 0).to_pandas().columns
     # A range no longer labels the rows of a table that has been cut.
     return table.drop_columns(stored), index if len(index) == len(table) else None, columns
@@ -85,15 +83,13 @@ def _column(column: nw.Series[IntoSeries], name: str) -> Twin:
         return pd.DataFrame({key: _column(field, name) for key, field in fields.items()})
     if isinstance(dtype, nw.List | nw.Array):
         return _rows(column, name)
-    if isinstance(dtype, nw.Enum) or (
-        dtype == nw.Categorical and not polars and nw.is_ordered_categorical(column)
-    ):
+    ordered = dtype == nw.Categorical and not polars and nw.is_ordered_categorical(column)
+    if ordered or isinstance(dtype, nw.Enum):
         scale = dtype.categories if isinstance(dtype, nw.Enum) else column.cat.get_categories()
         return pd.Series(pd.Categorical(column.to_list(), list(scale), ordered=True))
     if column.null_count() and (dtype.is_integer() or dtype == nw.Boolean):  # floats would round
-        values = pd.array(
-            column.fill_null(False if dtype == nw.Boolean else 0).to_numpy(), copy=True
-        )
+        filled = column.fill_null(False if dtype == nw.Boolean else 0)
+        values = pd.array(filled.to_numpy(), copy=True)
         values[column.is_null().to_numpy()] = None
         return pd.Series(values)
     if dtype == nw.Categorical:

@@ -24,6 +24,7 @@ from .simd.values import (
     across_lanes,
     add,
     cast,
+    floor,
     is_nan,
     kernel,
     lane,
@@ -40,6 +41,8 @@ from .ties import gap
 
 Number = TypeVar("Number", np.ndarray, Value)
 
+_N_POWERS = 7
+_MISSING = 2.0**26  # one sum counts a part's rows that are used, and in this unit the missing
 _PART_ROWS = 1 << 13  # few enough to be in cache for their second pass
 
 
@@ -49,6 +52,9 @@ class Moments(NamedTuple):
     unit: np.ndarray  # of weight: the largest one, so that no sum of them is out of range
     weight: np.ndarray
     mean: np.ndarray
+    lead: np.ndarray  # of gaps: the weight of those above 0, less that of those below
+    least: np.ndarray  # of the scores, and perhaps of those of other groups too
+    most: np.ndarray
     # Sums of w^2 (x - mean)^j for j from 0, and of w^3 (x - mean)^j. The lower powers move the
     # highest ones to another mean.
     square_0: np.ndarray
@@ -59,20 +65,27 @@ class Moments(NamedTuple):
     cube_2: np.ndarray
     cube_3: np.ndarray
 
+    def extremes(self, axis: int) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the most along an axis, or NaN if there are no scores."""
+        least = np.fmin.reduce(self.least, axis, initial=np.nan, where=(used := self.n > 0))
+        return least, np.fmax.reduce(self.most, axis, initial=np.nan, where=used)
+
     def merge(self, other: Moments) -> Moments:
-        return _merged(Moments(*map(np.stack, zip(self, other, strict=True))))
+        return Moments(*_merged(np.stack([self, other], 1)))
 
 
 def grouped_moments(
     n_groups: int, codes: np.ndarray, weights: np.ndarray, *operands: np.ndarray
-) -> Moments:
-    """The moments of each (outer, inner, group), from (outer, inner, row) arrays of one shape.
+) -> np.ndarray:
+    """The `Moments` as (field, outer, inner, group), from equal (outer, inner, row) arrays.
 
     A negative code is in no group. The operands are scores; with a baseline's too, their gaps are
-    averaged instead; and with a direction as well, 1 for a win and -1 for a loss.
+    averaged instead.
     """
     *series, n_rows = codes.shape
-    n_series, part_rows = math.prod(series), max(_PART_ROWS, 64 * n_groups)
+    # Each part has moments for every group, which must be worth their merging.
+    part_rows = _PART_ROWS if n_groups == 1 else min(max(4 * _PART_ROWS, 64 * n_groups), SLAB)
+    n_series = math.prod(series)
     step = max(1, SLAB // (part_rows * max(n_series, 1))) * part_rows
     arrays = (codes, weights, *operands)
     variant = n_groups == 1, tuple([i != 2 and x.strides[2] == 0 for i, x in enumerate(arrays)])
@@ -84,23 +97,25 @@ def grouped_moments(
         if parts.size and n_rows:
             work = 4 * slab[0].size
             _moments(n_parts * n_series, parts, part_rows, *slab, work=work, variant=variant)
-        slabs.append(_merged(Moments(*parts.transpose(4, 0, 1, 2, 3))))
-    return reduce(Moments.merge, slabs)
+        slabs.append(_merged(parts.transpose(4, 0, 1, 2, 3)))
+    return slabs[0] if len(slabs) == 1 else _merged(np.stack(slabs, 1))
 
 
-def _merged(m: Moments) -> Moments:
-    """Merge the moments that lie along the first axis."""
-    if len(m.n) == 1:
-        return Moments(*(x[0] for x in m))
+def _merged(parts: np.ndarray) -> np.ndarray:
+    """Merge (field, part, ...) moments."""
+    if parts.shape[1] == 1:
+        return parts[:, 0]
+    m = Moments(*parts)
     with np.errstate(invalid="ignore", divide="ignore", under="ignore", over="ignore"):
         unit = m.unit.max(0)
         scale = np.where(m.unit > 0, m.unit / unit, 0)
         weight = m.weight * scale
         mean = np.where(weight > 0, m.mean * (weight / weight.sum(0)), 0).sum(0)
-        moved = _moved(m[5:], np.where(weight > 0, m.mean - mean, 0))
+        moved = _moved(m[-_N_POWERS:], np.where(weight > 0, m.mean - mean, 0))
         factors = [scale * scale] * 3 + [scale * scale * scale] * 4
         powers = [(x * factor).sum(0) for x, factor in zip(moved, factors, strict=True)]
-        return Moments(m.n.sum(0), m.missing.sum(0), unit, weight.sum(0), mean, *powers)
+        sums = m.n.sum(0), m.missing.sum(0), unit, weight.sum(0), mean, (m.lead * scale).sum(0)
+        return np.array([*sums, *m.extremes(0), *powers])
 
 
 def _moved(powers: Sequence[Number], by: Number) -> list[Number]:
@@ -125,6 +140,7 @@ class _LoadedRows(NamedTuple):
     weight: Value
     used: Value
     missing: Value
+    scores: list[Value]  # that `x` comes from, with NaN in the lanes that do not count
 
 
 @SimdKernel
@@ -143,38 +159,56 @@ def _moments(
         return spread(table[0]) if one_group else gather(table, group)
 
     # A group's heaviest row gives it a unit of weight, and an origin that keeps the others' digits.
-    with scratch(F64, n_groups) as units, scratch(F64, n_groups) as origins:
+    paired = len(given) > 3
+    n_sums = (4 if unweighted else 10) + paired
+    with (
+        scratch(F64, n_groups) as units,
+        scratch(F64, n_groups) as origins,
+        scratch(F64, n_groups, stride := -(-n_sums // 4) * 4) as sums,
+    ):
         for g in loop(0, n_groups):
             units[g] = origins[g] = 0.0
-        for group, x, weight, used, _ in rows(stop := Variable(last)):
+            for field in range(n_sums):
+                sums[g, field] = 0.0
+        stop, unseen = Variable(last), Variable(n_groups)
+        for group, x, weight, used, *_ in rows(stop):
             for i in each_bit(lane_bits(used & (weight > of_group(units, group)))):
                 with when(lane(weight, i) > units[g := lane(group, i)]):
                     units[g] = lane(weight, i)
                     origins[g] = lane(where(abs(x) < math.inf, x, 0.0), i)
-                    if one_group and unweighted:  # no row can be heavier
-                        stop.set(0)
+                    if unweighted:  # no later row of the group can be heavier
+                        unseen.set(unseen - 1)
+                        stop.set(where(unseen > 0, stop, 0))
 
-        running = [Variable(spread(0.0)) for _ in range(5 if unweighted else 11)]
-        for group, x, weight, used, missing in rows(last):
-            w = where(used, 1.0 if unweighted else weight / of_group(units, group), 0.0)
+        for g in loop(0, n_groups):  # a product is quicker than a quotient
+            units[g] = 1.0 / maximum(units[g], 1e-290)
+
+        least, most = Variable(spread(math.inf)), Variable(spread(-math.inf))
+        running = [Variable(spread(0.0)) for _ in range(n_sums)]
+        for group, x, weight, used, missing, scores in rows(last):
+            for score in scores:
+                least.set(minimum(score, least))
+                most.set(maximum(score, most))
+            w = where(used, 1.0 if unweighted else weight * of_group(units, group), 0.0)
             d = where(used, x - of_group(origins, group), 0.0)
-            wd, counts = w * d, [where(flag, 1.0, 0.0) for flag in (used, missing)]
-            terms = [*counts, wd, wd * wd, wd * wd * wd]
+            wd = d if unweighted else w * d
+            terms = [where(used, 1.0, where(missing, _MISSING, 0.0)), wd, wd * wd, wd * wd * wd]
             if not unweighted:
                 terms += [w, w * w, w * wd, w * w * w, w * w * wd, w * wd * wd]
+            if paired:
+                terms.append(where(x > 0.0, w, where(x < 0.0, -w, 0.0)))
             if one_group:
                 for total, term in zip(running, terms, strict=True):
                     total.set(total + term)
             else:
-                add_at(
-                    cells.address(0),
-                    [lane(group, i) * len(Moments._fields) for i in range(kernel.lanes)],
-                    terms,
-                )
+                starts = [lane(group, i) * stride for i in range(kernel.lanes)]
+                add_at(sums.address(0), starts, terms)
         for field, total in enumerate(running if one_group else []):
-            cells[0, field] = lane(across_lanes(add, total), 0)
+            sums[0, field] = lane(across_lanes(add, total), 0)
+        ends = lane(across_lanes(minimum, least), 0), lane(across_lanes(maximum, most), 0)
         for g in loop(0, n_groups):
-            _centre(cells.at(g), units[g], origins[g], unweighted)
+            own = [sums[g, field] for field in range(n_sums)]
+            _centre(cells.at(g), own, 1.0 / units[g], origins[g], ends)
 
 
 def _each_vector(
@@ -187,10 +221,11 @@ def _each_vector(
             known if is_constant else load_lanes(x, row, left, 0)
             for x, known, is_constant in zip(vectors, firsts, constant, strict=True)
         )
-        x = _averaged(*map(spread, operands))
+        x = reduce(gap, map(spread, operands))
         counts = (group >= 0) & (lane_numbers() < left) & ~(weight <= 0.0)
         used = counts & (weight > 0.0) & ~is_nan(x)
-        return _LoadedRows(maximum(group, 0), x, weight, used, counts ^ used)
+        scores = [where(counts, spread(score), math.nan) for score in operands]
+        return _LoadedRows(maximum(group, 0), x, weight, used, counts ^ used, scores)
 
     whole = Variable(first)
     with repeat_while(more := Variable(whole + lanes <= stop)):
@@ -201,17 +236,17 @@ def _each_vector(
         yield at(Value(whole.llvm), stop - whole)
 
 
-def _averaged(x: Value, baseline: Value | None = None, direction: Value | None = None) -> Value:
-    x = x if baseline is None else gap(x, baseline)
-    return x if direction is None else where(x > 0.0, 1.0, where(x < 0.0, -1.0, x)) * direction
-
-
-def _centre(cell: Array, unit: Value, origin: Value, unweighted: bool) -> None:
+def _centre(
+    cell: Array, sums: list[Value], unit: Value, origin: Value, extremes: Sequence[Value]
+) -> None:
     """From a group's plain sums about its origin to its `Moments`."""
-    n, missing, total, s2, c3, *rest = (cell[i] for i in range(11))
-    weight, s0, s1, c0, c1, c2 = (n, n, total, n, total, s2) if unweighted else rest
+    counts, total, s2, c3, *rest = sums
+    missing = floor(counts / _MISSING)
+    cell[0], cell[1] = (n := counts - missing * _MISSING), missing
+    lead = rest.pop() if len(rest) % 2 else 0.0
+    weight, s0, s1, c0, c1, c2 = rest or (n, n, total, n, total, s2)
     with when(n > 0.0):
         shift = total / weight
         powers = _moved((s0, s1, s2, c0, c1, c2, c3), -shift)
-        for i, x in enumerate((n, missing, unit, weight, origin + shift, *powers)):
+        for i, x in enumerate((unit, weight, origin + shift, lead, *extremes, *powers), 2):
             cell[i] = x

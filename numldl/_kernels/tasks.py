@@ -30,11 +30,21 @@ _PACKED = types.Array(types.int64, 1, "C")
 _TASK = types.int64(types.int64, types.int64)  # of its number and its arguments' address
 
 
-class _CompiledTask(NamedTuple):
+class CompiledTask(NamedTuple):
     address: int
     pack: Callable[[tuple[KernelArgument, ...], np.ndarray], object]
     packed_words: int
     code: CFunc  # which must outlive its address
+
+    def run(self, n_tasks: int, arguments: tuple[KernelArgument, ...], work: int) -> int:
+        self.pack(arguments, packed := np.zeros(self.packed_words, np.int64))
+        if work < PARALLEL_WORK:
+            return _loop(False)(self.address, packed, 0, n_tasks)
+        run, n = _loop(use_pool(work)), own_threads(work)
+        if n == 1:
+            return run(self.address, packed, 0, n_tasks)
+        shares = pairwise(n_tasks * i // n for i in range(n + 1))
+        return sum(map_in_threads(lambda share: run(self.address, packed, *share), shares))
 
 
 class SimdKernel:
@@ -47,7 +57,7 @@ class SimdKernel:
 
     def __init__(self, function: Callable[..., object]) -> None:
         self.function = function
-        self._tasks: dict[Hashable, _CompiledTask] = {}
+        self._tasks: dict[Hashable, CompiledTask] = {}
 
     def __call__(
         self,
@@ -57,21 +67,17 @@ class SimdKernel:
         variant: Hashable = None,
         dtypes: Hashable = None,
     ) -> int:
+        return self.task(arguments, variant, dtypes).run(n_tasks, arguments, work)
+
+    def task(
+        self, arguments: tuple[KernelArgument, ...], variant: Hashable, dtypes: Hashable
+    ) -> CompiledTask:
         """`dtypes` saves looking at every argument: with `variant`, it must determine theirs."""
         key = variant, dtypes or dtypes_of(arguments)
-        task = self._tasks.get(key) or self._tasks.setdefault(
-            key, self._compile(variant, numba_type(arguments))
-        )
-        task.pack(arguments, packed := np.zeros(task.packed_words, np.int64))
-        if work < PARALLEL_WORK:
-            return _loop(False)(task.address, packed, 0, n_tasks)
-        run, n = _loop(use_pool(work)), own_threads(work)
-        if n == 1:
-            return run(task.address, packed, 0, n_tasks)
-        shares = pairwise(n_tasks * i // n for i in range(n + 1))
-        return sum(map_in_threads(lambda share: run(task.address, packed, *share), shares))
+        found = self._tasks.get(key)
+        return found or self._tasks.setdefault(key, self._compile(variant, numba_type(arguments)))
 
-    def _compile(self, variant: Hashable, arguments: types.BaseTuple) -> _CompiledTask:
+    def _compile(self, variant: Hashable, arguments: types.BaseTuple) -> CompiledTask:
         def emit(
             context: BaseContext, builder: ir.IRBuilder, _: Signature, values: list[ir.Value]
         ) -> ir.Value:
@@ -86,7 +92,7 @@ class SimdKernel:
 
         facts = self.function.__name__, variant, arguments
         code = compiled_callback(_task, _TASK, facts, _body=intrinsic(body))
-        return _CompiledTask(code.address, *_packer(arguments), code)
+        return CompiledTask(code.address, *_packer(arguments), code)
 
 
 _body: Callable[[int, int], int]  # each compilation binds its own

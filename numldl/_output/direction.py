@@ -9,6 +9,7 @@ but shows in values outside the metric's range.
 import json
 import math
 import operator
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple, TypeAlias
@@ -16,10 +17,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import xarray as xr
 
-from .._blocks import Origin, is_lazy, reduce_blocks
+from .._blocks import DuckArray, Origin, is_lazy, reduce_blocks
 from .._input.arrays import Dims, Labelled
 from .._input.containers import read
-from .._threads import PARALLEL_WORK, map_in_threads
 from .results import DIRECTION, Axis, Coordinate
 
 RANGE = "score_range"
@@ -27,6 +27,8 @@ UNTOUCHED = {"scale_factor": 1.0}
 _MARKS_OF_UNTOUCHED = {"scale_factor", "missing_value"}  # files of version 0.2 have the latter
 _OURS = {"comment": "holds for the scores as numldl gave them"}
 _ROUNDING = 1e-4  # by which a score may miss its range
+
+BETTER_BY_NAME: dict[Hashable, bool | None] = {}  # each metric enters its own
 
 Direction: TypeAlias = bool | Sequence[bool] | Mapping[str, bool] | xr.DataArray
 
@@ -63,15 +65,17 @@ class TableDirection(NamedTuple):
         """Take the direction from each metric with values outside its range, if that is cheap."""
         if self.better is None or self.ranges is None or is_lazy(values.data):
             return self
-        outside = _outside(values, self.ranges)
-        better = self.better.where(~outside) if outside.data.any() else self.better
+        outside, better = _outside(values, self.ranges), self.better
+        if np.count_nonzero(outside):
+            better = better.where(xr.Variable(self.ranges.dims[:-1], ~outside))
         return TableDirection(better, self.as_attr, self.as_coord, None)
 
     def sign(self, values: Labelled) -> Labelled:
         """1 where greater is better, -1 where less is, and else NaN. It is lazy if need be."""
         better = xr.Variable((), np.nan) if self.better is None else self.better
         if self.better is not None and self.ranges is not None:
-            better = better.where(~_outside(values, self.ranges))
+            inside = ~_outside(values, self.ranges)
+            better = better.where(xr.Variable(self.ranges.dims[:-1], inside))
         sign = better.data * 2.0 - 1
         return Labelled(DIRECTION, sign if is_lazy(sign) else np.asarray(sign), better.dims)
 
@@ -96,9 +100,10 @@ def direction_of(scores: xr.DataArray, given: Direction | None = None) -> TableD
         if isinstance(given, Mapping):  # it may leave some metrics to the table
             better = TableDirection(better, False, True, ranges).confirmed(read(scores, "")).better
         better, ranges = _given(scores, given, better), None
-    as_attr = (
-        DIRECTION in scores.attrs and better is not None and not (better.ndim or better.chunks)
-    )
+    if better is not None and not better.ndim and "metric" in scores.dims:
+        better = better.set_dims({"metric": scores.sizes["metric"]})
+    single = better is not None and not (better.ndim or better.chunks)
+    as_attr = single and DIRECTION in scores.attrs
     return TableDirection(better, as_attr, DIRECTION in scores._coords or not as_attr, ranges)
 
 
@@ -128,9 +133,9 @@ def ranges_of(scores: xr.DataArray, own: bool = False) -> Labelled | None:
     if RANGE not in scores.attrs or _MARKS_OF_UNTOUCHED.isdisjoint(scores.encoding):
         return None
     dims = ("metric",) if "metric" in scores.dims else ()
-    bounds, known = _parsed(scores.attrs[RANGE], tuple(_metrics(scores)) or ("",))
+    bounds, known = _parsed(scores.attrs[RANGE], tuple(_labels(scores)) or ("",))
     bounds = bounds[:, 2:] if own and known.issuperset(map(str, scores.dims)) else bounds[:, :2]
-    whole = dims and len(bounds) == scores.sizes["metric"]
+    whole = dims and len(bounds) == scores.shape[scores.dims.index("metric")]
     return Labelled(RANGE, bounds, (*dims, None)) if whole else Labelled(RANGE, bounds[0], (None,))
 
 
@@ -142,32 +147,45 @@ def _parsed(text: str, metrics: tuple[str, ...]) -> tuple[np.ndarray, set[str]]:
     return np.where(np.isnan(values), [-np.inf, np.inf] * 2, values), {*dims, "metric", "k", "m"}
 
 
-def _outside(values: Labelled, ranges: Labelled) -> xr.Variable:
-    axes = tuple(i for i, dim in enumerate(values.dims) if dim not in ranges.dims)
+def _outside(values: Labelled, ranges: Labelled) -> DuckArray:
+    """Whether each metric has a value outside its range."""
+    axes = tuple([i for i, dim in enumerate(values.dims) if dim not in ranges.dims])
     arrays = [values.data[..., None], ranges.arranged((*values.dims, None))]
-    run = partial(_any_outside, axes)
-    if is_lazy(values.data):
-        found = reduce_blocks([(run, arrays)], axes, operator.or_, np.asarray, (), bool)
-    else:
-        found = run((), *arrays)
-    return xr.Variable(ranges.dims[:-1], found, fastpath=True)
+    if not is_lazy(values.data):
+        return _any_outside(axes, (), *arrays)
+    parts = [(partial(_any_outside, axes), arrays)]
+    return reduce_blocks(parts, axes, operator.or_, np.asarray, (), bool)
 
 
 def _any_outside(
     axes: tuple[int, ...], origin: Origin, x: np.ndarray, ranges: np.ndarray
 ) -> np.ndarray:
     x, bounds = x[..., 0].astype(np.result_type(x, np.float32), copy=False), ranges.squeeze(axes)
-    ends = iter([(np.fmin, np.inf), (np.fmax, -np.inf)])
-    each = map_in_threads if x.size > 8 * PARALLEL_WORK else map
-    low, high = each(lambda end: end[0].reduce(x, axes, initial=end[1]), ends)
-    return (low < bounds[..., 0] - _ROUNDING) | (
-        high > bounds[..., 1] * (1 + _ROUNDING) + _ROUNDING
-    )
+    low, high = np.fmin.reduce(x, axes, initial=np.inf), np.fmax.reduce(x, axes, initial=-np.inf)
+    too_high = high > bounds[..., 1] * (1 + _ROUNDING) + _ROUNDING
+    return too_high | (low < bounds[..., 0] - _ROUNDING)
 
 
-def _metrics(scores: xr.DataArray) -> list[str]:
-    labels = scores._coords.get("metric")
-    return [] if labels is None else np.atleast_1d(labels.values).tolist()
+def _labels(scores: xr.DataArray, name: Hashable = "metric") -> list[str]:
+    if (index := getattr(scores._indexes.get(name), "index", None)) is not None:
+        return index.tolist()
+    return np.atleast_1d(scores._coords[name].values).tolist() if name in scores._coords else []
+
+
+def _despite_joins(scores: xr.DataArray, better: xr.Variable) -> xr.Variable:
+    """A join may keep only the first table's direction. Along metrics, their names must confirm it.
+
+    They are along the dim `metric`, or any other that has the first one's name among its labels.
+    """
+    first = next(iter(_labels(scores)), scores.name)
+    for dim, size in zip(scores.dims, scores.shape, strict=True):
+        labels = _labels(scores, dim) if 1 < size <= len(BETTER_BY_NAME) else []
+        if size > 1 and (dim == "metric" or (first in BETTER_BY_NAME and first in labels)):
+            names = [re.split(r"[@(\[]", str(x))[0] for x in labels or [""] * size]
+            confirmed = np.array([BETTER_BY_NAME.get(name) == better.data for name in names])
+            if not confirmed.all():
+                return xr.Variable(dim, np.where(confirmed, better.data, np.nan))
+    return better
 
 
 def _stated(scores: xr.DataArray) -> xr.Variable | None:
@@ -179,11 +197,11 @@ def _stated(scores: xr.DataArray) -> xr.Variable | None:
         # keeps the first table's attribute, so after one the coordinate does.
         if attr is not None and not coord.ndim and "at_first" in coord.attrs:
             unjoined = coord.values == coord.attrs["at_first"]
-            better = (
-                xr.Variable((), np.array(bool(attr)))
-                if unjoined and coord.values != attr
-                else coord
-            )
+            if unjoined and coord.values != attr:
+                better = xr.Variable((), np.array(bool(attr)))
+        # Version 0.2 saved a direction that was given as one value for all the metrics.
+        if ours and not coord.ndim and (not loaded or "at_first" in coord.attrs):
+            better = _despite_joins(scores, better)
     elif attr is not None and "metric" not in scores.dims:
         better = xr.Variable((), attr)
         loaded = "target_kind" in scores.attrs and better.dtype != bool  # True is the caller's
@@ -197,7 +215,7 @@ def _stated(scores: xr.DataArray) -> xr.Variable | None:
 
 
 def _given(scores: xr.DataArray, given: Direction, stated: xr.Variable | None) -> xr.Variable:
-    metrics, dims = _metrics(scores), ("metric",) if "metric" in scores.dims else ()
+    metrics, dims = _labels(scores), ("metric",) if "metric" in scores.dims else ()
     if isinstance(given, xr.DataArray):
         given = given.to_series().to_dict() if given.dims == ("metric",) else given.values.tolist()
     if isinstance(given, Mapping):

@@ -76,12 +76,9 @@ def _each(
     join: Callable[[Mapping[Hashable, xr.DataArray]], object],
 ) -> R:
     def part(x: object, key: Hashable) -> object:
-        if (
-            x is kwargs.get("pred_kind")
-            and isinstance(x, Mapping)
-            and not any(map(is_models, args))
-        ):
-            return x.get(key)  # a kind for each variable
+        by_variable = x is kwargs.get("pred_kind") and not any(map(is_models, args))
+        if by_variable and isinstance(x, Mapping):
+            return x.get(key)
         return cast(Mapping[Hashable, object], x)[key] if is_several(x) else x
 
     several = [x for x in (*args, *kwargs.values()) if isinstance(x, Mapping) and is_several(x)]
@@ -113,7 +110,5 @@ def stack_models(members: Mapping[Hashable, xr.DataArray], name: str = "scores")
     attrs = {
         k: v for k, v in first.attrs.items() if all(repr(x.attrs.get(k)) == repr(v) for x in others)
     }
-    axes = [axis("model", list(members))]
-    return labelled_result(
-        joined.data, joined.dims, joined, axes, first.name, attrs, first.encoding
-    )
+    axes, title = [axis("model", list(members))], first.name
+    return labelled_result(joined.data, joined.dims, joined, axes, title, attrs, first.encoding)

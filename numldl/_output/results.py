@@ -61,7 +61,7 @@ def axis(
     """A new dim, with its labels as a file holds them."""
     index = as_index(labels)
     if isinstance(index, pd.MultiIndex):
-        return _levels(dim, index)
+        return Axis(dim, _levels(dim, index))
     attrs, index = _order_of(index), plain(index)
     if not (isinstance(index, pd.RangeIndex) or is_cftime(index)):
         values = index.to_numpy(copy=True)
@@ -90,20 +90,20 @@ def _as_index(name: Hashable, index: pd.Index, dtype: np.dtype) -> PandasIndexin
     return adapter
 
 
-def _levels(dim: Hashable, index: pd.MultiIndex) -> Axis:
+def _levels(dim: Hashable, index: pd.MultiIndex) -> dict[Hashable, Coordinate]:
     levels = {}
     for i, name in enumerate(level_names(index, dim)):
         level = index.get_level_values(i)
         attrs = {LEVEL: i, **_order_of(level), **_blanks_of(level)}
         levels[name] = Coordinate((dim,), plain(level).to_numpy(), attrs)
-    return Axis(dim, levels)
+    return levels
 
 
-def _kept_axis(
+def _kept_index(
     dim: Hashable, name: Hashable, index: pd.Index, attrs: Attrs, from_xarray: bool
-) -> Axis:
+) -> dict[Hashable, Coordinate]:
     """An input's index. It keeps its dtype if it is `from_xarray`, so that the two still align."""
-    if isinstance(index, pd.MultiIndex):
+    if type(index) is pd.MultiIndex:
         return _levels(dim, index)
     index, attrs = plain(index) if CATEGORIES in attrs else index, {**attrs, **_order_of(index)}
     zone, dtype, as_text = getattr(index, "tz", None), np.dtype(object), False
@@ -122,7 +122,7 @@ def _kept_axis(
         index, dtype = saved, saved.dtype
     # Labels become text only in a file, so that the result still lines up with its input.
     encoding = {"dtype": "U"} if as_text else {}
-    return Axis(dim, {name: Coordinate((dim,), _as_index(name, index, dtype), attrs, encoding)})
+    return {name: Coordinate((dim,), _as_index(name, index, dtype), attrs, encoding)}
 
 
 def _is_text(index: pd.Index) -> bool:
@@ -220,16 +220,20 @@ def _kept_coords(source: Labelled, kept: set[Hashable], dims: Dims) -> dict[Hash
         if not kept.issuperset(coord.dims) or (key in dims and coord.dims != (key,)):
             continue
         if key in labels.keys and LEVEL not in coord.attrs:
-            coords |= _kept_axis(
-                coord.dims[0], key, as_index(coord.values), coord.attrs, True
-            ).coords
+            coords |= _kept_index(coord.dims[0], key, as_index(coord.values), coord.attrs, True)
         else:
             coords[key] = _savable(coord)
     for dim, index in labels.indexes.items():
         if dim in kept:
             attrs = labels.attrs.get(dim)
-            coords |= _kept_axis(dim, dim, index, attrs or {}, attrs is not None).coords
+            coords |= _kept_index(dim, dim, index, attrs or {}, attrs is not None)
     return coords
+
+
+def dataset(arrays: Mapping[str, xr.DataArray], attrs: Attrs | None = None) -> xr.Dataset:
+    """The first has all the coordinates, which spares xarray the merging of the others'."""
+    coords = next(iter(arrays.values())).coords
+    return xr.Dataset({name: x.variable for name, x in arrays.items()}, coords, attrs)
 
 
 def like(

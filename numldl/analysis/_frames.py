@@ -1,5 +1,6 @@
 """Reading a DataFrame of scores, wide or long, as a DataArray."""
 
+import math
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -37,10 +38,8 @@ def _from_frame(
             f"of scores in values=, one of {few(table.columns, 8)}"
         )
     if values is None:
-        table, values = (
-            _long(table, model_dim, wanted, "dataset" if dims[0] in ("fold", ...) else dims[0]),
-            "score",
-        )
+        rows = "dataset" if dims[0] in ("fold", ...) else dims[0]
+        table, values = _long(table, model_dim, wanted, rows), "score"
     table = table.reset_index([name for name in table.index.names if name not in (None, *table)])
     for argument, name in (("values", values), ("model_dim", model_dim)):
         if name not in table.columns:
@@ -58,10 +57,8 @@ def _from_frame(
             )
         keys = [*others, *keys]
     codes, labels = zip(*(pd.factorize(table[x], use_na_sentinel=False) for x in keys), strict=True)
-    fits_in_memory(
-        8 * int(np.prod(list(map(len, labels)), dtype=float)), "scores", "Is a key an id?"
-    )
-    scores = np.full(list(map(len, labels)), np.nan)
+    fits_in_memory(8 * math.prod(shape := list(map(len, labels))), "scores", "Is a key an id?")
+    scores = np.full(shape, np.nan)
     try:
         scores[codes] = table[values].to_numpy(float, na_value=np.nan)
     except (TypeError, ValueError) as error:

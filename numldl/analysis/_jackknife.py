@@ -6,18 +6,19 @@ from functools import partial
 
 import numpy as np
 
+from .._kernels.intervals import Reason
 from .._kernels.resampling import resample_counts
 from ..scoring.definition import Kept
 from ..scoring.request.terms import SCORES, Terms
 from ..scoring.state.kept import Pieces
 from ..scoring.state.sums import Sums
-from ._uncertainty import Estimate, Reason, from_sums
+from ._uncertainty import Estimate, from_sums
 
 # Gives the values that are wanted from (prediction, ..., column) scores.
 Contrast = Callable[[np.ndarray], np.ndarray]
 
 _BATCH_BYTES = 1 << 21
-_SPOILT_BY_RARE_CLASSES = ("f1_score", "precision")
+_SPOILT_BY_RARE = ("f1_score", "precision")
 
 
 @np.errstate(invalid="ignore", divide="ignore", over="ignore", under="ignore")
@@ -64,9 +65,8 @@ def estimated(
     )
     reason = _unsupported(units, total, n_rows)
     # What ranks the rows is too slow to resample, so its bias is the jackknife's.
-    ranked = np.repeat(
-        [any(isinstance(x, Kept) for x in r.sums) for r in terms.requests], terms.widths
-    )
+    ranks = [any(isinstance(x, Kept) for x in request.sums) for request in terms.requests]
+    ranked = np.repeat(ranks, terms.widths)
     estimate = estimate._replace(bias=np.where(ranked, (1 - n) * shift, 0))
     if not (~(means | ranked) & (reason == Reason.NONE) & (estimate.sem > 0)).any():
         return estimate, reason
@@ -78,9 +78,8 @@ def estimated(
         change = drawn - value - _weighted(counts, influence)
         defined = np.isfinite(change)
         bias, n_defined = bias + change.sum(0, where=defined), n_defined + defined.sum(0)
-    return estimate._replace(
-        bias=np.where(means | ranked, estimate.bias, bias / np.maximum(n_defined, 1))
-    ), reason
+    bias = np.where(means | ranked, estimate.bias, bias / np.maximum(n_defined, 1))
+    return estimate._replace(bias=bias), reason
 
 
 def are_means(terms: Terms) -> np.ndarray:
@@ -110,9 +109,7 @@ def _unsupported(units: Sums, total: Sums, n_rows: float | None) -> np.ndarray:
         if ("mode", "classwise") in request.choices:
             few = (sums["rows"] if n_rows is None else n_rows) < 10 * terms.width
             reason = np.where(few, Reason.FEW_ROWS, reason)
-        if ("average", "macro") in request.choices and (
-            request.metric.name in _SPOILT_BY_RARE_CLASSES
-        ):
+        if ("average", "macro") in request.choices and request.metric.name in _SPOILT_BY_RARE:
             present = (sums["true"] + sums["predicted"] > 0) | request.of_sets
             present &= np.arange(terms.width) != request.ignored
             rare = present & (np.count_nonzero(units.of_request(i)["true"], 0) <= 1)

@@ -225,11 +225,8 @@ def _number(text: str) -> str:
 
 def _stacked(lines: Sequence[str], side: str) -> str:
     text = r" \\ ".join(map(escaped, lines))
-    return (
-        text
-        if len(lines) < 2
-        else rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{text}\end{{tabular}}"
-    )
+    stacked = rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{text}\end{{tabular}}"
+    return text if len(lines) < 2 else stacked
 
 
 def _rule(points: float) -> str:

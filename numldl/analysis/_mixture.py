@@ -75,11 +75,8 @@ class _Items:
 def _started(rows: np.ndarray, repeats: np.ndarray, n: int) -> np.ndarray:
     """Components around items that lie far apart, as in k-means++."""
     rng, shares = np.random.default_rng(0), rows / rows.sum(1, keepdims=True)
-    mean, distances, centres = (
-        repeats @ shares / repeats.sum(),
-        np.ones(len(rows)),
-        list[np.ndarray](),
-    )
+    mean, distances = repeats @ shares / repeats.sum(), np.ones(len(rows))
+    centres: list[np.ndarray] = []
     while len(centres) < n and (chances := repeats * distances).any():
         centres.append(shares[rng.choice(len(rows), p=chances / chances.sum())])
         distances = np.minimum(distances, ((shares - centres[-1]) ** 2).sum(1))

@@ -43,10 +43,8 @@ def read_numbers(
 ) -> Numbers:
     given = as_table(scores, values, model_dim, as_dims(dim))
     if isinstance(given, Mapping) and is_table(given):
-        given, greater_is_better = (
-            stack_models({k: directed(x, greater_is_better) for k, x in given.items()}),
-            None,
-        )
+        given = stack_models({k: directed(x, greater_is_better) for k, x in given.items()})
+        greater_is_better = None
     if isinstance(given, xr.DataArray):
         given = directed(given, greater_is_better).compute()
         if model_dim == "model" and "model" not in given.dims:
@@ -59,20 +57,15 @@ def read_numbers(
                 "scores has its intervals already: give the baseline to bootstrap or compare"
             )
         return _of_intervals(cast(xr.DataArray, given), model_dim)
-    else:
-        plain = dim == "fold" and "fold" not in dims and "sample" not in dims
-        statistic = (
-            str(given["statistic"].item())
-            if "statistic" in getattr(given, "coords", ())
-            else "mean"
+    plain = dim == "fold" and "fold" not in dims and "sample" not in dims
+    statistic = str(np.asarray(getattr(given, "coords", {}).get("statistic", "mean")))
+    if plain and statistic not in _CENTRES and not statistic.startswith("q"):
+        raise ValueError(
+            f"scores is the statistic {statistic!r}, which the metric's direction does not rank: "
+            "pass the whole result"
         )
-        if plain and statistic not in _CENTRES and not statistic.startswith("q"):
-            raise ValueError(
-                f"scores is the statistic {statistic!r}, which the metric's direction does not "
-                "rank: pass the whole result"
-            )
-        table = read_table(given, () if plain else dim, model_dim)
-        return _of_folds(table, model_dim, baseline, cluster, test_share)
+    table = read_table(given, () if plain else dim, model_dim)
+    return _of_folds(table, model_dim, baseline, cluster, test_share)
 
 
 def _rows_of(scores: xr.DataArray, model_dim: Hashable) -> pd.Index | None:
@@ -109,14 +102,10 @@ def _of_folds(
     signs, x = _signs(table), table.values
     kept = tuple(dim for dim in x.dims if dim not in table.reduced)
     shape, n = list(map(x.size, kept)), math.prod(map(x.size, table.reduced))
-    flat = pd.DataFrame(
-        x.arranged((*kept, *table.reduced)).reshape(math.prod(shape), n), dtype=float
-    )
+    flat = pd.DataFrame(x.arranged(kept + table.reduced).reshape(math.prod(shape), n), dtype=float)
     with np.errstate(invalid="ignore"):
-        mean, std = (
-            table.result(y.to_numpy().reshape(shape), kept, [])
-            for y in (flat.mean(axis=1), flat.std(axis=1))
-        )
+        mean = table.result(flat.mean(axis=1).to_numpy().reshape(shape), kept, [])
+        std = table.result(flat.std(axis=1).to_numpy().reshape(shape), kept, [])
     rows, nothing, at, name = _rows_of(mean, model_dim), mean * np.nan, None, None
     marks = nothing.copy()
     if baseline is not None:
@@ -143,21 +132,13 @@ def _of_intervals(result: xr.DataArray, model_dim: Hashable) -> Numbers:
     value, low, high = (result.sel(statistic=x, drop=True) for x in (centre, "ci_low", "ci_high"))
     signs, nothing = _signs(read_table(value, (), model_dim)), value * np.nan
     marks = _outcomes(result, centre) if "p_value" in statistics else nothing
-    what = (
-        "Estimate"
-        if against is None
-        else f"Skill against {against}"
-        if result.name == "skill"
-        else f"Difference from {against}"
-    )
+    relation = "Skill against" if result.name == "skill" else "Difference from"
     level = f"{100 * result.attrs['confidence']:g}% " if "confidence" in result.attrs else ""
-    what += f" [{level}interval]" + ", where the data support one" * bool(
-        (low.isnull() & value.notnull() & (signs != 0)).any()
-    )
-    values = _parts(value, nothing, low, high, marks)
-    return Numbers(
-        values, signs, _rows_of(value, model_dim), what, against, None, against is not None
-    )
+    what = ("Estimate" if against is None else f"{relation} {against}") + f" [{level}interval]"
+    if (low.isnull() & value.notnull() & (signs != 0)).any():
+        what += ", where the data support one"
+    values, rows = _parts(value, nothing, low, high, marks), _rows_of(value, model_dim)
+    return Numbers(values, signs, rows, what, against, None, against is not None)
 
 
 def _outcomes(tests: xr.DataArray, centre: str) -> xr.DataArray:
@@ -169,13 +150,11 @@ def _outcomes(tests: xr.DataArray, centre: str) -> xr.DataArray:
 def by_metric(numbers: Numbers, model_dim: Hashable) -> Iterator[tuple[str, float, np.ndarray]]:
     """Each one's name, sign and (part, data set, model) values. A test's sign is 1 for a win."""
     for i in range(numbers.values.sizes.get("metric", 1)):
-        part, sign = (x.isel(metric=i, missing_dims="ignore") for x in numbers[:2])
+        part = numbers.values.isel(metric=i, missing_dims="ignore")
+        sign = numbers.signs.isel(metric=i, missing_dims="ignore")
         unlabelled = i if "metric" in numbers.values.dims else part.name or "score"
         name = part["metric"].item() if "metric" in part.coords else unlabelled
-        values = (
-            part.transpose("part", ..., model_dim)
-            .values.reshape(5, -1, part.sizes[model_dim])
-            .copy()
-        )
+        values = np.array(part.transpose("part", ..., model_dim))
+        values = values.reshape(len(values), -1, part.sizes[model_dim])
         values[-1] *= float(sign) or np.nan
         yield str(name), float(sign), values

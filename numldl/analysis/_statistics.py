@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 import numpy as np
 import pandas as pd
 
-from .._blocks import DuckArray, Origin, computed, map_blocks, reduce_blocks
+from .._blocks import DuckArray, Origin, computed, leading_shape, map_blocks, reduce_blocks
 from .._input.arrays import Data, Dims, RowLabels, as_numbers
 from .._input.keywords import By
 from .._input.single import read_along
@@ -17,12 +17,13 @@ from .._kernels.moments import Moments, grouped_moments
 from .._kernels.quantiles import grouped_quantiles
 from .._lookup import Lookup
 from .._output.results import Axis, axis
+from .._packed import broadcast_to
 from .._threads import PARALLEL_WORK, map_in_threads
 from ..scoring.plan.clusters import Cluster, read_clusters
 from ..scoring.run import faults
 from ..scoring.run.groups import Grouping, combined, read_slices
 from ._tables import ScoreTable
-from ._uncertainty import Estimate, from_sums
+from ._uncertainty import Estimate, along_last, from_sums
 
 
 class Mean(NamedTuple):
@@ -31,6 +32,7 @@ class Mean(NamedTuple):
     units: np.ndarray
     n: np.ndarray
     missing: np.ndarray
+    lead: np.ndarray  # the mean of the signs, if the scores are gaps
 
 
 class Design(NamedTuple):
@@ -45,16 +47,16 @@ class Design(NamedTuple):
 
     def flat(self, origin: Origin, *blocks: np.ndarray) -> tuple[list[int], list[np.ndarray]]:
         """The kept shape, and (outer, inner, row) arrays: the cells, the weights and the values."""
-        keys, weights, *values = blocks
+        keys, weights, *values = (block[..., 0] for block in blocks)
         cells = self.lookup.positions(keys).astype(np.int64, copy=False)
-        if weights.size > 1 or weights.sum() != 1:
+        if weights.size != 1 or weights.item() != 1:
             weights = faults.checked_weights(weights, self.dims, origin)
-        shape = np.broadcast_shapes(*(x.shape for x in values))
+        shape = leading_shape(blocks[2:])
         kept = [i for i in range(len(shape)) if i not in self.axes]
         # With two kept axes, what is broadcast over the models or the metrics needs no copy.
         flat = [math.prod(shape[i] for i in part) for part in (kept[:-1], kept[-1:], self.axes)]
         arrays = (cells, weights.astype(np.float64, copy=False), *values)
-        moved = [np.broadcast_to(x, shape).transpose(*kept, *self.axes) for x in arrays]
+        moved = [broadcast_to(x, shape).transpose(*kept, *self.axes) for x in arrays]
         return [shape[i] for i in kept], [x.reshape(flat) for x in moved]
 
 
@@ -67,14 +69,13 @@ class Sliced(NamedTuple):
     axes: list[Axis]
 
     def means(self, baseline: DuckArray | None = None) -> DuckArray:
-        """The fields of the scores' `Mean` along a last axis, which `unpacked` takes.
+        """The `Mean` of the scores, or of their gaps to a baseline's, as `unpacked` takes it.
 
-        With a baseline's scores it is that of the gaps, and then comes the mean of their signs.
+        Last come the least and the most of the scores.
         """
-        against = [] if baseline is None else [baseline, np.ones((1,) * baseline.ndim)]
-        design, arrays = self.design, [*self.arrays, *(x[..., None] for x in against)]
-        parts, tail = [(partial(_moments, design), arrays)], (*design.slices, 8 + bool(against))
-        return reduce_blocks(parts, design.axes, _merge, partial(_finish, design), tail)
+        design, against = self.design, [] if baseline is None else [baseline[..., None]]
+        parts, tail = [(partial(_moments, design), self.arrays + against)], (*design.slices, 11)
+        return reduce_blocks(parts, design.axes, Moments.merge, partial(_finish, design), tail)
 
     def quantiles(self, levels: Sequence[float], weighted: bool) -> DuckArray:
         design, parts = self.design, [(partial(_rows, self.design), self.arrays)]
@@ -83,26 +84,22 @@ class Sliced(NamedTuple):
 
 
 def unpacked(data: np.ndarray) -> Mean:
-    value, sem, freedom, skew, *counts = (data[..., i] for i in range(8))
-    return Mean(Estimate(value, sem, freedom, skew), *counts)
+    value, sem, freedom, skew, *others, _, _ = data.transpose(-1, *range(data.ndim - 1))
+    return Mean(Estimate(value, sem, freedom, skew), *others)
 
 
 def sliced(table: ScoreTable, by: By | None, weights: Data | None, cluster: Cluster) -> Sliced:
     rows = RowLabels(table.values, table.values.dims, table.reduced)
     dims, slices = (*rows.dims, None), [] if by is None else read_slices(by, rows)
     shape, ones = tuple([x.size for x in slices]), (1,) * len(dims)
-    cells, lookup, n_cells, slice_of_cell = (
-        np.zeros(ones, np.int64),
-        Lookup(),
-        math.prod(shape),
-        None,
-    )
+    cells, lookup = np.zeros(ones, np.int64), Lookup()
+    n_cells, slice_of_cell = math.prod(shape), None
     if len(slices) == 1:
         cells, lookup = slices[0].keys.arranged(dims), cast(Lookup, slices[0].lookup)
     elif slices:
         combine = partial(_combined, [x.emptied() for x in slices])
         cells = map_blocks(combine, [x.keys.arranged(dims) for x in slices], 1, np.int64)
-    given = np.ones(ones)
+    given = np.array(1.0).reshape(ones)
     if weights is not None:
         given = as_numbers(read_along(weights, "weights", rows)).arranged(dims)
     if found := read_clusters(cluster, rows, slices):
@@ -113,10 +110,8 @@ def sliced(table: ScoreTable, by: By | None, weights: Data | None, cluster: Clus
         cells, n_cells = positions.reshape(cells.shape), len(distinct)
         slice_of_cell = distinct // max(n_clusters, 1)
     design = Design(rows.dims, rows.axes, lookup, n_cells, shape, slice_of_cell)
-    arrays, axes = (
-        [cells, given, rows.frame.data[..., None]],
-        [axis(x.dim, x.labels) for x in slices],
-    )
+    arrays = [cells, given, rows.frame.data[..., None]]
+    axes = [axis(x.dim, x.labels) for x in slices]
     return Sliced(design, arrays, (*rows.kept, *[x.dim for x in slices]), axes)
 
 
@@ -124,38 +119,32 @@ def _combined(groupings: list[Grouping], origin: Origin, *keys: np.ndarray) -> n
     return combined(groupings, keys)
 
 
-def _moments(design: Design, origin: Origin, *blocks: np.ndarray) -> tuple[Moments, ...]:
-    shape, arrays = design.flat(origin, *(block[..., 0] for block in blocks))
-    series = [arrays] if len(arrays) == 3 else [arrays[:-1], arrays]
-    found = [grouped_moments(design.n_cells, *operands) for operands in series]
-    return tuple(
-        Moments(*(x.reshape(*shape, design.n_cells) for x in moments)) for moments in found
-    )
-
-
-def _merge(first: tuple[Moments, ...], second: tuple[Moments, ...]) -> tuple[Moments, ...]:
-    return tuple(map(Moments.merge, first, second))
+def _moments(design: Design, origin: Origin, *blocks: np.ndarray) -> Moments:
+    shape, arrays = design.flat(origin, *blocks)
+    found = grouped_moments(design.n_cells, *arrays)
+    return Moments(*found.reshape(len(found), *shape, design.n_cells))
 
 
 @np.errstate(invalid="ignore", divide="ignore", over="ignore", under="ignore")
-def _finish(design: Design, moments: tuple[Moments, ...]) -> np.ndarray:
+def _finish(design: Design, m: Moments) -> np.ndarray:
     of_cell, n_slices = design.slice_of_cell, math.prod(design.slices)
-    (estimate, *counts), *signs = (
-        _of_rows(m) if of_cell is None else _of_clusters(m, of_cell, n_slices) for m in moments
-    )
-    values = np.stack([*estimate[:4], *counts, *(x.estimate.value for x in signs)], axis=-1)
+    mean = _of_rows(m) if of_cell is None else _of_clusters(m, of_cell, n_slices)
+    (value, sem, freedom, skew, _), *others = mean
+    least, most = m.extremes(-1)
+    values = along_last([value, sem, freedom, skew, *others, least[..., None], most[..., None]])
     return values.reshape(*values.shape[:-2], *design.slices, values.shape[-1])
 
 
 def _of_rows(m: Moments) -> Mean:
-    sem = np.sqrt(np.maximum(m.square_2, 0) * m.n / (m.n - 1)) / m.weight
-    mean, sem = np.where(m.n > 0, m.mean, np.nan), np.where(m.n > 1, sem, np.nan)
-    noise = 1e-15 * abs(mean) / np.sqrt(m.n)
-    estimate = from_sums(mean, sem, (m.square_2, m.cube_3), (m.weight, m.square_0), noise)
+    others = m.n - 1
+    sem = np.sqrt(np.maximum(m.square_2, 0) / others * m.n) / m.weight
+    mean, sem = np.where(m.n, m.mean, np.nan), np.where(others, sem, np.nan)
+    powers, sizes = (m.square_2, m.cube_3), (m.weight, m.square_0)
+    _, sem, freedom, skew, _ = from_sums(mean, sem, powers, sizes, 1e-15 * abs(mean) / np.sqrt(m.n))
     # Leaving out a heavy row moves the mean by more than its share, which this allows for.
-    leverage = np.where(estimate.sem > 0, m.cube_2 / m.square_2 / m.weight, 0)
-    jackknife = estimate.sem * (1 - 1 / m.n) / (1 - leverage)
-    return Mean(estimate._replace(sem=jackknife), estimate.sem, m.n, m.n, m.missing)
+    leverage = np.where(sem > 0, m.cube_2 / m.square_2 / m.weight, 0)
+    estimate = Estimate(mean, sem * others / m.n / (1 - leverage), freedom, skew)
+    return Mean(estimate, sem, m.n, m.n, m.missing, m.lead / m.weight)
 
 
 def _of_clusters(m: Moments, slice_of_cell: np.ndarray, n_slices: int) -> Mean:
@@ -176,14 +165,15 @@ def _of_clusters(m: Moments, slice_of_cell: np.ndarray, n_slices: int) -> Mean:
     powers = by_slice(influence**2), by_slice(influence**2 * influence)
     sem = np.sqrt(np.where(n > 1, powers[0] * (n - 1) / n, np.nan))
     estimate = from_sums(mean, sem, powers, (mass, by_slice(weight**2)), 1e-15 * abs(mean))
-    return Mean(estimate, estimate.sem, n, by_slice(m.n), by_slice(m.missing))
+    lead = by_slice(np.where(used, m.lead * (m.unit / unit), 0)) / mass
+    return Mean(estimate, estimate.sem, n, by_slice(m.n), by_slice(m.missing), lead)
 
 
 Rows = tuple[tuple[list[int], list[np.ndarray]], ...]  # what `Design.flat` gives for each block
 
 
 def _rows(design: Design, origin: Origin, *blocks: np.ndarray) -> Rows:
-    return (design.flat(origin, *(block[..., 0] for block in blocks)),)
+    return (design.flat(origin, *blocks),)
 
 
 def _quantiles(design: Design, levels: Sequence[float], weighted: bool, rows: Rows) -> np.ndarray:
@@ -198,9 +188,5 @@ def _quantiles(design: Design, levels: Sequence[float], weighted: bool, rows: Ro
         return grouped_quantiles(values[index], slices, n_slices, given, np.array(levels))
 
     series = np.ndindex(values.shape[:2])
-    result = list(
-        (map_in_threads if values.size > values.shape[2] > PARALLEL_WORK else map)(
-            of_series, series
-        )
-    )
-    return np.reshape(result, (*rows[0][0], *design.slices, len(levels)))
+    each = map_in_threads if values.size > values.shape[2] > PARALLEL_WORK else map
+    return np.reshape(list(each(of_series, series)), (*rows[0][0], *design.slices, len(levels)))

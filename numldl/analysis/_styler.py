@@ -59,13 +59,11 @@ class TextStyler(Styler):  # type: ignore[misc]
         shown = [j for j in range(self.data.shape[1]) if j not in self.hidden_columns]
         lines = []
         for i, label in enumerate(self.data.index):
-            block, name = (
-                _with_arrow(notes, x) for x in (label if isinstance(label, tuple) else ("", label))
-            )
+            names = label if isinstance(label, tuple) else ("", label)
+            block, name = (_with_arrow(notes, x) for x in names)
             cells, bold = self.data.iloc[i, shown].tolist(), notes.bold[i, shown].tolist()
-            lines += [Line(block, name, cells, bold, name in notes.summaries)] * (
-                i not in self.hidden_rows
-            )
+            if i not in self.hidden_rows:
+                lines.append(Line(block, name, cells, bold, name in notes.summaries))
         columns = [_with_arrow(notes, name) for name in self.data.columns[shown]]
         pages = tabulars(notes.corner, columns, lines, notes.key, width)
         caption, label, position = map(options.get, ("caption", "label", "position"))

@@ -44,7 +44,7 @@ class ScoreTable(NamedTuple):
     bounds: Labelled  # (low and high), after `metric` if they are known for each
 
     def confirmed(self, values: Labelled | None = None) -> "ScoreTable":
-        """The table with the direction that its values, or these means of them, bear out."""
+        """The table with the direction that its values, or these extremes of them, bear out."""
         return self._replace(direction=self.direction.confirmed(values or self.values))
 
     @property
@@ -54,9 +54,9 @@ class ScoreTable(NamedTuple):
     def result(
         self, data: DuckArray, dims: Dims, axes: Sequence[Axis], **attrs: object
     ) -> xr.DataArray:
-        attrs = {
-            k: x for k, x in self.direction.on_attrs(self.attrs).items() if k != "no_interval"
-        } | attrs
+        earlier = self.direction.on_attrs(self.attrs)
+        earlier.pop("no_interval", None)
+        attrs = earlier | attrs
         if self.direction.ranges is None or "baseline" in attrs:
             attrs.pop(RANGE, None)  # it stays only with lazy means, which have yet to confirm it
         return labelled_result(data, dims, self.frame, axes, self.name, attrs, UNTOUCHED)
@@ -101,11 +101,8 @@ def read_table(
         share = direction.better.mean(dims, skipna=False)
         direction = direction._replace(better=share.where(share % 1 == 0))
     bounds, *others = (ranges_of(x, own=True) for x in given)
-    if (
-        bounds is None
-        or not {*reduced, model_dim}.isdisjoint(bounds.dims[:-1])
-        or not all(x is not None and np.array_equal(x.data, bounds.data) for x in others)
-    ):
+    shared = bounds and all(x and np.array_equal(x.data, bounds.data) for x in others)
+    if not (bounds and shared and {*reduced, model_dim}.isdisjoint(bounds.dims[:-1])):
         bounds = Labelled(RANGE, np.array([-np.inf, np.inf]), (None,))
     return ScoreTable(values, scores.name, scores.attrs, direction, reduced, bounds)
 

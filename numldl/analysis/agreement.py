@@ -95,11 +95,10 @@ def _coincidences(
         totals = votes @ np.ones((width, 1))
         share = np.where(totals > 1, 1 / np.maximum(totals - 1, 1), 0).swapaxes(-1, -2)
         sums[..., :1, :] += np.sign(share) @ votes
-        sums[..., 1:, :] += (
-            share @ (votes * (totals - votes))
-            if nominal
-            else (votes.swapaxes(-1, -2) * share) @ votes
-        )
+        if nominal:
+            sums[..., 1:, :] += share @ (votes * (totals - votes))
+        else:
+            sums[..., 1:, :] += (votes.swapaxes(-1, -2) * share) @ votes
     return sums
 
 

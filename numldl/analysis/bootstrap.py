@@ -13,6 +13,7 @@ from .._checks import number, whole_number
 from .._input.arrays import Data, Labelled
 from .._input.containers import is_models
 from .._input.keywords import RowKeywords, call_of
+from .._kernels.intervals import Reason
 from .._kernels.resampling import buckets_of
 from .._kernels.ties import gaps
 from .._output.direction import UNTOUCHED
@@ -31,7 +32,7 @@ from ..scoring.stream.partitions import in_partitions, tally_of
 from ._baselines import parts_for
 from ._jackknife import Contrast, are_means, estimated
 from ._tables import apart_from_baseline
-from ._uncertainty import Bounds, Reason, explanation, interval, p_value, reason_of
+from ._uncertainty import Bounds, along_last, conclusions, explanation
 from .skill import skill_of
 
 _STATISTICS = ["estimate", "sem", "ci_low", "ci_high", "p_value"]
@@ -249,8 +250,6 @@ def _statistics(
     if n_rows is not None:
         n_rows /= max(1, math.prod(sums.arrays[SCORES].shape[-3 - n_keys : -3]))
     estimate, reason = estimated(sums, contrast, ~how.seed, how.n_resamples, n_rows)
-    reason = np.where(reason == Reason.NONE, reason_of(estimate, bounds), reason)
+    low, high, p_value, reason = conclusions(how.confidence, estimate, bounds, reason)
     sem = np.where(reason > Reason.NO_SPREAD, np.nan, estimate.sem)
-    p = sem if contrast is _alone else p_value(estimate, bounds, reason)
-    ends = interval(how.confidence, estimate, bounds, reason)
-    return np.stack([estimate.value, sem, *ends, p, reason], axis=-1)
+    return along_last([estimate.value, sem, low, high, p_value, reason])

@@ -11,17 +11,19 @@ import xarray as xr
 
 from .._input.arrays import Data, Labelled
 from .._input.indexes import place
+from .._input.inputs import of_each_pair
 from .._input.keywords import RowKeywords, call_of
 from .._kernels.graph.expressions import Column, Expr, largest, total
 from .._kernels.graph.kinds import Labels, Logits, Side
 from .._kernels.simd.elementary import exp, log_ratio
 from .._kernels.simd.values import maximum, narrow, where
 from .._output.public import public
-from .._output.results import axis, labelled_result, labeller
+from .._output.results import axis, dataset, labelled_result, labeller
 from ..metrics.calibration import BINS_WITH_SPREAD, Mode
 from ..scoring.definition import DEFINED, METRICS, TABLE, Metric
-from ..scoring.plan.planning import Plan, plan_for, read_call
-from ..scoring.request.parse import Request, Requests, parse, request
+from ..scoring.plan.planning import Plan
+from ..scoring.plan.shortcut import RECENT
+from ..scoring.request.parse import Request, Requests, request
 from ..scoring.run.job import sums_of
 from ..scoring.score import prepared
 from ..scoring.state.layout import Totals
@@ -79,7 +81,7 @@ def bins_of(plan: Plan | PartitionedPlan | Totals) -> xr.Dataset:
     names = "confidence", "outcome", "count", "ci_low", "ci_high"
     variables = {name: label(data[..., i]) for i, name in enumerate(names)}
     # SciPy's netCDF writer would take an attribute named "mode" for that of its file.
-    return xr.Dataset(variables, attrs={**layout.attrs, "binning": mode, "bins": n})
+    return dataset(variables, {**layout.attrs, "binning": mode, "bins": n})
 
 
 def _bins(mode: str | None, sums: Sums) -> np.ndarray:
@@ -141,27 +143,29 @@ def fit_temperature(target: Data, logits: Data, **options: Unpack[RowKeywords]) 
     2.0
     """
     call = call_of(("target", "logits"), target, logits, {"pred_kind": "logits", **options})
-    inputs = read_call(call, parse("cross_entropy"))
-    for _, side in inputs.pairs:
+    plan = RECENT.plan(call, _MOMENTS)
+    for side in (job.scorer.pred for job in plan.jobs):
         if side.kind in ("labels", "sets"):
             raise ValueError(f"{side.name} holds {side.kind}, which no temperature can soften")
-    kept = inputs.rows.kept
-    # The kernel reads each row's 1 / T from this array, which the searches write to.
-    sharpness = Labelled("1 / T", np.zeros([inputs.rows.frame.size(dim) for dim in kept]), kept)
-    plan = plan_for(call, _MOMENTS, inputs._replace(along={**inputs.along, "columns": sharpness}))
-    frame, result = plan.layout.frame, np.empty(sharpness.data.shape)
-    tolerance = 1e-3 if any(x.data.dtype.itemsize <= 4 for _, x in inputs.pairs) else 1e-6
+    frame, kept, dims = plan.layout.frame, plan.layout.dims, (*plan.rows.dims, None)
+    result, sharpness = np.empty(frame.data.shape), np.zeros(frame.data.shape)
+    # The kernel reads each row's 1 / T from views of this array, which the searches write to.
+    columns = of_each_pair([Labelled("1 / T", sharpness, kept).arranged(dims)], len(plan.jobs))
+    parts = [
+        job._replace(arrays={**job.arrays, "columns": own}).part(sums_of)
+        for job, (own,) in zip(plan.jobs, columns, strict=True)
+    ]
+    tolerance = 1e-3 if any(job.arrays["pred"].dtype.itemsize <= 4 for job in plan.jobs) else 1e-6
     searches = {}
     for cell in np.ndindex(result.shape):
         where = place(kept, (0,) * len(kept), cell, frame.labels.indexes).replace("at", "for", 1)
         searches[cell] = _search(tolerance, where)
         next(searches[cell])
-    parts = [job.part(sums_of) for job in plan.jobs]
     while searches:
         moments = plan.sums(parts).finish()
         for cell, search in list(searches.items()):
             try:
-                sharpness.data[cell] = search.send(moments[cell].tolist())
+                sharpness[cell] = search.send(moments[cell].tolist())
             except StopIteration as end:
                 result[cell] = end.value
                 del searches[cell]

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from .._blocks import Origin, concatenate, map_blocks, unsplit
+from .._blocks import DuckArray, Origin, concatenate, map_blocks, unsplit
 from .._checks import number
-from .._input.arrays import Data, Labelled
+from .._input.arrays import Data, Dims, Labelled
 from .._input.keywords import By
 from .._output.direction import Direction
 from .._output.public import public
@@ -16,7 +16,7 @@ from .._output.results import axis
 from ..scoring.plan.clusters import Cluster
 from ._statistics import Mean, sliced, unpacked
 from ._tables import DimNames, Scores, ScoreTable, apart_from_baseline, read_table
-from ._uncertainty import Bounds, explanation, interval, p_value, reason_of
+from ._uncertainty import Bounds, along_last, conclusions, explanation
 
 _MOST_FOLDS = 20  # any more may well be repeats
 _STATISTICS = ["mean", "sem", "ci_low", "ci_high", "count", "missing"]
@@ -89,14 +89,14 @@ def summarize(
     """
     table = read_table(scores, dim, None, greater_is_better)
     confidence = number(confidence, "confidence", 0, 1, "()")
-    levels = list(dict.fromkeys(number(q, "quantiles", 0, 1) for q in np.ravel(quantiles)))
+    levels = list(dict.fromkeys([number(q, "quantiles", 0, 1) for q in np.array(quantiles).flat]))
     rows, names = sliced(table, by, weights, cluster), _SUMMARY
     bounds = table.bounds.arranged((*rows.dims, None))
     finish = partial(_summary, confidence, share := _test_share(test_share, table))
-    data = map_blocks(finish, [rows.means(), bounds], len(_STATISTICS) + 1)
+    data = map_blocks(finish, [means := rows.means(), bounds], len(_STATISTICS) + 1)
     data, attrs = data[..., :-1], {"confidence": confidence, **explanation(data[..., -1])}
     attrs |= {"test_share": share} if share else {}
-    table = table.confirmed(Labelled("means", data[..., 0], rows.dims))
+    table = table.confirmed(_extremes(means, rows.dims))
     if levels:
         data = concatenate([data, rows.quantiles(levels, weights is not None)], -1)
         names = axis("statistic", _STATISTICS + [f"q{q:.12g}" for q in levels])
@@ -156,7 +156,7 @@ def compare(
     >>> result.sel(statistic=["difference", "win_rate"]).values.round(3)
     array([[-0.333,  0.833]])
     """
-    table = read_table(scores, dim, model_dim, greater_is_better).confirmed()
+    table = read_table(scores, dim, model_dim, greater_is_better)
     return compared(table, baseline, model_dim, by, weights, cluster, test_share, confidence)
 
 
@@ -172,18 +172,23 @@ def compared(
 ) -> xr.DataArray:
     confidence, whole = number(confidence, "confidence", 0, 1, "()"), table.values
     others, at, label = apart_from_baseline(whole, baseline, model_dim)
-    table, sign = table._replace(values=others), table.sign
+    table = table._replace(values=others)
     reference = whole.data[(slice(None),) * whole.dims.index(model_dim) + (slice(at, at + 1),)]
     share, rows = _test_share(test_share, table), sliced(table, by, weights, cluster)
     dims, position = (*rows.dims, None), rows.dims.index(model_dim)
-    # Holm's correction needs all the models at once.
-    arrays = [unsplit(rows.means(reference), position), sign.arranged(dims)]
+    means = unsplit(rows.means(reference), position)  # Holm's correction needs all the models
+    table = table.confirmed(extremes := _extremes(means, rows.dims))
+    arrays = [means, table.direction.sign(extremes).arranged(dims), table.bounds.arranged(dims)]
     tests = partial(_paired_tests, confidence, share, position)
-    data = map_blocks(tests, [*arrays, table.bounds.arranged(dims)], 8)
+    data = map_blocks(tests, arrays, 8)
     attrs = {"confidence": confidence, "baseline": label, **explanation(data[..., -1])}
     attrs |= {"test_share": share} if share else {}
     axes = [*rows.axes, _COMPARISON]
     return table.result(data[..., :-1], (*rows.dims, "statistic"), axes, **attrs)
+
+
+def _extremes(means: DuckArray, dims: Dims) -> Labelled:
+    return Labelled("extremes", means[..., -2:], (*dims, "end"))
 
 
 def _test_share(given: float | None, table: ScoreTable) -> float:
@@ -212,13 +217,9 @@ def _of_folds(mean: Mean, test_share: float) -> Mean:
 def _summary(
     confidence: float, test_share: float, origin: Origin, data: np.ndarray, ends: np.ndarray
 ) -> np.ndarray:
-    (estimate, sem, _, n, missing), bounds = (
-        _of_folds(unpacked(data), test_share),
-        Bounds(ends[..., 0], ends[..., 1]),
-    )
-    reason = reason_of(estimate, bounds)
-    low, high = interval(confidence, estimate, bounds, reason)
-    return np.stack([estimate.value, sem, low, high, n, missing, reason], axis=-1)
+    mean, bounds = _of_folds(unpacked(data), test_share), Bounds(ends[..., 0], ends[..., 1])
+    low, high, _, reason = conclusions(confidence, mean.estimate, bounds)
+    return along_last([mean.estimate.value, mean.sem, low, high, mean.n, mean.missing, reason])
 
 
 def _paired_tests(
@@ -230,21 +231,18 @@ def _paired_tests(
     sign: np.ndarray,
     ends: np.ndarray,
 ) -> np.ndarray:
-    (estimate, sem, *_), bounds = (
-        _of_folds(unpacked(data), test_share),
-        Bounds(ends[..., 0], ends[..., 1]),
-    )
-    reason = reason_of(estimate, bounds := bounds.of_difference())
-    low, high = interval(confidence, estimate, bounds, reason)
-    p = p_value(estimate, bounds, reason)
-    holm = _holm(p.swapaxes(models_axis, -1)).swapaxes(models_axis, -1)
-    wins = (1 + data[..., -1] * sign[..., 0]) / 2
-    return np.stack([estimate.value, sem, low, high, p, holm, wins, reason], axis=-1)
+    mean, bounds = _of_folds(unpacked(data), test_share), Bounds(ends[..., 0], ends[..., 1])
+    low, high, p, reason = conclusions(confidence, mean.estimate, bounds.of_difference())
+    holm, wins = _holm(p, models_axis), (1 + mean.lead * sign[..., 0]) / 2
+    return along_last([mean.estimate.value, mean.sem, low, high, p, holm, wins, reason])
 
 
-def _holm(p: np.ndarray) -> np.ndarray:
-    """Holm's step-down correction along the last axis. A NaN sorts last, and is no test."""
-    order = np.argsort(p)
-    remaining = np.sum(~np.isnan(p), axis=-1, keepdims=True) - np.arange(p.shape[-1])
-    adjusted = np.maximum.accumulate(np.take_along_axis(p, order, -1) * remaining, axis=-1)
-    return np.take_along_axis(np.minimum(adjusted, 1), np.argsort(order), -1)
+def _holm(p: np.ndarray, axis: int) -> np.ndarray:
+    """Holm's step-down correction. A NaN sorts last, and is no test."""
+    if p.shape[axis] == 1:
+        return p
+    order = np.argsort(p, axis)
+    rising = np.take_along_axis(p, order, axis)
+    remaining = np.flip(np.flip(~np.isnan(rising), axis).cumsum(axis), axis)
+    adjusted = np.minimum(np.maximum.accumulate(rising * remaining, axis), 1)
+    return np.take_along_axis(adjusted, np.argsort(order, axis), axis)

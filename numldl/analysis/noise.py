@@ -73,14 +73,12 @@ def noise_floor(
     axes = tuple(range(len(leading)))
     parts = [(partial(_sample, leading), [rows.data])]
     mixture = reduce_blocks(parts, axes, _Sample.merge, _fit, (MOST_COMPONENTS, width + 1))
-    n_draws = min(
-        200, -(-_ENOUGH_ROWS // max(1, math.prod(leading))), max(1, 10**7 // max(1, rows.data.size))
-    )
+    enough = -(-_ENOUGH_ROWS // max(1, math.prod(leading)))
+    n_draws = min(enough, 200, max(1, 10**7 // max(1, rows.data.size)))
     seed = int(np.random.default_rng(random_state).integers(1 << 62))
     each = np.arange(n_draws).reshape(-1, *[1] * rows.data.ndim)
-    draws = map_blocks(
-        partial(_posterior, seed, leading), [rows.data[None], each], width, whole=mixture
-    )
+    draw = partial(_posterior, seed, leading)
+    draws = map_blocks(draw, [rows.data[None], each], width, whole=mixture)
     target = labelled_result(rows.data, rows.dims, rows)
     pred = labelled_result(draws, ("draw", *rows.dims), rows)
     fixed: RowKeywords = {

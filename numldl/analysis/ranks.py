@@ -17,7 +17,7 @@ from .._input.arrays import as_dims, require_dims
 from .._kernels.ties import centred_ranks
 from .._output.direction import Direction
 from .._output.public import public
-from .._output.results import labelled_result
+from .._output.results import dataset, labelled_result
 from ._frames import as_table
 from ._friedman import FEW_DATASETS, permutation_p_value
 from ._tables import DimNames, Scores, ScoreTable, read_table
@@ -100,7 +100,7 @@ def rank_models(
         "critical_difference": labelled_result(data[..., 2, 0], kept, x),
         "n_datasets": labelled_result(data[..., 3, 0].astype(np.int64), kept, x),
     }
-    return xr.Dataset(variables, attrs={"confidence": confidence})
+    return dataset(variables, {"confidence": confidence})
 
 
 def require_direction(table: ScoreTable) -> None:
@@ -119,10 +119,9 @@ class _RankSums(NamedTuple):
     few: np.ndarray  # (..., trial, model): all the ranks where the trials are few, and then zeros
 
     def merge(self, other: _RankSums) -> _RankSums:
-        centred, squares, trials = map(np.add, self[:3], other[:3])
-        return _RankSums(
-            centred, squares, trials, _first(np.concatenate([self.few, other.few], -2))
-        )
+        centred, squares = self.centred + other.centred, self.squares + other.squares
+        few = _first(np.concatenate([self.few, other.few], -2))
+        return _RankSums(centred, squares, self.trials + other.trials, few)
 
 
 def _first(ranks: np.ndarray) -> np.ndarray:
@@ -157,9 +156,7 @@ def _tests(confidence: float, sums: _RankSums) -> np.ndarray:
     centred, squares, n, few = sums
     k, n = centred.shape[-1], np.where(n > 0, n, np.nan)
     # Friedman's statistic, in the form that allows for ties. With nothing but ties, it is 0.
-    statistic = (
-        (k - 1) * (centred**2).sum(axis=-1, keepdims=True) / np.where(squares > 0, squares, n)
-    )
+    statistic = (k - 1) * (centred**2).sum(-1, keepdims=True) / np.where(squares > 0, squares, n)
     p = chdtrc(k - 1, statistic)
     if k == 2:
         untied = np.rint(2 * squares).astype(np.int64)

@@ -93,13 +93,8 @@ def results_table(
     for name, sign, part in by_metric(numbers, model_dim):
         rows = [name] if numbers.rows is None else list(map(str, numbers.rows))
         models = list(map(str, numbers.values.get_index(model_dim)))
-        cells = _block(
-            part,
-            0 if numbers.relative else sign,
-            0 if name == COUNT else digits,
-            ranks,
-            numbers.baseline,
-        )
+        places = 0 if name == COUNT else digits
+        cells = _block(part, 0 if numbers.relative else sign, places, ranks, numbers.baseline)
         names = rows + [x for x in _SUMMARIES if x in cells]
         frames = [
             pd.DataFrame(np.vstack([x[i] for x in cells.values()]), names, models) for i in (0, 1)

@@ -56,10 +56,8 @@ def count_votes(
             f"item is missing at vote {rows.argmin()}: drop such votes, or name their item"
         )
     scale, votes, columns = _columns(labels, classes)
-    size = len(index) * scale.size
-    fits_in_memory(
-        8 * size, f"{len(index):,} items by {scale.size:,} classes", "Are item and label swapped?"
-    )
+    what = f"{len(index):,} items by {scale.size:,} classes"
+    fits_in_memory(8 * len(index) * scale.size, what, "Are item and label swapped?")
     counts = np.zeros((len(index), scale.size), np.int64)
     tally(rows, np.broadcast_to(votes, rows.shape), columns, counts, work=0)
     axes = [axis("sample", index), axis("class", scale.index)]

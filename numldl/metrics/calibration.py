@@ -61,13 +61,8 @@ _BINS = {
 def _with_spread(count: Sum, confidence: Sum, outcome: Sum) -> tuple[Sum, ...]:
     """Also what an interval of each bin's outcome needs."""
     squares = Sum("squared_outcome", lambda u, v: outcome.value(u, v) ** 2, outcome.key)
-    return (
-        count,
-        confidence,
-        outcome,
-        squares,
-        Sum("squared_weight", lambda u, v: ROW_WEIGHT, count.key),
-    )
+    weights = Sum("squared_weight", lambda u, v: ROW_WEIGHT, count.key)
+    return count, confidence, outcome, squares, weights
 
 
 BINS_WITH_SPREAD = {mode: _with_spread(*sums) for mode, sums in _BINS.items()}

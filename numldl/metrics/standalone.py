@@ -19,6 +19,7 @@ from .._kernels.simd.values import minimum, widen
 from .._output.public import public
 from ..scoring.definition import Metric
 from ..scoring.plan.planning import plan_for, read_call
+from ..scoring.plan.shortcut import RECENT
 from ..scoring.plan.survey import found_scale
 from ..scoring.request.parse import Request, Requests, parse
 from ..scoring.run.columns import Columns, joined_columns
@@ -53,7 +54,7 @@ def mu(D: Data, D_pred: Data, **options: Unpack[RowKeywords]) -> xr.DataArray:
     1.0
     """
     requests = Requests((*parse("kl_divergence").entries, _KL_OF_UNIFORM))
-    plan = plan_for(call := call_of(("D", "D_pred"), D, D_pred, options), requests)
+    plan = RECENT.plan(call := call_of(("D", "D_pred"), D, D_pred, options), requests)
     data = plan.from_columns(partial(_mu, call.keywords.skipna), ())
     return plan.layout.labeller([], "mu", better=True)(data)
 

@@ -139,6 +139,4 @@ def _block(
 
 
 def _are_same(x: np.ndarray, y: np.ndarray) -> bool:
-    return x is y or (
-        x.shape == y.shape and np.array_equal(x[:1], y[:1], True) and np.array_equal(x, y, True)
-    )
+    return x is y or (np.array_equal(x[:1], y[:1], True) and np.array_equal(x, y, True))

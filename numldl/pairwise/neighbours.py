@@ -17,7 +17,7 @@ from .._kernels.pairs.best import Bound, Neighbours, Search, search
 from .._kernels.simd.heap import EMPTY
 from .._output.direction import UNTOUCHED
 from .._output.public import public
-from .._output.results import DIRECTION, axis, labelled_result
+from .._output.results import DIRECTION, axis, dataset, labelled_result
 from ..scoring.request.parse import Entry, parse
 from ..scoring.run.block import BlockScorer
 from ._pairs import OF_FEATURES, kernel_operands, plan_pairs
@@ -97,7 +97,7 @@ def nearest(
         values = np.append(values, np.array(_NO_LABEL[values.dtype.kind]).astype(values.dtype))
         labels = map_blocks(partial(_labels, values), [positions], k, values.dtype)
         variables["label"] = labelled_result(labels, dims, rows, axes)
-    return xr.Dataset(variables)
+    return dataset(variables)
 
 
 # What stands where there is no neighbour. The dtype must not depend on whether that happens.

@@ -12,8 +12,9 @@ import xarray as xr
 
 from .._input.arrays import Data
 from .._input.keywords import RowKeywords, ScoreKeywords, call_of
+from .._output.direction import BETTER_BY_NAME
 from .._output.public import public
-from .definition import DEFINED, HARD_LABEL, METRICS, Metric
+from .definition import DEFINED, HARD_LABEL, METRICS, Metric, RegisteredMetric
 from .request.parse import Requests, request
 from .score import prepared
 
@@ -47,9 +48,10 @@ def metric(
         name, doc = body.__name__, inspect.cleandoc(body.__doc__ or "")
         description, prompt, examples = doc.partition(">>> ")
         better = None if best is None else best == "high"
-        about = {"takes_labels": family == HARD_LABEL, **details}
-        defined = Metric(name, body, better, family, range, source, description.strip(), **about)
-        DEFINED[name] = defined
+        about = better, family, range, source, description.strip()
+        details.setdefault("takes_labels", family == HARD_LABEL)
+        DEFINED[name] = defined = RegisteredMetric(name, body, *about, **details)
+        BETTER_BY_NAME[name] = better
         if not defined.dims:
             METRICS[name] = defined
         function = _function(defined, inspect.signature(signature))

@@ -133,10 +133,14 @@ class Metric:
     def __hash__(self) -> int:
         return hash(self.name)
 
-    def __reduce__(self) -> str | tuple[object, ...]:
-        if DEFINED.get(self.name) is self:
-            return _named, (self.name,)
-        return Metric, (self.name, self.body, self.greater_is_better)
+
+class RegisteredMetric(Metric):
+    """There is only one of each name, so it is quick to compare and pickles as that name."""
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _named, (self.name,)
 
 
 METRICS: dict[str, Metric] = {}

@@ -4,13 +4,16 @@ import math
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import pairwise
+from operator import itemgetter
+from typing import Any, cast
 
 import numpy as np
 
 from ..._threads import map_in_threads
-from .launch import BadRow, Constants, Rows, Unsettled, launch_for, sums_shapes
+from .launch import BadRow, Constants, Launch, Rows, Unsettled, sums_shapes
 from .planning import Computation, Route, Slab, route, slabs
 
+_ONLY_CELL = itemgetter((0, 0, 0))
 _WHOLE = (slice(0, None), slice(0, None))
 
 
@@ -49,32 +52,30 @@ def repeatable(
 ) -> Callable[..., list[np.ndarray]] | None:
     """`accumulate` over all of any rows of this layout, if one launch can do that.
 
-    The function that it returns takes the first fields of `Rows`. It leaves `BadRow` and
+    What it returns takes two sides, and any weights and where. It leaves `BadRow` and
     `Unsettled` to its caller.
     """
     sweep = _Sweep(computation, rows, constants, tuple(range(rows.target.ndim - 1)))
     how, target_shape, pred_shape = sweep.how, sweep.rows.target.shape, sweep.rows.pred.shape
-    weights = _weights(sweep.rows, 0)
     if not how.one_slab or how.copied or len(how.order) > 1:
         return None
-    launch = launch_for(how, Rows(*sweep.rows[:2]), constants)
-    weights_shape = None if weights is None else weights.shape[:-1]
+    run = Launch(how, sweep.rows, constants).run
 
-    def again(target: np.ndarray, pred: np.ndarray, *along: np.ndarray) -> list[np.ndarray]:
-        given = _weights(Rows(target, pred, *along), 0).reshape(weights_shape) if along else None  # type: ignore[union-attr]
-        found = launch(target.reshape(target_shape), pred.reshape(pred_shape), given)
-        return [x[0, 0, 0] for x in found]
+    def again(target: np.ndarray, pred: np.ndarray, *along: Any) -> list[np.ndarray]:
+        weights = cast(np.ndarray, _weights(*along)).reshape(1, -1) if along else None
+        found = run(target.reshape(target_shape), pred.reshape(pred_shape), weights)
+        return list(map(_ONLY_CELL, found))
 
     return again
 
 
-def _weights(rows: Rows, exponent: int) -> np.ndarray | None:
-    weights = rows.where if rows.weights is None else rows.weights
+def _weights(
+    weights: np.ndarray | None, where: np.ndarray | None, exponent: int = 0
+) -> np.ndarray | None:
     if weights is None:
-        return None
-    if rows.where is not None and rows.weights is not None:
-        weights = np.where(rows.where, weights, False)
-    weights = weights.astype(np.float64, copy=False)
+        return None if where is None else where[..., 0].astype(np.float64)
+    weights = weights if where is None else np.where(where, weights, False)
+    weights = weights[..., 0].astype(np.float64, copy=False)
     # Scaling could push a slightly negative weight, which counts as 0, past the limit.
     return np.ldexp(np.maximum(weights, 0), -exponent) if exponent else weights
 
@@ -82,30 +83,18 @@ def _weights(rows: Rows, exponent: int) -> np.ndarray | None:
 @lru_cache(maxsize=256)
 def _runs(
     layouts: tuple[tuple[tuple[int, ...], tuple[int, ...]], ...], summed: tuple[int, ...] | None
-) -> tuple[list[int], list[tuple[int, ...]], tuple[int, ...] | None]:
+) -> tuple[tuple[int, ...], list[tuple[int, ...]], tuple[int, ...] | None]:
     """Join the neighbouring axes that every array, by its shape and strides, has as one.
 
     This gives the old leading shape, each array's new shape, and the new axes that are summed.
     """
-    whole = [
-        max(x, key=lambda n: n != 1)
-        for x in zip(*[shape[:-1] for shape, _ in layouts], strict=True)
-    ]
+    whole = np.broadcast_shapes(*[shape[:-1] for shape, _ in layouts])
 
     def joins(i: int) -> bool:
-        alike = (i in (summed or ())) == (i - 1 in (summed or ()))
-        return (
-            alike
-            and min(whole[i - 1 : i + 1]) > 1
-            and all(
-                shape[i - 1 : i + 1] == (1, 1)
-                or (
-                    list(shape[i - 1 : i + 1]) == whole[i - 1 : i + 1]
-                    and strides[i - 1] == strides[i] * shape[i]
-                )
-                for shape, strides in layouts
-            )
-        )
+        both, alike = slice(i - 1, i + 1), (i in (summed or ())) == (i - 1 in (summed or ()))
+        present = [(shape, strides) for shape, strides in layouts if shape[both] != (1, 1)]
+        in_turn = all(x[both] == whole[both] and y[i - 1] == y[i] * x[i] for x, y in present)
+        return alike and in_turn and min(whole[both]) > 1
 
     runs = list(pairwise([0, *(i for i in range(1, len(whole)) if not joins(i)), len(whole)]))
     shapes = [(*(math.prod(shape[a:b]) for a, b in runs), shape[-1]) for shape, _ in layouts]
@@ -181,9 +170,8 @@ class _Sweep:
         x = x if how.lanes_axis is None else np.moveaxis(x, len(how.kept_shape) - 1, how.lanes_axis)
         if self.given_shape is None:
             return x
-        return x.reshape(
-            *[n for i, n in enumerate(self.given_shape) if i not in self.summed], *tail
-        )
+        kept = [n for i, n in enumerate(self.given_shape) if i not in self.summed]
+        return x.reshape(*kept, *tail)
 
     def each_slab(self) -> Iterable[tuple[Slab, list[np.ndarray]]]:
         how = self.how
@@ -197,14 +185,14 @@ class _Sweep:
         rows, how = self.rows, self.how
         if slab is not _WHOLE:
             rows = Rows._make([x if x is None else x[_within(slab, x.shape)] for x in rows])
-        target, pred = rows.target, rows.pred
         if how.copied:
-            target = _converted(target, how.dtypes[0], how)
-            pred = _converted(pred, how.dtypes[1], how)
-        rows = Rows(target, pred, _weights(rows, self.exponent), None, rows.slices, rows.columns)
+            target = _converted(rows.target, how.dtypes[0], how)
+            rows = rows._replace(target=target, pred=_converted(rows.pred, how.dtypes[1], how))
         table = None if self.table is None else self.table[(slice(None), *slab)]
+        weights = _weights(rows.weights, rows.where, self.exponent)
         try:
-            return slab, launch_for(how, rows, self.constants, table, self.panels)(target, pred)
+            launch = Launch(how, rows, self.constants, table, self.panels)
+            return slab, launch.run(rows.target, rows.pred, weights)
         except Unsettled:
             self.how = route(*self.route_key, careful=True)
             return self._slab(slab)

@@ -70,8 +70,8 @@ class RowArguments(NamedTuple):
 
     target: Array  # (outer, row, class), or one column
     pred: Array
-    counts: Array  # (slot, outer, row, class), if the program is presorted
     weights: Array  # (outer, row)
+    counts: Array  # (slot, outer, row, class), if the program is presorted
     slices: Array  # (outer, row) keys
     columns: Array  # (slot, outer, row)
     # The `Lookup`s of the keys
@@ -96,8 +96,8 @@ class RowArguments(NamedTuple):
     # The results
     table: Array  # (score, outer, row)
     panels: Array  # (vector of rows, class, slot, lane), for `Write`
-    sums: Array  # (group, cell, slice, sums or masses, score)
     faults: Array  # (task,): the first one, as (row * n_outer + outer) * len(CULPRITS) + culprit
+    sums: Array  # (group, cell, slice, sums or masses, score)
 
 
 @SimdKernel

@@ -1,6 +1,5 @@
 """One call of the kernel, on one slab of rows."""
 
-from collections.abc import Hashable
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -9,8 +8,8 @@ import numpy as np
 from ..._lookup import Lookup
 from ..graph.expressions import Expr
 from ..graph.interpreter import interpret
-from ..jit import KernelArgument, native
-from ..tasks import ABANDON
+from ..jit import native
+from ..tasks import ABANDON, CompiledTask
 from .kernel import CULPRITS, score_rows
 from .planning import Route
 from .ranking import sorted_counts
@@ -55,47 +54,60 @@ class Unsettled(Exception):
     """Some row needs a careful route."""
 
 
-class Launch(NamedTuple):
-    """A call of the kernel that lacks only the two sides."""
+class Launch:
+    """A call of the kernel on (outer, row, class) arrays, and on any others of their layout."""
 
-    how: Route
-    arguments: tuple[
-        KernelArgument, ...
-    ]  # the `RowArguments` that lie between the sides and the sums
-    n_outer: int
-    n_tasks: int
-    work: int
-    shapes: list[tuple[int, ...]]  # of the tasks' sums
-    across_tasks: tuple[int, ...]  # the axes of those that are then added up
-    dtypes: Hashable
+    _task: CompiledTask | None = None
 
-    def __call__(
-        self, target: np.ndarray, pred: np.ndarray, weights: np.ndarray | None = None
+    def __init__(
+        self,
+        how: Route,
+        rows: Rows,
+        constants: Constants,
+        table: np.ndarray | None = None,
+        panels: np.ndarray | None = None,
+    ) -> None:
+        target, pred, _, _, slices, columns = rows
+        n_outer, n_rows = max(len(target), len(pred)), max(target.shape[1], pred.shape[1])
+        span, by_row, self.n_tasks, self.shapes, self.across_tasks = _tasks(how, n_outer, n_rows)
+        keys = _NO_KEYS
+        if slices is not None:
+            keys = slices[..., 0].astype(native(slices.dtype, keys=True), copy=False)
+        self.how, self.n_outer, self.dtypes = how, n_outer, (how.dtypes, keys.dtype)
+        self.work = n_outer * n_rows * how.work_per_row
+        self.fixed = (  # the `RowArguments` that lie between the weights and the faults
+            _counts(how, constants, target, pred) if how.program.presorted else _UNUSED[4],
+            keys,
+            _UNUSED[3] if columns is None else columns.transpose(2, 0, 1),
+            *(*constants.target, *constants.pred, *constants.slices),
+            *(constants.class_vectors, constants.parameters, int(how.computation.skipna)),
+            *(n_outer, n_rows, how.computation.width, span, *how.tiling, int(by_row)),
+            _UNUSED[3] if table is None else table,
+            _UNUSED[4] if panels is None else panels,
+        )
+
+    def run(
+        self, target: np.ndarray, pred: np.ndarray, weights: np.ndarray | None
     ) -> list[np.ndarray]:
-        """Score (outer, row, class) arrays into the table, if there is one, or else give sums.
+        """Fill the table, if there is one, or else give sums. The weights are (outer, row).
 
-        Those are (outer, row, slice, ...), with length 1 where summed. `BadRow` is at (outer, row).
-        Any (outer, row) `weights` replace its own.
+        Sums are (outer, row, slice, ...), of length 1 where summed. `BadRow` is at (outer, row).
         """
-        faults, (sums, *keyed) = np.empty(self.n_tasks), map(np.zeros, self.shapes)
+        faults, sums = np.empty(self.n_tasks), list(map(np.zeros, self.shapes))
         if self.how.halves:
             target, pred = _as_bits(target), _as_bits(pred)
-        between = (
-            self.arguments if weights is None else (self.arguments[0], weights, *self.arguments[2:])
-        )
-        arguments = target, pred, *between, sums, faults, *keyed
-        outcome = score_rows(
-            self.n_tasks, *arguments, work=self.work, variant=self.how.program, dtypes=self.dtypes
-        )
-        if outcome >= ABANDON:
+        weights = _UNUSED[2] if weights is None else weights
+        arguments = target, pred, weights, *self.fixed, faults, *sums
+        self._task = self._task or score_rows.task(arguments, self.how.program, self.dtypes)
+        if (outcome := self._task.run(self.n_tasks, arguments, self.work)) >= ABANDON:
             raise Unsettled
         if outcome:
             place, culprit = divmod(int(faults.min()), len(CULPRITS))
             raise BadRow(CULPRITS[culprit], (place % self.n_outer, place // self.n_outer))
         if not self.across_tasks:
-            return [sums, *keyed]
+            return sums
         with np.errstate(invalid="ignore", over="ignore"):
-            return [x.sum(self.across_tasks, keepdims=True) for x in (sums, *keyed)]
+            return [x.sum(self.across_tasks, keepdims=True) for x in sums]
 
 
 def _as_bits(x: np.ndarray) -> np.ndarray:
@@ -123,34 +135,6 @@ def _tasks(
     shapes: list[tuple[int, ...]] = [(0,) * 5] if how.tabulates else sums_shapes(how, *cells)
     across_tasks = tuple(i for i in (0, 1) if how.summed[i - 2] and cells[i] > 1)
     return span, by_row, n_groups * n_parts, shapes, across_tasks
-
-
-def launch_for(
-    how: Route,
-    rows: Rows,
-    constants: Constants,
-    table: np.ndarray | None = None,
-    panels: np.ndarray | None = None,
-) -> Launch:
-    """A launch for these (outer, row, class) arrays."""
-    target, pred, weights, _, slices, columns = rows
-    n_outer, n_rows = max(len(target), len(pred)), max(target.shape[1], pred.shape[1])
-    span, by_row, n_tasks, shapes, across_tasks = _tasks(how, n_outer, n_rows)
-    keys = _NO_KEYS if slices is None else slices[..., 0]
-    keys = keys.astype(native(keys.dtype, keys=True), copy=False)
-    arguments = (
-        _counts(how, constants, target, pred) if how.program.presorted else _UNUSED[4],
-        _UNUSED[2] if weights is None else weights[..., 0],
-        keys,
-        _UNUSED[3] if columns is None else columns.transpose(2, 0, 1),
-        *(*constants.target, *constants.pred, *constants.slices),
-        *(constants.class_vectors, constants.parameters, int(how.computation.skipna)),
-        *(n_outer, n_rows, how.computation.width, span, *how.tiling, int(by_row)),
-        _UNUSED[3] if table is None else table,
-        _UNUSED[4] if panels is None else panels,
-    )
-    work, dtypes = n_outer * n_rows * how.work_per_row, (how.dtypes, keys.dtype)
-    return Launch(how, arguments, n_outer, n_tasks, work, shapes, across_tasks, dtypes)
 
 
 def _counts(how: Route, constants: Constants, target: np.ndarray, pred: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from ..._packed import broadcast_rows
+from ..._packed import broadcast_to
 from ..graph.interpreter import interpret
 from ..graph.kinds import Side, careful_side
 from .evaluate import tabulate
@@ -49,7 +49,7 @@ def apply(
         index = tuple(axis[start : start + step] for axis in wanted)
         sides = []
         for (x, lookup), kind in zip(given, computation.kinds, strict=True):
-            x = broadcast_rows(x, shape)
+            x = broadcast_to(x, (*shape, x.shape[-1]))
             contiguous = len(index) == 1 and type(x) is np.ndarray and x.flags.c_contiguous
             x = x.take(index[0], 0) if contiguous else np.asarray(x[index])
             x = lookup.positions(x) if kind == "labels" else x

@@ -22,9 +22,8 @@ _MOST_RESIDENT = 128  # classes: no more terms than this are added in float32
 _FAR, _BY_ROW_TASK = 1 << 13, 2048  # bytes, and rows
 _COPIED_SLAB = 1 << 17  # entries at a time, where they must first be converted or sorted
 
-ArrayLayout = tuple[
-    tuple[int, ...], tuple[int, ...], np.dtype, bool
-]  # shape, strides, dtype, gathered
+# An array's shape, strides and dtype, and whether it must be written out a slab at a time
+ArrayLayout = tuple[tuple[int, ...], tuple[int, ...], np.dtype, bool]
 Slab = tuple[int | slice, ...]  # an index into the leading axes, which leaves (outer, row)
 
 
@@ -114,9 +113,8 @@ def route(
         wanted = 64 * n_sums // entries
         if math.prod(lengths) * entries >= max(8 * n_sums, PARALLEL_WORK):  # it is for two tasks
             wanted = min(wanted, -(-math.prod(lengths) // 2))
-        tiling = tiling._replace(
-            task_rows=tiling.task_rows * max(1, -(-wanted // tiling.task_rows))
-        )
+        factor = max(1, -(-wanted // tiling.task_rows))
+        tiling = tiling._replace(task_rows=factor * tiling.task_rows)
 
     copied = presorted or dtypes != (target[2], pred[2]) or target[3] or pred[3]
     work_per_row = entries * (1 if not graph.counts else 8 if presorted else max(8, width))
@@ -126,17 +124,10 @@ def route(
     elif copied:
         slab_rows = max(_COPIED_SLAB * (1 if presorted else 4) // entries, 1)
     kept = [i for i in order if i not in axes]
+    storage, scattered = (dtypes[0].name, dtypes[1].name), by_row or n_slices is not None
     return Route(
         computation=computation,
-        program=Program(
-            graph,
-            single,
-            lanes,
-            presorted,
-            order_of_loops,
-            (dtypes[0].name, dtypes[1].name),
-            scattered=by_row or n_slices is not None,
-        ),
+        program=Program(graph, single, lanes, presorted, order_of_loops, storage, scattered),
         dtypes=dtypes,
         halves=any(dtype.name.endswith("float16") for dtype in dtypes),
         n_slices=n_slices,
@@ -181,15 +172,12 @@ def _loop_order(
     width, graph = computation.width, graph_of(computation, dtypes, False)
     if graph.counts and width <= most_compared(graph.counts.values()):
         return "resident", False
-    if (
-        all(strides[-1] == dtype.itemsize for _, strides, dtype, _ in matrices)
-        and not graph.sequential
-    ):
+    row_major = all(strides[-1] == dtype.itemsize for _, strides, dtype, _ in matrices)
+    if row_major and not graph.sequential:
         if graph.counts:
             selecting = graph_of(computation, dtypes, False, True)
-            return "along", not selecting.counts and any(
-                isinstance(x, Kth) for x in selecting.nodes
-            )
+            has_top_sets = any(isinstance(x, Kth) for x in selecting.nodes)
+            return "along", has_top_sets and not selecting.counts
         # Along a row, each fold ends by reducing the lanes. That must cost less than transposing.
         n_folds = sum(map(len, graph.passes))
         waits = len(graph.passes) > 1 or any(x.op == "keep_if" for x in graph.nodes)
@@ -226,11 +214,8 @@ def graph_of(
     }
     eps = computation.least_eps
     fits = eps >= TINY[True] and computation.width < 1 << 24 and not computation.double
-    fits = fits and not (
-        careful
-        and computation.kinds[0] in ("logits", "log_probabilities")
-        and not computation.reused
-    )
+    if careful and not computation.reused:
+        fits = fits and computation.kinds[0] not in ("logits", "log_probabilities")
     decoding = Decoding(
         single=numbers == {np.dtype(np.float32)} and fits,
         exact=eps < TINY[False] or not computation.validate,
@@ -243,10 +228,8 @@ def graph_of(
     u, v = _sides(computation, dtypes, decoding)
     outputs = computation.formulas(u, v)
     if not decoding.careful and computation.validate and "probabilities" in computation.kinds:
-        rescaled = computation.formulas(
-            *_sides(computation, dtypes, decoding._replace(careful=True))
-        )
-        if rescaled.roots == outputs.roots:
+        rescaled = _sides(computation, dtypes, decoding._replace(careful=True))
+        if computation.formulas(*rescaled).roots == outputs.roots:
             u, v = _sides(computation, dtypes, decoding._replace(only_order=True))
     return Graph(outputs, (u, v), computation.checked)
 

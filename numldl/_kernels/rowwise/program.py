@@ -108,9 +108,8 @@ def _check_running_folds(nodes: list[Expr]) -> None:
     for node in nodes:
         running = [x.fold for x in node.children if isinstance(x, Before)]
         if node in comparisons:
-            fine = len(running) == 1 and node == (
-                node.children[-1] > Before(largest(node.children[-1]))
-            )
+            x = node.children[-1]
+            fine = len(running) == 1 and node == (x > Before(largest(x)))
         else:
             of_peak = node in peaks and not comparisons.intersection(node.children[1:])
             fine = all(isinstance(fold, Total) for fold in running)

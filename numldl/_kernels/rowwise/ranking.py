@@ -148,11 +148,8 @@ def _agree(orders: np.ndarray, index_mask: int, counts: np.ndarray) -> None:
         for position in range(width):
             j = np.uint64(order[position] & index_mask)
             while visited < ranks[_ABOVE, j]:
-                _visit(
-                    words,
-                    tree,
-                    ranks[3 + _AHEAD, np.uint64(order[np.uint64(visited)] & index_mask)],
-                )
+                entry = np.uint64(order[np.uint64(visited)] & index_mask)
+                _visit(words, tree, ranks[3 + _AHEAD, entry])
                 visited += 1
             larger = _visited_before(words, tree, ranks[3 + _ABOVE, j])
             not_smaller = _visited_before(words, tree, width - ranks[3 + _BELOW, j])

@@ -83,10 +83,8 @@ class Plan(NamedTuple):
         shares = [] if parts or not self.layout.terms.kept else self._shares()
         parts = parts or [job.part(sums_of) for job in self.jobs]
         shape = (*[x.size for x in self.groupings[: len(self.layout.axes)]], *tail)
-        axes = self.jobs[0].scorer.axes
-        return reduce_blocks(
-            parts, axes, Sums.merge, finish, shape, float, self.state_bytes, shares
-        )
+        axes, size = self.jobs[0].scorer.axes, self.state_bytes
+        return reduce_blocks(parts, axes, Sums.merge, finish, shape, float, size, shares)
 
     def from_columns(
         self, finish: Callable[[Columns], np.ndarray], tail: tuple[int, ...]

@@ -8,6 +8,7 @@ Anything unusual, and above all an error, goes the long way.
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, cast
 
@@ -15,13 +16,14 @@ import numpy as np
 import pandas as pd
 
 from ..._input.align import hollow, only_along
-from ..._input.arrays import Data, Labelled, absent_as
+from ..._input.arrays import Data, Labelled, RowLabels, absent_as
 from ..._input.containers import read_side, untensored
 from ..._input.inputs import MatchedInputs
 from ..._input.keywords import Call
 from ..._input.scale import MOST_CACHED
 from ..._input.summaries import glance
 from ..._kernels.rowwise.launch import BadRow, Unsettled
+from ..._kernels.rowwise.outside import RowFunction
 from ..request.parse import Requests
 from ..run.block import NOWHERE, block_of
 from ..run.job import Job
@@ -31,6 +33,7 @@ from .planning import Plan, plan_for, read_call
 from .survey import guessed_scale
 
 _MOST_ENTRIES, _MOST_KEPT, _LONG_VECTOR = 1 << 21, 256, 1 << 16
+
 
 Argument = np.ndarray | Labelled  # a plain array needs no reading
 
@@ -42,7 +45,7 @@ class _Decided(NamedTuple):
     class_dims: list[Hashable]  # each side's, as its container names it
     class_labels: list[pd.Index]
     sums: Callable[..., Sums] | None  # of the arrays, if one call of the kernel will do
-    job: Job | None  # with hollow arrays, if the arguments have no labels
+    job: Job | None  # it waits to be `_filled`
 
 
 class Shortcuts:
@@ -59,25 +62,27 @@ class Shortcuts:
         names, target, pred, keywords, along = call
         if "by" in along:
             return self.plan(call.without("by"), requests).sliced(along["by"])
-        if requests.functions or type(target) is dict or type(pred) is dict or keywords.unusual:
+        if type(target) is dict or type(pred) is dict or keywords.unusual:
             return _long_way(call, read_call(call, requests), requests, may_run)
         a, first, of_a = _described(target, names[0], keywords.target_kind)
         b, second, of_b = _described(pred, names[1], keywords.pred_kind)
         others, of_others = _described_along(along) if along else ((), ())
         key = names, requests.entries, keywords, of_a, of_b, of_others
         known = self._decided.get(key)
-        if known and not (type(a) is type(b) is np.ndarray or _labels_fit((a, b), known)):
-            known = None
+        indexes: list[pd.Index] = []
+        if known and not type(a) is type(b) is np.ndarray:
+            classes, indexes = _indexes((a, b), known.class_dims)
+            known = known if _labels_fit(classes, indexes, known) else None
         if known and known.sums and may_run:
             try:
                 return Totals(known.layout, known.sums(first, second, *others))
             except (BadRow, Unsettled):
                 pass
         if known and known.job:
-            scorer, hollows, *rest = known.job
-            given = zip(hollows.items(), (first, second, *others), strict=True)
+            given = zip(known.job.arrays.items(), (first, second, *others), strict=True)
             arrays = {name: x.reshape(like.shape) for (name, like), x in given}
-            return Plan(known.layout, [Job(scorer, arrays, *rest)])  # type: ignore[arg-type]
+            layout, job = _filled(known.layout, known.job, arrays, indexes, requests.functions)
+            return Plan(layout, [job])
         inputs = read_call(Call(names, a, b, keywords, along), requests)
         found = _long_way(call, inputs, requests, may_run)
         if None not in key and inputs.scale and not known:
@@ -93,26 +98,22 @@ class Shortcuts:
         given: list[np.ndarray],
     ) -> None:
         (job,), layout, scale = plan.jobs, plan.layout, plan.layout.scale
-        unlabelled = not job.rows.frame.labels.indexes
-        one_call = isinstance(layout.reduction, str) and not layout.dims
-        heavy = scale.size > MOST_CACHED and (
-            scale.labels is not None or job.scorer.class_vectors.size
-        )
-        if not (unlabelled or one_call) or (heavy and self is RECENT):
+        holds_classes = scale.labels is not None or job.scorer.class_vectors.size
+        if scale.size > MOST_CACHED and holds_classes and self is RECENT:
             return
+        pairs = zip(sides, inputs.pairs[0], strict=True)
+        class_dims = [_class_dim(x, side, inputs.class_dim) for x, side in pairs]
+        classes, indexes = _indexes(sides, class_dims)
         as_given = all(map(_is_view, job.flat, given))
-        class_dims = [
-            _class_dim(x, side, inputs.class_dim)
-            for x, side in zip(sides, inputs.pairs[0], strict=True)
-        ]
-        known = _Decided(
-            layout,
-            class_dims,
-            _indexes(sides, class_dims)[0],
-            _repeated(job) if as_given and one_call else None,
-            _hollowed(job) if as_given and unlabelled else None,
-        )
-        if _labels_fit(sides, known):
+        one_call = isinstance(layout.reduction, str) and not (layout.dims or job.scorer.functions)
+        sums = _repeated(job) if as_given and one_call else None
+        job = job._replace(rows=job.rows._replace(frame=only_along(job.rows.frame, job.rows.dims)))
+        labels = job.rows.frame.labels
+        simple = len(labels.indexes) < 2 and not any(map(labels.attrs.get, labels.indexes))
+        hollows = {name: hollow(x.shape) for name, x in job.arrays.items()}
+        layout, job = _filled(layout, job, hollows, [None], {})
+        known = _Decided(layout, class_dims, classes, sums, job if as_given and simple else None)
+        if (known.sums or known.job) and _labels_fit(classes, indexes, known):
             if len(self._decided) >= _MOST_KEPT:
                 self._decided.clear()
             self._decided[key] = known
@@ -153,7 +154,8 @@ def _described(given: Data, name: str, kind: str | None) -> tuple[Argument, np.n
     else:
         x = read_side(x, name, absent_as(kind))
         data, discrete, labels = x.data, x.discrete, x.labels
-        container = x.holder, x.dims, *[(dim, index.name) for dim, index in labels.indexes.items()]
+        indexes = [(dim, i.name, bool(labels.attrs.get(dim))) for dim, i in labels.indexes.items()]
+        container = x.holder, x.dims, *labels.attrs, *indexes
         if labels.coords or labels.unordered or x.vocabulary is not None:
             return x, data, None
     if type(data) is not np.ndarray or data.size > _MOST_ENTRIES:
@@ -170,9 +172,27 @@ def _described_along(along: Mapping[str, Data]) -> tuple[list[np.ndarray], objec
     return arrays, (*along, *[(x.shape, x.strides, x.dtype) for x in arrays])
 
 
-def _hollowed(job: Job) -> Job:
-    rows = job.rows._replace(frame=only_along(job.rows.frame, job.rows.dims))
-    return job._replace(arrays={k: hollow(x.shape) for k, x in job.arrays.items()}, rows=rows)
+def _filled(
+    layout: ResultLayout,
+    job: Job,
+    arrays: Mapping[str, np.ndarray],
+    indexes: list[pd.Index],
+    functions: Mapping[str, RowFunction],
+) -> tuple[ResultLayout, Job]:
+    """With all that is a call's own: its arrays, any one index of its rows, and its functions."""
+
+    def indexed(frame: Labelled) -> Labelled:
+        own = dict.fromkeys(frame.labels.indexes, indexes[0])
+        return frame._replace(labels=frame.labels._replace(indexes=own))
+
+    scorer, rows = job.scorer, job.rows
+    if functions or scorer.functions:
+        scorer = scorer._replace(functions=functions)
+    if rows.frame.labels.indexes:
+        rows = RowLabels(indexed(rows.frame), rows.dims, rows.reduced)
+    if layout.frame.labels.indexes:
+        layout = replace(layout, frame=indexed(layout.frame))
+    return layout, Job(scorer, arrays, rows, job.ignore_index)
 
 
 def _repeated(job: Job) -> Callable[..., Sums] | None:
@@ -207,9 +227,8 @@ def _indexes(
     return classes, rows
 
 
-def _labels_fit(sides: Sequence[Argument], known: _Decided) -> bool:
+def _labels_fit(classes: list[pd.Index], rows: list[pd.Index], known: _Decided) -> bool:
     """Whether the classes have the same labels as before, and the rows are in one order."""
-    classes, rows = _indexes(sides, known.class_dims)
     for old, new in zip(known.class_labels, classes, strict=True):
         # Categories may be equal and yet differ in their order.
         if not (new.is_(old) or (new.dtype == old.dtype != "category" and new.equals(old))):

@@ -1,7 +1,7 @@
 """Finding the classes of two vectors of labels, which takes a pass over their values."""
 
 from collections.abc import Callable, Hashable
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -17,19 +17,24 @@ from ..run.groups import distinct_in
 Found = dict[str, set[Hashable]]  # the labels of each side, by its name
 
 _MOST_GUESSED = 256  # classes
+_of_plain_labels = lru_cache(maxsize=64)(of_labels)
 
 
 def found_scale(inputs: MatchedInputs, ignore_index: Hashable) -> Scale:
     """The labels that occur in the rows that count."""
-    return of_labels([(name, list(x)) for name, x in _found(inputs, ignore_index, 1).items()])
+    return _scale_of(_found(inputs, ignore_index, 1))
 
 
 def guessed_scale(inputs: MatchedInputs) -> Scale | None:
     """The labels of some evenly spaced rows, if they are so few as to be likely all."""
     found = _found(inputs, None, step=(len(inputs.rows.frame.data) >> 13) | 1)
-    if len(set().union(*found.values())) > _MOST_GUESSED:
-        return None
-    return of_labels([(name, list(labels)) for name, labels in found.items()])
+    return None if len(set().union(*found.values())) > _MOST_GUESSED else _scale_of(found)
+
+
+def _scale_of(found: Found) -> Scale:
+    """Labels of other types may be equal and yet differ, as 1 and True do, so no cache has them."""
+    plain = all(len(x) <= _MOST_GUESSED and set(map(type, x)) <= {int, str} for x in found.values())
+    return (_of_plain_labels if plain else of_labels)(tuple([(k, (*x,)) for k, x in found.items()]))
 
 
 def _found(inputs: MatchedInputs, ignore_index: Hashable, step: int) -> Found:

@@ -203,10 +203,15 @@ def _parse_one(entry: object, label: str | None, functions: dict[str, RowFunctio
         if isinstance(function, Fused):
             formula, constants = trace(entry, name)
         else:
-            formula, constants = TracedFormula(Column(len(functions))), ()
+            formula, constants = _of_column(len(functions)), ()
             functions[name if label is None else label] = entry
         found = Request(name, Metric(name, formula, better), constants=constants)
     return found if label is None else found._replace(label=label)
+
+
+@lru_cache(maxsize=64)
+def _of_column(slot: int) -> TracedFormula:
+    return TracedFormula(Column(slot))
 
 
 def _parse_partial(metric: Metric, entry: partial[object]) -> Request:

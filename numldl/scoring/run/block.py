@@ -49,7 +49,7 @@ class Block(NamedTuple):
     keys: Sequence[np.ndarray] = ()  # one for each grouping
 
     @property
-    def shape(self) -> list[int]:
+    def shape(self) -> tuple[int, ...]:
         return leading_shape((self.target, self.pred))
 
     def only(self, rows: np.ndarray) -> "Block":
@@ -230,9 +230,7 @@ class BlockScorer(NamedTuple):
 
     def _reads_keys_as_given(self) -> bool:
         """The kernel can look up one key. For more, each row's group is written out first."""
-        return len(self.groupings) < 2 and not (
-            self.groupings and callable(self.groupings[0].lookup)
-        )
+        return [callable(x.lookup) for x in self.groupings] in ([], [False])
 
     def _sums(self, block: Block) -> Sums:
         found, exponent = [], 0

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..._packed import broadcast_to
 from .block import Block, BlockScorer
 from .job import table_of
 
@@ -14,7 +15,7 @@ Columns = tuple[tuple[np.ndarray, np.ndarray], ...]
 
 def columns_of(scorer: BlockScorer, block: Block) -> Columns:
     table, wanted = table_of(scorer, block), block.row_weights()
-    wanted = np.broadcast_to(True if wanted is None else wanted, (*table.shape[:-1], 1))
+    wanted = broadcast_to(np.array(True) if wanted is None else wanted, (*table.shape[:-1], 1))
     n_kept = table.ndim - len(scorer.axes)
     moved = [np.moveaxis(x, scorer.axes, range(n_kept, table.ndim)) for x in (table, wanted)]
     scores, weights = (x.reshape(*x.shape[:n_kept], math.prod(x.shape[n_kept:])) for x in moved)
@@ -25,7 +26,7 @@ def joined_columns(columns: Columns, skipna: bool) -> tuple[np.ndarray, np.ndarr
     """All the scores, and a weight for each."""
     parts = zip(*columns, strict=True)
     rows, weights = (x[0] if len(x) == 1 else np.concatenate(x, -1) for x in parts)
-    return rows, weights * ~np.isnan(rows) if skipna else np.broadcast_to(weights, rows.shape)
+    return rows, weights * ~np.isnan(rows) if skipna else broadcast_to(weights, rows.shape)
 
 
 def reduced_by(reduction: Callable[..., np.ndarray], skipna: bool, columns: Columns) -> np.ndarray:

@@ -6,7 +6,7 @@ from functools import partial, reduce
 import numpy as np
 
 from ..._blocks import Origin, Part, leading_shape
-from ..._packed import broadcast_rows
+from ..._packed import broadcast_to
 from ..request.terms import SCORES
 from ..state.sums import Sums, side_by_side
 from .block import Block, BlockScorer
@@ -27,11 +27,11 @@ def _on_shared_rows(
     origin: Origin,
     *arrays: np.ndarray,
 ) -> Sums:
-    shape, n = tuple(leading_shape(arrays)), len(arrays) // len(readers)
+    shape, n = leading_shape(arrays), len(arrays) // len(readers)
     blocks = [read(origin, *arrays[i * n : (i + 1) * n]) for i, read in enumerate(readers)]
     for i, block in enumerate(blocks):
         if block.pred.shape[:-1] != shape:
-            blocks[i] = block._replace(pred=broadcast_rows(block.pred, shape))
+            blocks[i] = block._replace(pred=broadcast_to(block.pred, shape + block.pred.shape[-1:]))
 
     def over(rows: np.ndarray | None) -> Sums:
         some = blocks if rows is None else [block.only(rows) for block in blocks]

@@ -6,7 +6,7 @@ They are dealt into blocks of rows that are alike, and each is scored with only 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial, reduce
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -63,10 +63,8 @@ class _Dealer:
     def __init__(self, scorer: BlockScorer, block: Block, summed: bool = False) -> None:
         self.scorer, self.block, self.shape = scorer, block, block.shape
         self.n, self.groupings = math.prod(self.shape), list[Grouping]()
-        own = (
-            block.lengths if block.class_mask is None else booleans(block.class_mask, "class_mask")
-        )
-        assert own is not None
+        mask = block.class_mask
+        own = cast(np.ndarray, block.lengths) if mask is None else booleans(mask, "class_mask")
         self.own, self.target, self.pred = map(self._cutter, (own, block.target, block.pred))
         self.row_entries = max(
             x.values.size // max(len(x), 1) if are_uneven(x) else x.shape[-1]
@@ -197,10 +195,8 @@ class _Dealer:
             raise ValueError(f"the row{place()} has {len(classes)} classes, so {error}") from None
         target, pred = (x._replace(vocabulary=None) if holes else x for x in sides.values())
         scale = whole.scale.among(classes, labelled=not holes)
-        how = whole.functions, whole.validate, whole.skipna
-        scorer = BlockScorer(
-            target, pred, whole.kinds, scale, terms, *how, (), (0,), self.groupings
-        )
+        how = whole.functions, whole.validate, whole.skipna, (), (0,), self.groupings
+        scorer = BlockScorer(target, pred, whole.kinds, scale, terms, *how)
         keys = [arrays.pop("cell")] if self.groupings else []
         return _Alike(scorer, Block((0,), place, **arrays, keys=keys), numbers, classes)
 
@@ -239,6 +235,5 @@ def _goes_by_class(scorer: BlockScorer) -> bool:
             )
     keys = {dim for term, *_ in terms.arrays.values() if term.key for dim in term.key.dims}
     by_class = keys & set(CLASS_DIMS) or any(x.of_classes for x in terms.kept.values())
-    return bool(
-        by_class or (scorer.class_vectors.size and scale.values is not None) or not scale.even
-    )
+    by_value = scorer.class_vectors.size and scale.values is not None
+    return bool(by_class or by_value or not scale.even)

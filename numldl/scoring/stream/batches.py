@@ -17,6 +17,7 @@ from ..._input.scale import declared
 from ..._input.slices import read_keys
 from ..._kernels.cells import cells_in_use
 from ..._kernels.resampling import buckets_of
+from ..._packed import broadcast_to
 from ..plan.clusters import Cluster, refuse_missing, times_in
 from ..plan.planning import Plan, plan_for
 from ..plan.shortcut import Shortcuts
@@ -77,10 +78,8 @@ def stand_in_width(requests: Requests, keywords: Keywords) -> int:
 
 
 def without_rows(requests: Requests, keywords: Keywords) -> Totals:
-    nothing, kinds = (
-        np.empty((0, stand_in_width(requests, keywords))),
-        (keywords.target_kind, keywords.pred_kind),
-    )
+    nothing = np.empty((0, stand_in_width(requests, keywords)))
+    kinds = keywords.target_kind, keywords.pred_kind
     kind = "sets" if needs_of(requests.entries).sets or "sets" in kinds else "counts"
     of_rows: dict[str, Any] = dict.fromkeys(["class_dim", "dim", "ignore_index", "model_kinds"])
     keywords = keywords._replace(target_kind=kind, pred_kind=kind, **of_rows)
@@ -114,11 +113,9 @@ def _in_cells(plan: Plan, along: Mapping[str, Any], intervals: bool) -> tuple[Gr
         )
     else:
         units = _row_numbers(n_rows, n_units).reshape(shape)
-    groups, units = (
-        (x if x.shape == shape else np.broadcast_to(x, shape)).ravel()
-        for x in (combined_along(groupings, rows.reduced), units)
-    )
-    numbers, groups, units = cells_in_use(groups, units, n_groups, n_units)
+    groups = broadcast_to(combined_along(groupings, rows.reduced), shape)
+    units = broadcast_to(units, shape)
+    numbers, groups, units = cells_in_use(groups.ravel(), units.ravel(), n_groups, n_units)
     key = Labelled("cell", numbers.reshape(shape), rows.reduced)
     cells = Cells(slices, groups, units, n_rows, n_units, clustered, "weights" in along)
     return Grouping("cell", range(len(units)), key), cells
