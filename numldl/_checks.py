@@ -22,7 +22,7 @@ def whole_number(value: object, name: str, low: int, high: float = math.inf) -> 
 def number(value: object, name: str, low: float, high: float, ends: str = "[]") -> float:
     """A real number in an interval, whose `ends` are closed, `[]`, or open, `()`."""
     value = _scalar(value)
-    x = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    x = float(value) if isinstance(value, float | Real) and type(value) is not bool else math.nan
     if not low <= x <= high or (x == low and ends[0] == "(") or (x == high and ends[1] == ")"):
         raise ValueError(
             f"{name} must be a number in {ends[0]}{low:g}, {high:g}{ends[1]}, not {value!r}"

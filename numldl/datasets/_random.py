@@ -50,8 +50,6 @@ def lowest(keys: DuckArray, count: int) -> DuckArray:
     if count == 0:
         return keys < -np.inf
     flat = keys.reshape(-1)
-    return keys <= (
-        flat.topk(-count)[-1]  # type: ignore[attr-defined]
-        if is_lazy(keys)
-        else np.partition(flat, count - 1)[count - 1]
-    )
+    if is_lazy(keys):
+        return keys <= flat.topk(-count)[-1]  # type: ignore[attr-defined]
+    return keys <= np.partition(flat, count - 1)[count - 1]

@@ -249,10 +249,7 @@ def _emphasized(
     out, chosen = rows.astype(float_type(rows)), chosen[:, 0]
     keys = np.where(top[chosen], draw(origin, rows)[chosen], 2.0)
     # The last key kept: that of the ceil(n / 2)-th of the n top classes.
-    last = np.take_along_axis(
-        np.sort(keys), (top[chosen].sum(axis=1, keepdims=True) - 1) // 2, axis=1
-    )
-    out[chosen] = probabilities(
-        out[chosen] + ((keys <= last) & (keys < 2)), "logits", rows.shape[1]
-    )
+    last = np.take_along_axis(np.sort(keys), (top[chosen].sum(1, keepdims=True) - 1) // 2, 1)
+    raised = out[chosen] + ((keys <= last) & (keys < 2))
+    out[chosen] = probabilities(raised, "logits", rows.shape[1])
     return out

@@ -68,19 +68,12 @@ def load_dataset(
             )
         with np.errstate(invalid="ignore"):
             labels = labels / labels.sum(axis=1, keepdims=True)
-    classes = (
-        [axis("class", CLASSES[name])] if len(CLASSES.get(name, ())) == labels.shape[1] else []
-    )
+    known = len(CLASSES.get(name, ())) == labels.shape[1]
+    classes = [axis("class", CLASSES[name])] if known else []
+    attrs = {"dataset": name, "normalize": int(normalize)}
     return (
         labelled_result(features, ("sample", "feature"), name="features", attrs={"dataset": name}),
-        labelled_result(
-            labels,
-            ("sample", "class"),
-            None,
-            classes,
-            "labels",
-            {"dataset": name, "normalize": int(normalize)},
-        ),
+        labelled_result(labels, ("sample", "class"), None, classes, "labels", attrs),
     )
 
 
@@ -152,11 +145,8 @@ def download_dataset(
 
 
 def _file_name(name: str) -> str:
-    if (
-        not isinstance(name, str)
-        or not re.fullmatch(r"\w[\w .+()-]*", name)
-        or name.endswith(".mat")
-    ):
+    plain = isinstance(name, str) and re.fullmatch(r"\w[\w .+()-]*", name)
+    if not plain or name.endswith(".mat"):
         raise ValueError(
             f"name must be a bare name such as 'SJAFFE', with no folder or suffix, not {name!r}"
         )
@@ -177,9 +167,8 @@ def _read(path: Path, what: str) -> tuple[np.ndarray, np.ndarray, bool]:
             ) from error
     matrices, raw = [], "raw_data" in contents and "labels" not in contents
     for key in ("features", "raw_data" if raw else "labels"):
-        matrix = (
-            contents[key].toarray() if hasattr(contents.get(key), "toarray") else contents.get(key)
-        )
+        matrix = contents.get(key)
+        matrix = matrix.toarray() if hasattr(matrix, "toarray") else matrix
         if matrix is None or matrix.ndim != 2 or matrix.dtype.kind not in "fiub":
             raise ValueError(
                 f"{what} has no numeric matrix {key!r}: it needs 'features', and 'labels' or "

@@ -54,11 +54,7 @@ def panels(
 
 
 def each_metric(data: T) -> list[T]:
-    return (
-        [data.isel(metric=i) for i in range(data.sizes["metric"])]
-        if "metric" in data.dims
-        else [data]
-    )
+    return [data.isel(metric=i, missing_dims="ignore") for i in range(data.sizes.get("metric", 1))]
 
 
 def plain_text(label: object, width: int = _WRAP) -> str:

@@ -170,15 +170,8 @@ def plot_artificial(
         x1, x2, x3, facecolors=colours.reshape(*x1.shape, 3), rstride=1, cstride=1, shade=False
     )
     ticks, title = [-1, 0, 1], "true distributions" if model is None else type(model).__name__
-    axes.set(
-        xlabel="$x_1$",
-        ylabel="$x_2$",
-        zlabel="$x_3$",
-        xticks=ticks,
-        yticks=ticks,
-        zticks=ticks,
-        title=title,
-    )
+    axes.set(xlabel="$x_1$", ylabel="$x_2$", zlabel="$x_3$", title=title)
+    axes.set(xticks=ticks, yticks=ticks, zticks=ticks)
     axes.set_box_aspect((1, 1, 0.5), zoom=0.9)
     axes.view_init(elev=45, azim=-65)
     if file_name is not None:

@@ -149,16 +149,8 @@ def _draw(ax: Axes, values: np.ndarray, rows: list[str]) -> None:
             if not np.isfinite(value):
                 text = "no value (NaN)" if np.isnan(value) else str(value)
                 at = ax.get_yaxis_transform()
-                ax.text(
-                    0.5,
-                    height,
-                    text,
-                    color=colour,
-                    transform=at,
-                    ha="center",
-                    va="center",
-                    fontsize="x-small",
-                )
+                font = {"ha": "center", "va": "center", "fontsize": "x-small"}
+                ax.text(0.5, height, text, color=colour, transform=at, **font)
     for row in range(1, len(rows) if n_series > 1 else 0, 2):
         ax.axhspan(row - 0.5, row + 0.5, color="0.95", zorder=-1)
     ax.set_yticks(range(len(rows)), rows)
@@ -169,8 +161,6 @@ def _draw(ax: Axes, values: np.ndarray, rows: list[str]) -> None:
 
 def _title(part: xr.DataArray) -> str:
     name = part["metric"].item() if "metric" in part.coords else part.name or ""
-    better = (
-        part[DIRECTION].values.tolist() if DIRECTION in part.coords else part.attrs.get(DIRECTION)
-    )
+    better = np.asarray(part.coords.get(DIRECTION, part.attrs.get(DIRECTION))).tolist()
     hint = " (higher is better)" if better == 1 else " (lower is better)" if better == 0 else ""
     return plain_text(f"{name}{hint}".strip(), 36)

@@ -50,10 +50,7 @@ def plot_ranks(ranks: xr.Dataset, *, ax: Where = None, figsize: Size | None = No
         )
     names, parts = names_along(ranks, dims[0]), each_metric(ranks.compute())
     (across, down), k = extent(names), len(names)
-    scale, margin = (
-        max(2.6, 0.2 * k),
-        across + 0.75,
-    )  # inches for the ranks, and for each side's names
+    scale, margin = max(2.6, 0.2 * k), across + 0.75  # inches for the ranks, and each side's names
     width, n_bars = scale + 2 * margin + 0.2, max(len(_runs(part)) for part in parts)
     height = 1.25 + 0.11 * n_bars + (k + 1) // 2 * (down + 0.08)
     figure, axes = panels(len(parts), (width, height), 2 if width < 6.5 else 1, ax, figsize)

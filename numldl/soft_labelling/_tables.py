@@ -46,11 +46,8 @@ def labelled_table(
     for name, value in parameters.items():
         # netCDF attributes cannot be matrices.
         attrs[name] = json.dumps(value.tolist()) if isinstance(value, np.ndarray) else value
-    axes = (
-        _numbered_axes(scale.size)
-        if scale.labels is None
-        else [axis(dim, scale.labels) for dim in DIMS]
-    )
+    labels = scale.labels
+    axes = _numbered_axes(scale.size) if labels is None else [axis(dim, labels) for dim in DIMS]
     return labelled_result(table, DIMS, None, axes, "soft_labels", attrs)
 
 

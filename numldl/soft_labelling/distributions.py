@@ -162,9 +162,8 @@ def get_exponential_soft_labels(
     scale = table_scale(J, classes)
     p, tau = number(p, "p", 0, math.inf, "()"), number(tau, "tau", 0, math.inf, "()")
     with np.errstate(over="ignore", under="ignore"):
-        root = np.abs(np.arange(1.0 - scale.size, scale.size)) ** (
-            p / 2
-        )  # overflows later than the power
+        # The root overflows later than the power.
+        root = np.abs(np.arange(1.0 - scale.size, scale.size)) ** (p / 2)
         by_offset = np.exp(-root / tau * root)
         by_offset[scale.size - 1] = 1
         rows = np.lib.stride_tricks.sliding_window_view(by_offset, scale.size)[::-1]

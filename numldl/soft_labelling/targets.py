@@ -145,6 +145,5 @@ def _densities(
 def _vector(y: Labelled, kind: str) -> Labelled:
     """With named dims. A column is a vector."""
     column = not y.named and y.data.shape[1:] == (1,)
-    return shaped(
-        y, kind, ("sample", None) if column else y.dims if y.named else default_dims(len(y.dims))
-    )
+    dims = y.dims if y.named else default_dims(len(y.dims))
+    return shaped(y, kind, ("sample", None) if column else dims)

@@ -33,9 +33,8 @@ class Expr(Deferred):
         self.wide: bool = op == "widen" or (op != "narrow" and any(x.wide for x in self.children))
         self.boolean = op in _LOGIC | _COMPARISONS
         parts = [x.digest if isinstance(x, Expr) else x for x in operands]
-        self.digest: str = hashlib.sha256(
-            repr((type(self).__name__, op, parts)).encode()
-        ).hexdigest()
+        text = repr((type(self).__name__, op, parts))
+        self.digest: str = hashlib.sha256(text.encode()).hexdigest()
         for i, x in enumerate(operands):
             wanted = op in _LOGIC or (op, i) in (("where", 0), ("keep_if", 1))
             if (x.boolean if isinstance(x, Expr) else isinstance(x, bool)) != wanted:

@@ -78,9 +78,7 @@ def _patch_shape(root: Expr) -> tuple[int, int]:
     """The rows of x by vectors of y whose states fit in the registers, with room to work."""
     nodes = [x for x in reachable([root]) if x.scope == Scope.CLASS or isinstance(x, Fold)]
     n_states = sum(isinstance(x, Fold | Before) for x in nodes)
-    n_steps = sum(bool(x.operands) for x in nodes) + 12 * sum(
-        "log" in x.op or "exp" in x.op for x in nodes
-    )
+    n_steps = sum(bool(x.operands) + 12 * ("log" in x.op or "exp" in x.op) for x in nodes)
     many = VECTOR_BYTES == 64  # 32 registers, not 16; a patch's row must fit in 64 bits
     if n_steps <= 1:
         return 4, 4 if many else 3

@@ -72,15 +72,11 @@ def all_scores(comparison: Comparison, x: np.ndarray, y: np.ndarray, dtype: np.d
     if comparison.functions or not problem.separable:
         return _row_by_row(comparison, x, y)
     thin = min(len(x), len(y)) == 1 and max(len(x), len(y)) >= _WORTH_A_PASS
-    if (
-        thin and comparison.computation.kinds[0] != "directions"
-    ):  # those take three passes to decode
+    if thin and comparison.computation.kinds[0] != "directions":  # those take three passes
         return _against_one_row(comparison, problem, x, y, dtype)
     out, extreme = np.empty((len(x), len(y)), dtype), False
     same = comparison.symmetric and x is y
-    mirror = (
-        same and problem.computation.width > 32
-    )  # with less, computing is faster than transposing
+    mirror = same and problem.computation.width > 32  # with less, computing beats transposing
     for a in packed_slabs(problem, 0, x, constants, _SLAB_BYTES, BLOCK):
         only = same and len(a.notes) == len(x)
         for b in [a] if only else packed_slabs(problem, 1, y, constants, _SLAB_BYTES, BLOCK):

@@ -54,12 +54,8 @@ class Matrix(Sink):
     def take(self, row: Value, column: Value, values: list[list[Value]], spare: Array) -> None:
         lanes, n = kernel.lanes, len(values[0])
         whole = (row + len(values) <= self.bottom) & (column + n * lanes <= self.right)
-        out = Array(
-            self.out.pointer,
-            self.out.element,
-            self.out.shape,
-            [self.out.strides[0], self.out.itemsize],
-        )
+        strides = self.out.strides[0], self.out.itemsize
+        out = Array(self.out.pointer, self.out.element, self.out.shape, strides)
         with when(whole):
             for i, of_row in enumerate(values):
                 for k, x in enumerate(of_row):

@@ -96,10 +96,8 @@ class PairComputation(NamedTuple):
         return lanes_of(F32 if self.real == np.float32 else F64)
 
     def row_bytes(self, side: int) -> int:
-        return (
-            max(1, len(self.split.terms[side].by_class) * self.computation.width)
-            * self.real.itemsize
-        )
+        n_entries = len(self.split.terms[side].by_class) * self.computation.width
+        return max(1, n_entries) * self.real.itemsize
 
 
 @lru_cache(maxsize=256)
@@ -191,6 +189,5 @@ def _aligned(shape: tuple[int, int, int, int], dtype: np.dtype) -> np.ndarray:
     """Uninitialised, and starting on a cache line."""
     size = shape[0] * shape[1] * shape[2] * shape[3] * dtype.itemsize
     memory = np.empty(size + 64, np.uint8)
-    return np.ndarray(
-        shape, dtype, memory, -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % 64
-    )
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))
+    return np.ndarray(shape, dtype, memory, -address % 64)
