@@ -28,7 +28,7 @@ DuckArray: TypeAlias = np.ndarray  # or a dask array, which is used in the same 
 Origin = tuple[int, ...]
 Part = tuple[Callable[..., S], Sequence[DuckArray]]  # what gives a block's state, and the arrays
 Share = tuple[Callable[[S], S], Callable[[S], S]]  # one picks it, and one shrinks it once merged
-Function = Callable[..., np.ndarray]
+BlockFunction = Callable[..., np.ndarray]
 Chunks = list[tuple[int, ...]]
 
 _FAN_IN = 16  # states that one task merges
@@ -48,18 +48,18 @@ def computed(x: Lazy) -> np.ndarray:
 
 
 def unsplit(x: Lazy, *axes: int) -> DuckArray:
-    """`x` in one chunk along these axes."""
+    """Put a lazy array into one chunk along these axes."""
     return _chunked(x, dict.fromkeys(axes, -1)) if is_lazy(x) else x
 
 
 def map_blocks(
-    function: Function,
+    function: BlockFunction,
     arrays: Sequence[DuckArray],
     width: int,
     dtype: DTypeLike = np.float64,
     whole: DuckArray | None = None,
 ) -> DuckArray:
-    """`function` returns its blocks' leading axes, and a last one of length `width`.
+    """Apply a function that keeps its blocks' leading axes, and gives a last one of `width`.
 
     It also gets all of `whole`, which is lazy only if an array is.
     """
@@ -75,14 +75,17 @@ def map_blocks(
 
 
 def map_slabs(
-    function: Function, matrices: Sequence[DuckArray], width: int, dtype: DTypeLike = np.float64
+    function: BlockFunction,
+    matrices: Sequence[DuckArray],
+    width: int,
+    dtype: DTypeLike = np.float64,
 ) -> DuckArray:
-    """`map_blocks` for several NumPy steps. It runs in threads, on slabs that fit in cache."""
+    """Map a function of several NumPy steps, in threads and on slabs that fit in cache."""
     return map_blocks(partial(_by_slab, function, width, dtype), matrices, width, dtype)
 
 
 def _by_slab(
-    function: Function, width: int, dtype: DTypeLike, origin: tuple[int], *blocks: np.ndarray
+    function: BlockFunction, width: int, dtype: DTypeLike, origin: tuple[int], *blocks: np.ndarray
 ) -> np.ndarray:
     out = np.empty((len(blocks[0]), width), dtype)
 
@@ -255,7 +258,7 @@ def concatenate(arrays: Sequence[DuckArray], axis: int = 0) -> DuckArray:
 
 
 def outer_blocks(
-    function: Function, x: Lazy, y: Lazy, dtype: DTypeLike, most_rows: int
+    function: BlockFunction, x: Lazy, y: Lazy, dtype: DTypeLike, most_rows: int
 ) -> DuckArray:
     """The matrix of `function(origin, x block, y block)`. Lazy blocks have at most `most_rows`."""
     if not (is_lazy(x) or is_lazy(y)):
@@ -328,7 +331,7 @@ def _blockwise(
     dtype: DTypeLike,
     wholes: Sequence[DuckArray] = (),
 ) -> Lazy:
-    """`lengths` are those of each block's result, where they differ or for a last axis."""
+    """Build a task for each block. `lengths` are those of its result, where they are others."""
     n, operands = len(chunks), list[object]()
     for axis, sizes in enumerate(chunks):
         operands += [_starts(sizes), (axis,)]

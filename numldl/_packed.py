@@ -39,7 +39,7 @@ class PackedRows(_Duck):  # type: ignore[misc]
 
     @classmethod
     def in_turn(cls, values: np.ndarray, lengths: np.ndarray, width: int) -> PackedRows:
-        """From values that lie row after row."""
+        """Pack values that lie row after row."""
         sizes = lengths.ravel()
         if lengths.min(initial=0) == MISSING:
             values = values.astype(np.result_type(values, np.float32), copy=False)
@@ -79,7 +79,7 @@ class PackedRows(_Duck):  # type: ignore[misc]
 
     @property
     def strides(self) -> tuple[int, ...]:
-        """Those that matter of a row-major copy."""
+        """The strides of a row-major copy, as far as a route goes by them."""
         return (*[0] * (self.ndim - 2), self.width * self.dtype.itemsize, self.dtype.itemsize)
 
     def __len__(self) -> int:

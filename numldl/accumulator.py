@@ -14,7 +14,7 @@ from ._input.partitioned import is_partitioned
 from ._input.scale import Scale, declared
 from ._output.public import refuse_unknown, spell_out
 from .analysis._baselines import against_each, alone, own_of, with_baseline
-from .analysis.bootstrap import Inference
+from .analysis.bootstrap import IntervalOptions
 from .analysis.calibration import RELIABILITY, bins_of
 from .datasets._random import RandomState
 from .scoring.plan.clusters import Cluster
@@ -22,7 +22,7 @@ from .scoring.plan.planning import Plan, require_mean
 from .scoring.plan.shortcut import Shortcuts
 from .scoring.request.parse import Average, Metrics, parse
 from .scoring.state.layout import ScoresByName, Totals
-from .scoring.stream.batches import Cells, Stream, without_rows
+from .scoring.stream.batches import BatchCells, Stream, without_rows
 from .scoring.stream.partitions import in_partitions, tally_of
 from .scoring.stream.tally import Tally
 
@@ -206,7 +206,7 @@ class Accumulator:
         -------
         xarray.DataArray
         """
-        how = Inference.checked(baseline, False, n_resamples, confidence, random_state)
+        how = IntervalOptions.checked(baseline, False, n_resamples, confidence, random_state)
         requests, intervals, _ = self._stream
         if not intervals or all(x.metric.is_table for x in requests.entries):
             raise ValueError("bootstrap needs an Accumulator of some scores, with intervals=True")
@@ -227,7 +227,7 @@ class Accumulator:
             batch, cells = self._stream.scored(call, self._shortcuts)
         self._add(batch, cells, "this batch")
 
-    def _add(self, batch: Totals, cells: Cells, name: str) -> None:
+    def _add(self, batch: Totals, cells: BatchCells, name: str) -> None:
         with self._lock:
             if self._tally is not None:
                 return self._tally.add(batch, cells, name)

@@ -150,7 +150,7 @@ def _of_members(values: Data, dim: Hashable) -> Hashable:
 
 
 def _read_edges(edges: Data, frame: Labelled) -> DuckArray:
-    """Along the frame's dims, and then their own."""
+    """The edges as an array with the frame's dims, and then their own."""
     x = as_numbers(read(edges, "edges", np.nan))
     if not x.named and x.dims and frame.dims:
         # A DataFrame's median or quantiles are labelled by its columns, along their last axis.
@@ -182,7 +182,7 @@ def _read_edges(edges: Data, frame: Labelled) -> DuckArray:
 
 
 def _known(edges: np.ndarray) -> np.ndarray:
-    """Where no edge is missing."""
+    """Check that the edges rise, and say where none is missing."""
     if (falls := (edges[..., 1:] < edges[..., :-1]).any(-1)).any():
         raise ValueError(f"edges must rise, but has {edges[falls][0].tolist()}: sort them")
     return ~np.isnan(edges).any(-1, keepdims=True)

@@ -16,7 +16,7 @@ import numldl
 from numldl import Accumulator, average_precision, bootstrap, plcc, roc_auc, score, srcc
 from numldl._kernels.sorting import sorted_runs
 from numldl.scoring.plan import planning
-from numldl.scoring.state import kept, sums
+from numldl.scoring.state import ranking, sums
 
 from . import oracles
 from .helpers import close, dense, labelled, votes
@@ -158,7 +158,7 @@ def test_a_task_ranks_a_few_classes(rng, monkeypatch):
 
     def spy(how, cells, width):
         widths.update(len(piece.pred) for cell in cells.flat for piece in cell.all())
-        return kept.ranked(how, cells, width)
+        return ranking.ranked(how, cells, width)
 
     monkeypatch.setattr(planning, "_RANKED_AT_ONCE", 3 * 800)
     monkeypatch.setattr(sums, "ranked", spy)

@@ -124,6 +124,28 @@ def test_clusters_of_very_unequal_weights():
         close(found[:4], oracles.mean_interval(x, weights, cluster), rtol=1e-8)
 
 
+@pytest.mark.parametrize("reduction", [None, np.median])
+def test_a_bad_row_is_explained_in_a_table_of_a_plain_function(reduction):
+    with pytest.raises(ValueError, match="pred at sample 1 sums to 2"):
+        numldl.score([0, 1], [[1.0, 0.0], [1.0, 1.0]], lambda u, v: u[:, 0], reduction=reduction)
+
+
+def test_many_scattered_slice_keys():
+    keys, hit = RNG.integers(5000, size=70_000) * 10**9 + 7, RNG.random(70_000) < 0.5
+    found = numldl.accuracy(np.ones(70_000, int), hit * 1, by=keys)
+    pd.testing.assert_series_equal(
+        found.to_series(), pd.Series(hit).groupby(keys).mean(), check_names=False
+    )
+
+
+def test_a_summary_counts_the_missing_rows_of_each_slice():
+    x, by = RNG.normal(size=90_000), RNG.integers(3, size=90_000)
+    x[(RNG.random(90_000) < 0.4) | (by == 2)] = np.nan
+    found = summarize(xr.DataArray(x, dims="sample"), by=by)
+    close(found.sel(statistic="missing"), np.bincount(by, np.isnan(x)))
+    close(found.sel(statistic="count"), np.bincount(by, ~np.isnan(x)))
+
+
 def test_bounds_that_a_value_is_outside_do_not_cut_its_interval():
     one, bounds = np.ones(2), Bounds(np.array(0.0), np.array(1.0))
     estimate = Estimate(np.array([-2.0, 3.0]), one / 100, one * 50, one * 0)

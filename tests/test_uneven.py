@@ -171,6 +171,20 @@ def test_a_mask_follows_its_labels(rng):
     close(score(U.values.T, V.values.T, class_dim=0, class_mask=mask.T), score(D, P))
 
 
+def test_skill_is_over_the_unequal_rows_that_both_have(rng):
+    y, a, b = questions(rng, 30)
+    a[3] = None
+    losses = [np.mean([-np.log(x[i][y[i]]) for i in range(30) if i != 3]) for x in (a, b)]
+    close(numldl.skill_score(y, a, b, "cross_entropy"), [1 - losses[0] / losses[1]])
+
+
+def test_a_table_of_large_sparse_rows(rng):
+    u, v = (sparse.random_array((40, 20_000), density=1e-3, format="csr", rng=rng) for _ in "uv")
+    p, q = (x.toarray() / x.sum(1)[:, None] for x in (u, v))
+    table = numldl.brier(u, v, target_kind="counts", pred_kind="counts", reduction=None)
+    close(table, ((p - q) ** 2).sum(1))
+
+
 def test_a_temperature_of_unequal_logits(rng):
     _, D, _ = questions(rng, 50)
     close(numldl.fit_temperature(D, [3 * np.log(x) for x in D]), 3, rtol=1e-6)

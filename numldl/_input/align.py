@@ -12,7 +12,7 @@ _NO_FIELDS = np.dtype([])
 
 
 def aligned(x: Labelled, frame: Labelled, dims: Dims) -> Labelled:
-    """`x` in the order of `frame` along `dims`."""
+    """Put `x` in the order of `frame` along `dims`."""
     for dim in dims:
         if (positions := _order(x, frame, dim)) is not None:
             x = x.take(dim, positions, frame.labels.indexes.get(dim))

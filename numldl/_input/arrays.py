@@ -68,7 +68,7 @@ class Labelled(NamedTuple):
         return self._with(_NO_VALUES, self.dims, NO_LABELS, self.kind)
 
     def _with(self, data: DuckArray, dims: Dims, labels: AxisLabels, kind: str) -> "Labelled":
-        """This takes a third of the time of `_replace`."""
+        """Copy it with these fields, in a third of the time that `_replace` takes."""
         rest = self.holder, self.discrete, self.vocabulary, self.ordered
         return Labelled(self.name, data, dims, labels, *rest, kind)
 
@@ -142,7 +142,7 @@ def _taken(data: DuckArray, axis: int, positions: np.ndarray) -> DuckArray:
         return data[(slice(None),) * axis + (slice(positions[0], positions[0] + n),)]
     if is_lazy(data):
         return data[(slice(None),) * axis + (positions,)]
-    if not isinstance(data, np.ndarray):  # it puts the copy off
+    if not isinstance(data, np.ndarray):  # a deferred matrix copies its rows only later
         return data.take(positions, axis)
     # `take` is several times as fast as indexing, but first copies whatever is not row-major.
     order = sorted(range(data.ndim), key=lambda i: -data.strides[i])
@@ -171,7 +171,7 @@ def absent_as(kind: object) -> float:
 
 
 def as_numbers(x: Labelled, halves: bool = False) -> Labelled:
-    """`halves` says that the row engine will read them, which alone takes bfloat16."""
+    """Convert values to numbers. With `halves`, bfloat16 stays, which only the row kernel takes."""
     if x.vocabulary is not None:
         x = x._replace(data=x.decoded(), vocabulary=None)
     kind = x.data.dtype.kind

@@ -289,7 +289,7 @@ def _completed(matrices: Sequence[Labelled], dim: Hashable, given: Scale | None)
 
 
 def _among(x: DuckArray, positions: np.ndarray, width: int, fill: float) -> DuckArray:
-    """Its columns at these positions among more."""
+    """Spread a matrix's columns over these positions of a wider one."""
     if is_packed(x):
         return x.sparse(positions[x.columns], width, fill)
     rows = PackedRows.of(x.astype(np.float64))
@@ -352,8 +352,9 @@ def of_labels(found: Sequence[tuple[str, Sequence[Hashable]]]) -> Scale:
     if len(set(numeric)) > 1 and all(len(seen) == 1 for seen in types):
         (a, ours), (b, theirs) = sides[0], sides[numeric.index(not numeric[0])]
         raise ValueError(
-            f"{a} has the labels {few(as_index(ours))} and {b} has {few(as_index(theirs))}: "
-            "numbers never match text. Convert one side with .astype()."
+            f"{a} has the labels {few(as_index(sorted(ours, key=str)))} and {b} has "
+            f"{few(as_index(sorted(theirs, key=str)))}: numbers never match text. Convert one "
+            "side with .astype()."
         )
     items = [x for _, seen in sides for x in seen]
     if set().union(*types) > {bool}:  # beside numbers, True is 1

@@ -49,7 +49,7 @@ _PLAIN = {list, tuple, np.ndarray, *_SCALARS}
 
 
 def read(x: Data, name: str, absent: float = 0.0) -> Labelled:
-    """`absent` stands for the keys that a dict lacks. What has been read already stays as it is."""
+    """Take any input apart. A key that a dict lacks gets the value `absent`."""
     return unpacked(read_side(x, name, absent))
 
 
@@ -67,8 +67,8 @@ def unpacked(x: Labelled) -> Labelled:
 
 
 def read_side(x: Data, name: str, absent: float = 0.0) -> Labelled:
-    """The same for the row engine, which also takes `PackedRows`."""
-    if type(x) is Labelled:
+    """Take any input apart, but leave sparse or unequal rows packed, as the metrics take them."""
+    if type(x) is Labelled:  # it has been read already
         return x
     if type(x) is np.ndarray and (kind := x.dtype.kind) != "V":
         if kind == "O" and x.ndim == 1 and _holds_rows(x):
@@ -120,7 +120,7 @@ def _read_table(x: object, name: str, absent: float) -> Labelled | None:
 
 
 def _with_rows(x: Labelled, index: pd.Index | None, holder: Holder) -> Labelled:
-    """With this index or none on its first dim. Dicts stay known as such, whatever held them."""
+    """Give the first dim this index, or none. Dicts stay known as such, whatever held them."""
     indexes = {dim: own for dim, own in x.labels.indexes.items() if dim != 0}
     labels = x.labels._replace(indexes=indexes if index is None else {0: index, **indexes})
     return x._replace(labels=labels, holder="records" if x.holder == "records" else holder)
@@ -342,7 +342,7 @@ def _read_list(items: Sequence[Data], name: str, absent: float) -> Labelled:
 
 
 def _uneven(items: Sequence[Data], types: set[type], name: str) -> Labelled | None:
-    """Unlabelled vectors, if their lengths differ. None and an empty one are missing rows."""
+    """Pack unlabelled vectors if their lengths differ. None and an empty one are missing rows."""
     if types & (_SCALARS - {NoneType}) or any(hasattr(kind, "to_pandas") for kind in types):
         return None
     if any(issubclass(kind, pd.Series | np.generic) for kind in types):

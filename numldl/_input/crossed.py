@@ -64,7 +64,7 @@ def _side(
 
 
 def _apart(y: Labelled, x: Labelled) -> Labelled:
-    """`y` with the prefix "other_" on its row dim and labels, where they would clash with `x`."""
+    """Put "other_" before the row dim and the labels of `y`, where they clash with those of `x`."""
     old, labels = y.dims[0], y.labels
     new = f"other_{old}" if old == x.dims[0] else old
     if labels is NO_LABELS:

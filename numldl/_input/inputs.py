@@ -44,7 +44,7 @@ class MatchedInputs(NamedTuple):
     reference: Labelled | None = None  # a prediction that stands beside every pair
 
     def arrays(self) -> list[dict[str, DuckArray]]:
-        """For each pair: its two sides, and then `along`.
+        """Give each pair's two sides and its share of `along`, by name.
 
         All have the dims of the rows and then the class dim, with length 1 where they lack one.
         """
@@ -69,7 +69,7 @@ def read_inputs(
     deferred: Callable[[Labelled], Labelled],
     reference: tuple[Data, str | None] | None = None,
 ) -> MatchedInputs:
-    """`deferred` may give a labelled matrix data that put off the copy if they are reordered."""
+    """Read and match a call's arrays. `deferred` may wrap a matrix so that reordering is free."""
     names, target, pred, keywords, given = call
     models, pairs, pred_kinds = _pairs(names, target, pred, keywords)
     if reference is not None:  # it is read as one more pair, with the first one's target
@@ -132,7 +132,7 @@ def read_inputs(
 def _rows(
     frame: Labelled, decided: KindsAndDims, models: list[Hashable] | None, wanted: Dims | None
 ) -> RowLabels:
-    """`wanted` are the dims to reduce, if the caller named any."""
+    """Add any dim of models, and reduce the dims that are `wanted`, or else the samples'."""
     dims = decided.rows
     if models is not None:
         labels = frame.labels._replace(indexes={"model": as_index(models), **frame.labels.indexes})

@@ -46,7 +46,7 @@ class SideKeywords(TypedDict, total=False):
 
 
 class StreamKeywords(SideKeywords, total=False):
-    """Also which rows to reduce, and how to decide on a class."""
+    """These add which rows to reduce, and how to decide on a class."""
 
     decide: Literal["mode", "median", "mean"]
     dim: Hashable | Sequence[Hashable] | EllipsisType | None
@@ -55,7 +55,7 @@ class StreamKeywords(SideKeywords, total=False):
 
 
 class RowKeywords(StreamKeywords, total=False):
-    """Also the values that go along the rows."""
+    """These add the values that go along the rows."""
 
     weights: Data | None
     sample_weight: Data | None

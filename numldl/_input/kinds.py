@@ -53,7 +53,7 @@ class UnknownSide(NamedTuple):
 
     @property
     def one_for_each_row(self) -> bool:
-        """Its shape is that of the other's rows, and is not that of its distributions."""
+        """Whether it has the shape of the other's rows, and not that of its distributions."""
         x, other = self.x, self.other
         if not self.beside_matrix or not x.shape:
             return False

@@ -48,7 +48,7 @@ def of_one_width(
 def read_mask(
     given: Data, sides: Sequence[Labelled], class_dim: Hashable, class_axis: int | None
 ) -> Labelled:
-    """With named dims. Unlabelled, it has those of a side, whose `class_axis` may have moved."""
+    """Read a mask. Unlabelled, it takes the dims of a side, whose `class_axis` may have moved."""
     mask, matrices = as_numbers(read(given, "class_mask")), [x for x in sides if not x.per_row]
     if not matrices or any(x.kind.startswith("binary") for x in sides):
         raise ValueError("class_mask needs a side with a column for each class, and no binary one")

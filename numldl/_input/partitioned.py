@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def is_partitioned(x: object) -> TypeGuard[Series | DataFrame]:
-    """This does not import dask."""
+    """Whether `x` is a dask DataFrame or Series. This does not import dask."""
     dd = sys.modules.get("dask.dataframe")
     return bool(dd) and isinstance(x, (getattr(dd, "Series", ()), getattr(dd, "DataFrame", ())))
 
@@ -52,7 +52,7 @@ class _OnParts:
 
 
 def index_and_lengths(x: Series | DataFrame) -> tuple[pd.Index, list[int]]:
-    """Of Parquet files, this reads no column but the index."""
+    """The whole index and each partition's length. Of Parquet files, no other column is read."""
     import dask
 
     first, *others = dask.compute(*each_partition(lambda _, index: index, [x.index]))

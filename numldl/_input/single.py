@@ -75,7 +75,7 @@ def read_along(x: Data, name: str, rows: RowLabels, in_order: bool = False) -> L
 
 
 def along_rows(result: Labelled, rows: RowLabels, dims: Dims, in_order: bool = False) -> Labelled:
-    """In the order of the rows along `dims`, which must be among theirs."""
+    """Put values in the order of some rows along `dims`, which must be among theirs."""
     name, frame = result.name, rows.frame
     require_dims(dims, rows.dims, name)
     for dim in dims:

@@ -15,7 +15,7 @@ from .tasks import SimdKernel
 
 _TASK_ROWS, _AHEAD = 512, 24
 
-Index = int | slice | EllipsisType | None
+BasicIndex = int | slice | EllipsisType | None
 
 
 class Gathered:
@@ -46,8 +46,8 @@ class Gathered:
         order = np.ravel(axes).tolist()
         return Gathered(self.base.transpose(order), [self.picks[i] for i in order])
 
-    def __getitem__(self, index: Index | tuple[Index, ...]) -> Gathered | np.ndarray:
-        remaining, basic, picks = iter(self.picks), list[Index](), list[np.ndarray | None]()
+    def __getitem__(self, index: BasicIndex | tuple[BasicIndex, ...]) -> Gathered | np.ndarray:
+        remaining, basic, picks = iter(self.picks), list[BasicIndex](), list[np.ndarray | None]()
         for i in index if isinstance(index, tuple) else (index,):
             if i is None:
                 basic.append(None)

@@ -144,7 +144,7 @@ def labelled_result(
     attrs: Attrs | None = None,
     encoding: Attrs | None = None,
 ) -> xr.DataArray:
-    """`data` with the new `axes`, and with the coordinates of `source` that fit its other dims."""
+    """Label data with the new `axes`, and with the coordinates of `source` that fit the rest."""
     return labeller(dims, source, axes, name, attrs, encoding)(data)
 
 
@@ -156,7 +156,7 @@ def labeller(
     attrs: Attrs | None = None,
     encoding: Attrs | None = None,
 ) -> Labeller:
-    """The same for any number of arrays."""
+    """Make a function that labels any number of arrays as `labelled_result` does."""
     if len(dims) > 1 and len(set(dims)) < len(dims):
         raise ValueError(
             f"the result would have the dims {dims}: rename the input's dim that is repeated there"

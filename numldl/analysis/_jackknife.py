@@ -8,9 +8,9 @@ import numpy as np
 
 from .._kernels.intervals import Reason
 from .._kernels.resampling import resample_counts
-from ..scoring.definition import Kept
+from ..scoring.definition import Ranking
 from ..scoring.request.terms import SCORES, Terms
-from ..scoring.state.kept import Pieces
+from ..scoring.state.ranking import Pieces
 from ..scoring.state.sums import Sums
 from ._uncertainty import Estimate, from_sums
 
@@ -65,7 +65,7 @@ def estimated(
     )
     reason = _unsupported(units, total, n_rows)
     # What ranks the rows is too slow to resample, so its bias is the jackknife's.
-    ranks = [any(isinstance(x, Kept) for x in request.sums) for request in terms.requests]
+    ranks = [any(isinstance(x, Ranking) for x in request.sums) for request in terms.requests]
     ranked = np.repeat(ranks, terms.widths)
     estimate = estimate._replace(bias=np.where(ranked, (1 - n) * shift, 0))
     if not (~(means | ranked) & (reason == Reason.NONE) & (estimate.sem > 0)).any():

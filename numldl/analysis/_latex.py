@@ -80,7 +80,7 @@ def tabulars(
     corner: str, columns: Sequence[str], lines: Sequence[Line], key: str, width: float
 ) -> list[str]:
     """One for each page that it needs, each with the key."""
-    forms = [_Form(corner, columns, lines, *how) for how in _FORMS]
+    forms = [_Typesetting(corner, columns, lines, *how) for how in _FORMS]
     form = next((x for x in forms if x.width(range(len(columns))) <= width), forms[-2])
     parts = [(some, own) for some in form.column_groups(width) for own in form.line_groups()]
     pages, height = list[list[str]](), float(_HEIGHT)
@@ -97,7 +97,7 @@ def tabulars(
     ]
 
 
-class _Form:
+class _Typesetting:
     """A table in one font. A cell is two columns, so that its numbers line up."""
 
     def __init__(

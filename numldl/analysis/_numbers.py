@@ -21,7 +21,7 @@ LEVEL, COUNT = 0.05, "n_rows"
 _CENTRES = ("estimate", "mean", "difference")
 
 
-class Numbers(NamedTuple):
+class TableNumbers(NamedTuple):
     values: xr.DataArray  # over `part`: the centre, the std, an interval, and a test's sign
     signs: xr.DataArray
     rows: pd.Index | None  # the data sets
@@ -40,7 +40,7 @@ def read_numbers(
     test_share: float | None,
     model_dim: Hashable,
     greater_is_better: Direction | None,
-) -> Numbers:
+) -> TableNumbers:
     given = as_table(scores, values, model_dim, as_dims(dim))
     if isinstance(given, Mapping) and is_table(given):
         given = stack_models({k: directed(x, greater_is_better) for k, x in given.items()})
@@ -98,7 +98,7 @@ def _of_folds(
     baseline: Hashable,
     cluster: Cluster,
     test_share: float | None,
-) -> Numbers:
+) -> TableNumbers:
     signs, x = _signs(table), table.values
     kept = tuple(dim for dim in x.dims if dim not in table.reduced)
     shape, n = list(map(x.size, kept)), math.prod(map(x.size, table.reduced))
@@ -119,10 +119,10 @@ def _of_folds(
         outcomes = _outcomes(tests, "difference").transpose(*kept).values
         marks.data = np.insert(outcomes, at, np.nan, kept.index(model_dim))
     what = f"Mean ± standard deviation of {n:,} scores" if n > 1 else ""
-    return Numbers(_parts(mean, std, nothing, nothing, marks), signs, rows, what, name, at)
+    return TableNumbers(_parts(mean, std, nothing, nothing, marks), signs, rows, what, name, at)
 
 
-def _of_intervals(result: xr.DataArray, model_dim: Hashable) -> Numbers:
+def _of_intervals(result: xr.DataArray, model_dim: Hashable) -> TableNumbers:
     statistics, against = list(result.get_index("statistic")), result.attrs.get("baseline")
     centre = next((x for x in _CENTRES if x in statistics), None)
     if centre is None or not {"ci_low", "ci_high"} <= set(statistics):
@@ -138,7 +138,7 @@ def _of_intervals(result: xr.DataArray, model_dim: Hashable) -> Numbers:
     if (low.isnull() & value.notnull() & (signs != 0)).any():
         what += ", where the data support one"
     values, rows = _parts(value, nothing, low, high, marks), _rows_of(value, model_dim)
-    return Numbers(values, signs, rows, what, against, None, against is not None)
+    return TableNumbers(values, signs, rows, what, against, None, against is not None)
 
 
 def _outcomes(tests: xr.DataArray, centre: str) -> xr.DataArray:
@@ -147,7 +147,9 @@ def _outcomes(tests: xr.DataArray, centre: str) -> xr.DataArray:
     return gain.copy(data=np.where(np.isnan(p_value), np.nan, np.sign(gain) * (p_value < LEVEL)))
 
 
-def by_metric(numbers: Numbers, model_dim: Hashable) -> Iterator[tuple[str, float, np.ndarray]]:
+def by_metric(
+    numbers: TableNumbers, model_dim: Hashable
+) -> Iterator[tuple[str, float, np.ndarray]]:
     """Each one's name, sign and (part, data set, model) values. A test's sign is 1 for a win."""
     for i in range(numbers.values.sizes.get("metric", 1)):
         part = numbers.values.isel(metric=i, missing_dims="ignore")

@@ -35,7 +35,7 @@ class Mean(NamedTuple):
     lead: np.ndarray  # the mean of the signs, if the scores are gaps
 
 
-class Design(NamedTuple):
+class CellDesign(NamedTuple):
     """How a table's rows fall into cells, which are slices or the clusters within them."""
 
     dims: Dims
@@ -60,10 +60,10 @@ class Design(NamedTuple):
         return [shape[i] for i in kept], [x.reshape(flat) for x in moved]
 
 
-class Sliced(NamedTuple):
+class SlicedTable(NamedTuple):
     """A table, with all that goes along its rows."""
 
-    design: Design
+    design: CellDesign
     arrays: list[DuckArray]  # keys, weights and values
     dims: Dims  # of a result, before its statistics
     axes: list[Axis]
@@ -88,7 +88,7 @@ def unpacked(data: np.ndarray) -> Mean:
     return Mean(Estimate(value, sem, freedom, skew), *others)
 
 
-def sliced(table: ScoreTable, by: By | None, weights: Data | None, cluster: Cluster) -> Sliced:
+def sliced(table: ScoreTable, by: By | None, weights: Data | None, cluster: Cluster) -> SlicedTable:
     rows = RowLabels(table.values, table.values.dims, table.reduced)
     dims, slices = (*rows.dims, None), [] if by is None else read_slices(by, rows)
     shape, ones = tuple([x.size for x in slices]), (1,) * len(dims)
@@ -109,24 +109,24 @@ def sliced(table: ScoreTable, by: By | None, weights: Data | None, cluster: Clus
         lookup, distinct = Lookup(int((distinct < 0).sum())), distinct[distinct >= 0]
         cells, n_cells = positions.reshape(cells.shape), len(distinct)
         slice_of_cell = distinct // max(n_clusters, 1)
-    design = Design(rows.dims, rows.axes, lookup, n_cells, shape, slice_of_cell)
+    design = CellDesign(rows.dims, rows.axes, lookup, n_cells, shape, slice_of_cell)
     arrays = [cells, given, rows.frame.data[..., None]]
     axes = [axis(x.dim, x.labels) for x in slices]
-    return Sliced(design, arrays, (*rows.kept, *[x.dim for x in slices]), axes)
+    return SlicedTable(design, arrays, (*rows.kept, *[x.dim for x in slices]), axes)
 
 
 def _combined(groupings: list[Grouping], origin: Origin, *keys: np.ndarray) -> np.ndarray:
     return combined(groupings, keys)
 
 
-def _moments(design: Design, origin: Origin, *blocks: np.ndarray) -> Moments:
+def _moments(design: CellDesign, origin: Origin, *blocks: np.ndarray) -> Moments:
     shape, arrays = design.flat(origin, *blocks)
     found = grouped_moments(design.n_cells, *arrays)
     return Moments(*found.reshape(len(found), *shape, design.n_cells))
 
 
 @np.errstate(invalid="ignore", divide="ignore", over="ignore", under="ignore")
-def _finish(design: Design, m: Moments) -> np.ndarray:
+def _finish(design: CellDesign, m: Moments) -> np.ndarray:
     of_cell, n_slices = design.slice_of_cell, math.prod(design.slices)
     mean = _of_rows(m) if of_cell is None else _of_clusters(m, of_cell, n_slices)
     (value, sem, freedom, skew, _), *others = mean
@@ -169,14 +169,16 @@ def _of_clusters(m: Moments, slice_of_cell: np.ndarray, n_slices: int) -> Mean:
     return Mean(estimate, estimate.sem, n, by_slice(m.n), by_slice(m.missing), lead)
 
 
-Rows = tuple[tuple[list[int], list[np.ndarray]], ...]  # what `Design.flat` gives for each block
+FlatBlocks = tuple[tuple[list[int], list[np.ndarray]], ...]  # from `CellDesign.flat`
 
 
-def _rows(design: Design, origin: Origin, *blocks: np.ndarray) -> Rows:
+def _rows(design: CellDesign, origin: Origin, *blocks: np.ndarray) -> FlatBlocks:
     return (design.flat(origin, *blocks),)
 
 
-def _quantiles(design: Design, levels: Sequence[float], weighted: bool, rows: Rows) -> np.ndarray:
+def _quantiles(
+    design: CellDesign, levels: Sequence[float], weighted: bool, rows: FlatBlocks
+) -> np.ndarray:
     n_slices, columns = math.prod(design.slices), zip(*(arrays for _, arrays in rows), strict=True)
     cells, weights, values = (x[0] if len(x) == 1 else np.concatenate(x, axis=2) for x in columns)
 

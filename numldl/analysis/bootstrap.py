@@ -104,7 +104,7 @@ def bootstrap(
                 "pred has a model named 'baseline' already: pass that name as baseline"
             )
         pred, baseline = models | {"baseline": baseline}, "baseline"
-    how = Inference.checked(baseline, skill, n_resamples, confidence, random_state)
+    how = IntervalOptions.checked(baseline, skill, n_resamples, confidence, random_state)
     requests = parse(metrics, average)
     call = call_of(("target", "pred"), target, pred, {**options, "cluster": cluster})
     if in_partitions(call) and (cluster is False or not isinstance(cluster, int | np.integer)):
@@ -116,7 +116,7 @@ def bootstrap(
     return how.of(plan, n_rows if "weights" in call.along else None)
 
 
-class Inference(NamedTuple):
+class IntervalOptions(NamedTuple):
     """What is asked of the units' sums."""
 
     baseline: Hashable | None
@@ -133,7 +133,7 @@ class Inference(NamedTuple):
         n_resamples: int,
         confidence: float,
         random_state: RandomState,
-    ) -> "Inference":
+    ) -> "IntervalOptions":
         if skill and baseline is None:
             raise ValueError(
                 "skill is measured against a baseline: pass one, as a label or an array"
@@ -204,7 +204,7 @@ def _bounds(layout: ResultLayout) -> Bounds:
 
 def _units(plan: Plan, cluster: Cluster, seed: int) -> Grouping:
     """What is independent: rows or clusters, or if they are many, random buckets of them."""
-    rows, most = plan.rows, _MOST_RANKED if plan.layout.terms.kept else _MOST_UNITS
+    rows, most = plan.rows, _MOST_RANKED if plan.layout.terms.rankings else _MOST_UNITS
     sizes = [rows.frame.size(dim) if dim in rows.reduced else 1 for dim in rows.dims]
     strides = {axis: math.prod(sizes[axis + 1 :]) for axis in rows.axes}
     keys, n = Labelled("row", np.zeros((), np.int64), ()), math.prod(sizes)
@@ -241,7 +241,7 @@ def _difference(scores: np.ndarray) -> np.ndarray:
 def _statistics(
     contrast: Contrast,
     bounds: Bounds,
-    how: Inference,
+    how: IntervalOptions,
     n_rows: float | None,
     n_keys: int,
     sums: Sums,

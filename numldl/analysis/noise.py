@@ -111,7 +111,7 @@ class _Sample(NamedTuple):
 
 
 def _positions(shape: list[int], origin: Origin, block: np.ndarray) -> np.ndarray:
-    """Those of a block's items in the whole, in one flat array."""
+    """The positions of a block's items in the whole, as one flat array."""
     ranges = [start + np.arange(n) for start, n in zip(origin, block.shape, strict=False)]
     return np.ravel(np.ravel_multi_index(np.ix_(*ranges), shape) if shape else 0)
 

@@ -12,7 +12,7 @@ from .._checks import OptionalPackage, optional, whole_number
 from .._kernels.ties import centred_ranks
 from .._output.direction import Direction
 from ..scoring.plan.clusters import Cluster
-from ._numbers import COUNT, LEVEL, Numbers, by_metric, read_numbers
+from ._numbers import COUNT, LEVEL, TableNumbers, by_metric, read_numbers
 from ._tables import DimNames, Scores
 
 if TYPE_CHECKING:
@@ -147,8 +147,8 @@ def _block(
     return cells
 
 
-def _key(numbers: Numbers, shown: str, any_bold: bool, ranks: bool) -> str:
-    """It explains only what the table has."""
+def _key(numbers: TableNumbers, shown: str, any_bold: bool, ranks: bool) -> str:
+    """The sentences under a table, which explain only the marks that it has."""
     first = [
         numbers.what,
         "the rank is in parentheses" * (ranks and "(" in shown),

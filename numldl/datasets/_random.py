@@ -15,7 +15,7 @@ class Draws:
         self.width, self.seed = width, int(generator.integers(1 << 63))
 
     def __call__(self, origin: Origin, rows: np.ndarray) -> np.ndarray:
-        """Those for a block."""
+        """Draw the numbers for a block's rows."""
         out, first = np.empty((len(rows), self.width)), origin[0] * self.width
 
         def fill(part: slice) -> None:

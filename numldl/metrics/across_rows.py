@@ -15,7 +15,7 @@ from .._kernels.graph.kinds import Labels, Side
 from .._kernels.simd.values import widen
 from .._threads import PARALLEL_WORK, in_parts
 from ..scoring.decorator import metric, of_totals
-from ..scoring.definition import AUTO, MASS, GivenRows, Kept, Sum
+from ..scoring.definition import AUTO, MASS, GivenRows, Ranking, Sum
 from ..scoring.request.parse import Average
 
 _LOGITS = ("logits", "log_probabilities")
@@ -89,9 +89,9 @@ def _averaged(
 _area_metric = partial(
     metric,
     sums={
-        "macro": (Kept("curves", _by_class, areas, 4, of_classes=True, each_class=True),),
-        "micro": (Kept("curves", _by_class, areas, 4, of_classes=True),),
-        "binary": (Kept("curves", _of_second, areas, 4),),
+        "macro": (Ranking("curves", _by_class, areas, 4, of_classes=True, each_class=True),),
+        "micro": (Ranking("curves", _by_class, areas, 4, of_classes=True),),
+        "binary": (Ranking("curves", _of_second, areas, 4),),
     },
     choices={"average": (AUTO, "macro", "weighted", "micro", "binary", None)},
 )
@@ -197,7 +197,7 @@ def _rank_products(x: Floats, y: Floats, weights: Floats | None, starts: Floats)
     )
 
 
-_PAIRS = Kept("products", _expected, _rank_products, 3, ordinal=True)
+_PAIRS = Ranking("products", _expected, _rank_products, 3, ordinal=True)
 
 
 @metric(of_totals, "across rows", "high", "[-1, 1]", "SciPy", sums=(_PAIRS,), takes_labels=True)

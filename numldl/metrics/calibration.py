@@ -59,7 +59,7 @@ _BINS = {
 
 
 def _with_spread(count: Sum, confidence: Sum, outcome: Sum) -> tuple[Sum, ...]:
-    """Also what an interval of each bin's outcome needs."""
+    """Add the sums that an interval of each bin's outcome needs."""
     squares = Sum("squared_outcome", lambda u, v: outcome.value(u, v) ** 2, outcome.key)
     weights = Sum("squared_weight", lambda u, v: ROW_WEIGHT, count.key)
     return count, confidence, outcome, squares, weights

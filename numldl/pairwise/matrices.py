@@ -17,7 +17,7 @@ from .._kernels.pairs.matrix import all_scores
 from .._output.public import public
 from .._output.results import labelled_result
 from ..scoring.definition import METRICS, Metric
-from ..scoring.request.parse import Entry, Request, Requests, parse
+from ..scoring.request.parse import OneMetric, Request, Requests, parse
 from ..scoring.run.block import BlockScorer
 from ._pairs import OF_FEATURES, PairPlan, kernel_operands, plan_pairs
 
@@ -89,7 +89,10 @@ _DISTANCE = Requests((Request("cosine", Metric("cosine distance", _cosine_distan
 
 @public(each_model=True)
 def pairwise_scores(
-    X: Data, Y: Data | None = None, metric: Entry = "kl_divergence", **options: Unpack[SideKeywords]
+    X: Data,
+    Y: Data | None = None,
+    metric: OneMetric = "kl_divergence",
+    **options: Unpack[SideKeywords],
 ) -> xr.DataArray:
     """A row metric between each row of ``X``, as the target, and each row of ``Y``.
 

@@ -18,7 +18,7 @@ from .._kernels.simd.heap import EMPTY
 from .._output.direction import UNTOUCHED
 from .._output.public import public
 from .._output.results import DIRECTION, axis, dataset, labelled_result
-from ..scoring.request.parse import Entry, parse
+from ..scoring.request.parse import OneMetric, parse
 from ..scoring.run.block import BlockScorer
 from ._pairs import OF_FEATURES, kernel_operands, plan_pairs
 
@@ -28,7 +28,7 @@ def nearest(
     X: Data,
     Y: Data | None = None,
     k: int = 5,
-    metric: Entry = "euclidean",
+    metric: OneMetric = "euclidean",
     **options: Unpack[SideKeywords],
 ) -> xr.Dataset:
     """The ``k`` rows of ``Y`` that score best against each row of ``X``, found exactly.

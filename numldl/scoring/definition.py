@@ -53,8 +53,8 @@ class GivenRows(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Kept:
-    """In place of a sum, columns that are to be ranked.
+class Ranking:
+    """Columns that a metric ranks, which it names in place of a sum.
 
     `columns(side, class values, is prediction)` gives a side's. `rank(target, pred, weights,
     starts)` gets vectors in runs, and gives `size` numbers for each run. The columns are ranked as
@@ -70,7 +70,7 @@ class Kept:
     ordinal: bool = False  # whether it goes by the classes' values
 
 
-Sources = tuple[Sum | Kept, ...]
+Sources = tuple[Sum | Ranking, ...]
 EACH_CLASS = Key("each class", ("class",), lambda u, v: ONE - 1.0, each_class=True)
 MASS = Sum("mass", lambda u, v: 1.0)  # it is 0 if there are no rows, and NaN if one is missing
 

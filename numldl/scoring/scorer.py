@@ -11,14 +11,14 @@ from .._input.arrays import Data
 from .._input.indexes import as_index, same
 from .._input.keywords import ScoreKeywords
 from .._output.public import public
-from .definition import Kept
-from .request.parse import Average, Entry, parse
+from .definition import Ranking
+from .request.parse import Average, OneMetric, parse
 from .score import score
 
 
 @public(without=("sample_weight",))
 def scorer(
-    metric: Entry,
+    metric: OneMetric,
     response_method: str = "predict",
     *,
     average: Average = "auto",
@@ -66,7 +66,7 @@ def _as_float(
     y: Data,
     y_pred: np.ndarray,
     *,
-    metric: Entry,
+    metric: OneMetric,
     method: str,
     fitted_classes: object,
     sample_weight: Data | None = None,
@@ -75,7 +75,7 @@ def _as_float(
     pred: Data = y_pred
     if isinstance(fitted_classes, np.ndarray) and method == "predict":
         (request,) = parse(metric).entries
-        if any(isinstance(x, Kept) and not x.ordinal for x in request.sums):
+        if any(isinstance(x, Ranking) and not x.ordinal for x in request.sums):
             raise ValueError(
                 f"{request.label} ranks a classifier's scores, but predict gives its labels: pass "
                 'response_method="predict_proba"'

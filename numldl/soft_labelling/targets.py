@@ -99,7 +99,7 @@ def soften_gaussian(y: Data, classes: Iterable[object], sigma: Data) -> xr.DataA
     Parameters
     ----------
     y : array_like, Series or DataArray
-        Numbers, which need not be among the classes. A missing one gives a row of NaN.
+        TableNumbers, which need not be among the classes. A missing one gives a row of NaN.
     classes : sequence of numbers
         The class values, such as ``range(101)`` for ages.
     sigma : float or array_like
@@ -143,7 +143,7 @@ def _densities(
 
 
 def _vector(y: Labelled, kind: str) -> Labelled:
-    """With named dims. A column is a vector."""
+    """Read one value for each sample, and name its dims. A column counts as a vector."""
     column = not y.named and y.data.shape[1:] == (1,)
     dims = y.dims if y.named else default_dims(len(y.dims))
     return shaped(y, kind, ("sample", None) if column else dims)

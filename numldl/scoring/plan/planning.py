@@ -80,7 +80,7 @@ class Plan(NamedTuple):
         parts: Sequence[Part[Sums]] = (),
     ) -> DuckArray:
         """Run, merge and finish, which must give the layout's dims and then the shape `tail`."""
-        shares = [] if parts or not self.layout.terms.kept else self._shares()
+        shares = [] if parts or not self.layout.terms.rankings else self._shares()
         parts = parts or [job.part(sums_of) for job in self.jobs]
         shape = (*[x.size for x in self.groupings[: len(self.layout.axes)]], *tail)
         axes, size = self.jobs[0].scorer.axes, self.state_bytes
@@ -89,7 +89,7 @@ class Plan(NamedTuple):
     def from_columns(
         self, finish: Callable[[Columns], np.ndarray], tail: tuple[int, ...]
     ) -> DuckArray:
-        """The same for a finish that needs every row's scores at once."""
+        """Run and finish, for a finish that needs every row's scores at once."""
         parts = [job.part(columns_of) for job in self.jobs]
         return reduce_blocks(parts, self.rows.axes, operator.add, finish, tail)
 
@@ -109,7 +109,7 @@ class Plan(NamedTuple):
         """A few classes each, if all the columns that are to be ranked would be too much."""
         width, n_rows = self.layout.scale.size, math.prod(map(self.rows.frame.size, self.rows.dims))
         step = max(_RANKED_AT_ONCE * len(self.jobs) // max(1, n_rows), -(-width // _MOST_SHARES), 1)
-        if step >= width or not any(x.each_class for x in self.layout.terms.kept.values()):
+        if step >= width or not any(x.each_class for x in self.layout.terms.rankings.values()):
             return []
         classes = [range(j, min(j + step, width)) for j in range(0, width, step)]
         return [(partial(Sums.share, classes=x), partial(Sums.ranked, classes=x)) for x in classes]

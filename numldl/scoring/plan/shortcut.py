@@ -165,7 +165,7 @@ def _described(given: Data, name: str, kind: str | None) -> tuple[Argument, np.n
 
 
 def _described_along(along: Mapping[str, Data]) -> tuple[list[np.ndarray], object]:
-    """The same for `weights` and `where`, which must be plain arrays."""
+    """Any `weights` and `where` with their layout, which is None unless they are plain arrays."""
     arrays = [x for x in map(untensored, along.values()) if type(x) is np.ndarray]
     if len(arrays) < len(along) or "class_mask" in along:
         return [], None
@@ -179,7 +179,7 @@ def _filled(
     indexes: list[pd.Index],
     functions: Mapping[str, RowFunction],
 ) -> tuple[ResultLayout, Job]:
-    """With all that is a call's own: its arrays, any one index of its rows, and its functions."""
+    """Put in what differs from call to call: the arrays, any index of the rows, and functions."""
 
     def indexed(frame: Labelled) -> Labelled:
         own = dict.fromkeys(frame.labels.indexes, indexes[0])

@@ -17,7 +17,7 @@ from ..run.groups import distinct_in
 Found = dict[str, set[Hashable]]  # the labels of each side, by its name
 
 _MOST_GUESSED = 256  # classes
-_of_plain_labels = lru_cache(maxsize=64)(of_labels)
+_of_plain_labels = lru_cache(maxsize=16)(of_labels)
 
 
 def found_scale(inputs: MatchedInputs, ignore_index: Hashable) -> Scale:

@@ -52,7 +52,7 @@ def fitted(
 def _fitted(
     requests: tuple[Request, ...], kinds: frozenset[str], ignored: int
 ) -> tuple[tuple[Request, ...], str | None]:
-    """Also gives the label of a request that is of the second class, if there is one."""
+    """The fitted requests, and the label of one that is of the second class, if there is one."""
     binary, results = not kinds.isdisjoint(BINARY_KINDS), []
     for request in requests:
         metric = request.metric

@@ -150,7 +150,7 @@ def _fits_float32(x: float) -> bool:
 
 
 class Unsupported(Exception):
-    """Its text names the operation."""
+    """An operation that cannot be traced. The message is its name."""
 
 
 def _refusing(what: str) -> Callable[..., NoReturn]:

@@ -19,8 +19,8 @@ from .fused import Fused, TracedFormula, trace
 MOST_SIZES = 10_000  # values of `k` or `m` in one call
 MOST_BINS = 1_000_000
 
-Entry: TypeAlias = str | Callable[..., object]
-Metrics: TypeAlias = Entry | Iterable[Entry] | Mapping[str, Entry] | None
+OneMetric: TypeAlias = str | Callable[..., object]
+Metrics: TypeAlias = OneMetric | Iterable[OneMetric] | Mapping[str, OneMetric] | None
 Average: TypeAlias = Literal["auto", "macro", "weighted", "micro", "binary"] | None
 
 DEFAULT_METRICS = ("chebyshev", "clark", "canberra", "kl_divergence", "cosine", "intersection")
@@ -97,7 +97,7 @@ class Requests(NamedTuple):
 
 
 def request(metric: Metric, options: Mapping[str, object]) -> Request:
-    """`options` are some of the metric's choices, and its size."""
+    """Check a metric's options, which are some of its choices and its size."""
     choices = tuple((name, options.get(name, among[0])) for name, among in metric.choices.items())
     for name, value in choices:
         if not isinstance(value, str | None) or value not in metric.choices[name]:
@@ -123,7 +123,7 @@ def _is_several(x: object) -> bool:
 
 
 def parse(metrics: Metrics, average: Average = AUTO, tables: bool = False) -> Requests:
-    """`average` goes to the metrics that have one, unless a partial has fixed theirs.
+    """Check `metrics`. `average` goes to those that have one, unless a partial has fixed theirs.
 
     Only a caller that takes `tables` may be asked for one, such as a confusion matrix.
     """

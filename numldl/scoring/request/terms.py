@@ -15,7 +15,7 @@ from ..._kernels.graph.expressions import Expr, Parameter
 from ..._kernels.graph.kinds import ALL_KINDS, Decoding, Labels, Sets, Side
 from ..._kernels.rowwise.program import Formulas, Graph, Keyed, Outputs
 from ..._kernels.simd.values import equal, narrow, where, widen
-from ..definition import CLASS_DIMS, COUNT, ENSEMBLE, MASS, SETS, Kept, Key, Metric, Sum
+from ..definition import CLASS_DIMS, COUNT, ENSEMBLE, MASS, SETS, Key, Metric, Ranking, Sum
 from .parse import Request
 
 SCORES = "scores"  # the name of the array of the terms that have no key
@@ -25,7 +25,7 @@ _MOST_ALIKE = 8  # terms in one kernel that differ only in their numbers
 class Term(NamedTuple):
     """One number that the kernel computes for each row."""
 
-    source: Metric | Sum | Kept
+    source: Metric | Sum | Ranking
     ties: str = "first"
     choices: tuple[tuple[str, str | None], ...] = ()
     eps: float | None = None  # None is the call's
@@ -39,7 +39,7 @@ class Term(NamedTuple):
     @property
     def array(self) -> str:
         """The name of the array that holds its sums."""
-        if isinstance(self.source, Kept):
+        if isinstance(self.source, Ranking):
             return f"{self.source.name} {self.source.of_classes, self.source.each_class}"
         options = self.ties, self.eps, self.numbers, self.decide
         return SCORES if self.key is None else f"{self.key.name} {options}"
@@ -72,10 +72,10 @@ class Terms:
         self.of_request = [self._of(*pair) for pair in zip(requests, self.sizes, strict=True)]
         self.arrays: dict[str, list[Term]] = {SCORES: [] if self.per_row else [_ROWS]}
         self.places = {_ROWS: 0}  # of each term, along the last axis of its array
-        self.kept: dict[str, Kept] = {}  # these are no work for the kernel
+        self.rankings: dict[str, Ranking] = {}  # these are no work for the kernel
         for term in (term for terms in self.of_request for term in terms):
-            if isinstance(term.source, Kept):
-                self.kept[term.array], self.places[term] = term.source, 0
+            if isinstance(term.source, Ranking):
+                self.rankings[term.array], self.places[term] = term.source, 0
             elif self.per_row or term not in self.places:  # a table has a column for each
                 self.places[term] = len(self.arrays.setdefault(term.array, []))
                 self.arrays[term.array].append(term)
@@ -131,7 +131,7 @@ class Terms:
         A long run of sizes or constants goes through one small kernel several times.
         """
         keyed = [terms for name, terms in self.arrays.items() if name != SCORES]
-        kernels, alike = [list[list[Term]]()], Counter[Metric | Sum | Kept]()
+        kernels, alike = [list[list[Term]]()], Counter[Metric | Sum | Ranking]()
         for group in [*([term] for term in self.arrays[SCORES]), *keyed]:
             if alike[group[0].source] == _MOST_ALIKE:
                 kernels, alike = [*kernels, []], Counter()
@@ -193,8 +193,9 @@ def _formulas(groups: tuple[tuple[tuple[Term, ...], tuple[int, ...]], ...]) -> F
     return _SlottedFormulas(groups)
 
 
+@lru_cache(maxsize=256)
 def without_keys(formulas: Formulas) -> Formulas | None:
-    """Only the scores, which have a value for each row, if there are any."""
+    """The formulas of the scores alone, which have a value for each row, or None."""
     groups = tuple([x for x in cast(_SlottedFormulas, formulas).groups if x[0][0].key is None])
     return _formulas(groups) if groups else None
 
@@ -248,7 +249,9 @@ def _nodes(formulas: Formulas, kinds: tuple[str, str]) -> frozenset[Expr]:
 
 @lru_cache(maxsize=512)
 def use_class_vectors(terms: Terms, kinds: tuple[str, str]) -> bool:
-    return bool(terms.kept) or any(_have_class_vectors(_nodes(x, kinds)) for x, _ in terms.kernels)
+    return bool(terms.rankings) or any(
+        _have_class_vectors(_nodes(x, kinds)) for x, _ in terms.kernels
+    )
 
 
 def _have_class_vectors(nodes: frozenset[Expr]) -> bool:
@@ -270,16 +273,16 @@ def needs_of(requests: tuple[Request, ...]) -> MetricNeeds:
         nodes = nodes_of(request)
         running = [node.fold for node in nodes if isinstance(node, graph.Before)]
         cumulative = any(isinstance(fold, graph.Total) for fold in running)
-        kept = [x for x in request.sums if isinstance(x, Kept)]
-        by_value = request.metric.takes("steps") or any(x.ordinal for x in kept)
+        rankings = [x for x in request.sums if isinstance(x, Ranking)]
+        by_value = request.metric.takes("steps") or any(x.ordinal for x in rankings)
         if cumulative or by_value or _have_class_vectors(nodes):
             ordinal = request.label
         if any(isinstance(node, graph.Pick) and node.vector == graph.CLASS_STEP for node in nodes):
             stepping = request.label
         # Ties go by the order of the classes, and a user's plain function may go by anything.
-        plain_function = any(isinstance(node, graph.Column) for node in nodes)
+        plain_function = isinstance(getattr(request.metric.body, "root", None), graph.Column)
         in_order |= bool(ordinal or running or graph.INDEX in nodes or plain_function)
-        in_order |= not all(x.of_classes for x in kept)
+        in_order |= not all(x.of_classes for x in rankings)
     metrics = [request.metric for request in requests if request.metric.family != COUNT]
     return MetricNeeds(
         only_hard=all(metric.hard for metric in metrics),

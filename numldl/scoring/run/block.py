@@ -19,7 +19,7 @@ from ..._kernels.sorting import in_groups
 from ..._lookup import Lookup
 from ..definition import GivenRows
 from ..request.terms import SCORES, Terms, use_class_vectors, without_keys
-from ..state.kept import Piece, by_cell
+from ..state.ranking import Piece, by_cell
 from ..state.sums import Sums
 from . import faults
 from .groups import Grouping, combined
@@ -79,7 +79,7 @@ def block_of(
     origin: Origin,
     *arrays: np.ndarray,
 ) -> Block:
-    """`names` are those of the first arrays, and the rest are keys."""
+    """Make a block of some arrays. The first have these `names`, and the rest are keys."""
     given = dict(zip(names, arrays, strict=False))
     if "where" in given:
         given["where"] = booleans(given["where"], "where")
@@ -144,15 +144,11 @@ class BlockScorer(NamedTuple):
 
     def table(self, block: Block) -> np.ndarray:
         """Each row's scores, as (..., column)."""
-        calls = self.operands(block, by_group=False)
-        if not self.terms.per_row:
-            calls = [
-                (computation._replace(formulas=scores), rows, constants)
-                for computation, rows, constants in calls
-                if (scores := without_keys(computation.formulas))
-            ]
+        tables = []
         try:
-            tables = [tabulate(*operands) for operands in calls]
+            for computation, rows, constants in self.operands(block, by_group=False):
+                if scores := without_keys(computation.formulas):
+                    tables.append(tabulate(computation._replace(formulas=scores), rows, constants))
         except BadRow as bad:
             raise self.explain(bad, block) from None
         return tables[0] if len(tables) == 1 else np.concatenate(tables, -1)
@@ -166,7 +162,7 @@ class BlockScorer(NamedTuple):
         """A quick `sums` of the `Rows` of any block of this layout, if one launch can give them."""
         (computation, rows, constants), *others = self.operands(block)
         as_given = rows.target is block.target and rows.pred is block.pred
-        if others or self.terms.kept or not as_given:
+        if others or self.terms.rankings or not as_given:
             return None
         if (again := repeatable(computation, rows, constants)) is None:
             return None
@@ -244,8 +240,8 @@ class BlockScorer(NamedTuple):
             raise self.explain(bad, block) from None
         scores = found[0][0] if len(found) == 1 else np.concatenate([x[0] for x in found], -1)
         sums = self._named([scores, *[keyed for x in found for keyed in x[1:]]], exponent)
-        if self.terms.kept:
-            sums.arrays.update(self._kept(block, sums.arrays[SCORES][..., 0, 0]))
+        if self.terms.rankings:
+            sums.arrays.update(self._to_rank(block, sums.arrays[SCORES][..., 0, 0]))
         return sums
 
     def _named(self, arrays: list[np.ndarray], exponent: int) -> Sums:
@@ -257,7 +253,7 @@ class BlockScorer(NamedTuple):
                 named[name] = x.reshape(*x.shape[: len(self.kept)], *sizes, *shape, x.shape[-1])
         return Sums(named, self.terms, self.scale, self.dims, NO_LABELS, exponent)
 
-    def _kept(self, block: Block, mass: np.ndarray) -> dict[str, np.ndarray]:
+    def _to_rank(self, block: Block, mass: np.ndarray) -> dict[str, np.ndarray]:
         """The columns to rank. The kernel has checked the rows, and found each cell's `mass`."""
         (rows, given), shape = self.rows(block), block.shape
         starts, order = np.arange(mass.size + 1) * (math.prod(shape) // max(mass.size, 1)), None
@@ -280,9 +276,9 @@ class BlockScorer(NamedTuple):
         pred = as_given(rows.pred, self.pred.kind, given.pred)
         weights = None if rows.weights is None else flat(rows.weights)[:, 0].astype(np.float64)
         result, ignored, values = {}, self.terms.requests[0].ignored, self.class_vectors[0]
-        for name, kept in self.terms.kept.items():
-            u, v = kept.columns(target, values, False), kept.columns(pred, values, True)
-            if kept.of_classes and ignored >= 0:
+        for name, ranking in self.terms.rankings.items():
+            u, v = ranking.columns(target, values, False), ranking.columns(pred, values, True)
+            if ranking.of_classes and ignored >= 0:
                 v[ignored] = np.nan
             result[name] = by_cell(Piece(u, v, weights), starts).reshape(*mass.shape, 1)
         return result

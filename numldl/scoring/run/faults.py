@@ -88,7 +88,7 @@ def bad_weight(where: str, weight: object) -> ValueError:
 def bad_label(
     x: Labelled, where: str, row: np.ndarray, scale: Scale, keyword: str | None = None
 ) -> ValueError:
-    """`keyword` is the argument that gives this side's kind, if the function has one."""
+    """Explain a label that is no class. `keyword` is any argument that gives this side's kind."""
     (label,) = (as_index(row) if x.vocabulary is None else x.vocabulary[row]).tolist()
     classes, size = scale.index, scale.size
     number = label if isinstance(label, int | float) else None

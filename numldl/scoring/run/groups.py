@@ -71,7 +71,7 @@ def combined(
 
 
 def combined_along(groupings: Sequence[Grouping], dims: Dims) -> np.ndarray:
-    """The same for all their own keys, which have been computed."""
+    """Combine groupings by their own keys, which must not be lazy."""
     return combined(groupings, [x.keys.arranged(dims) for x in groupings])
 
 

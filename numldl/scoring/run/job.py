@@ -52,7 +52,7 @@ class Job(NamedTuple):
         return Job(scorer, self.arrays, self.rows, self.ignore_index, [*self.keys, *keys])
 
     def against(self, pred: Labelled, values: DuckArray) -> "Job":
-        """The same rows with another prediction, which has been emptied of these values."""
+        """A job for the same rows and another prediction, whose `values` are given apart."""
         kinds = kinds_for(self.scorer.terms, self.scorer.target, pred)
         scorer = self.scorer._replace(pred=pred, kinds=kinds)
         return Job(scorer, {**self.arrays, "pred": values}, self.rows, self.ignore_index, self.keys)

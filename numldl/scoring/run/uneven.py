@@ -180,7 +180,7 @@ class _Dealer:
     def _alike(
         self, arrays: dict[str, np.ndarray], numbers: np.ndarray, classes: np.ndarray, holes: bool
     ) -> _Alike:
-        """With `holes`, any labels have become positions among these classes."""
+        """Make the scorer of some rows. With `holes`, labels are positions among their classes."""
         whole, place = self.scorer, partial(self._place, numbers)  # type: ignore[arg-type]
         sides = {"target": whole.target, "pred": whole.pred}
         if not (len(classes) and len(numbers)):  # rows without classes are missing
@@ -234,6 +234,6 @@ def _goes_by_class(scorer: BlockScorer) -> bool:
                 "from within some. Pass the labels that were predicted, without the mask."
             )
     keys = {dim for term, *_ in terms.arrays.values() if term.key for dim in term.key.dims}
-    by_class = keys & set(CLASS_DIMS) or any(x.of_classes for x in terms.kept.values())
+    by_class = keys & set(CLASS_DIMS) or any(x.of_classes for x in terms.rankings.values())
     by_value = scorer.class_vectors.size and scale.values is not None
     return bool(by_class or by_value or not scale.even)

@@ -52,7 +52,7 @@ class ResultLayout:
         attrs: Mapping[str, object] = {},
         better: bool | None = None,
     ) -> Labeller:
-        """For data that have `dims` and then the dims of more `axes`. `better` is a direction."""
+        """What labels data that have `dims` and then more `axes`. `better` is their direction."""
         dims, attrs = self.dims + tuple([new.dim for new in axes]), {**self.attrs, **attrs}
         if better is not None:
             axes, attrs[DIRECTION] = (*axes, OF_ONE_METRIC[better]), int(better)
@@ -64,7 +64,7 @@ class ResultLayout:
 
     @cached_property
     def of_one_metric(self) -> Labeller:
-        """For data that end in `one_metric_shape`. Options that give no dim become attributes."""
+        """What labels data that end in `one_metric_shape`. Options without a dim are attributes."""
         (request,), (sizes,) = self.terms.requests, self.terms.sizes
         metric, attrs = request.metric, dict[str, object]((k, str(x)) for k, x in request.choices)
         axes = [axis(dim, self.scale.shown_index) for dim in request.class_dims]

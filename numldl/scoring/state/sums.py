@@ -13,7 +13,7 @@ from ..._input.scale import Scale, numbered
 from ..definition import CLASS_DIMS
 from ..request.parse import Request
 from ..request.terms import SCORES, Terms, needs_of, terms_of
-from .kept import Pieces, ranked, with_columns
+from .ranking import Pieces, ranked, with_columns
 
 
 class Sums(NamedTuple):
@@ -22,7 +22,7 @@ class Sums(NamedTuple):
     Every array begins with `dims`, which are those that were not reduced and then any groups. It
     ends with an axis of its terms. In between stand the dims of its key, where the classes are
     those of `scale`. `SCORES` has two entries there: the sum, and the weight of the rows in it.
-    The arrays of `terms.kept` hold `Pieces` until they are `ranked`.
+    The arrays of `terms.rankings` hold `Pieces` until they are `ranked`.
     """
 
     arrays: dict[str, np.ndarray]
@@ -40,7 +40,7 @@ class Sums(NamedTuple):
         return Sums(arrays, self.terms, self.scale, self.dims, self.labels, self.exponent)
 
     def matched(self, other: "Sums", name: str, n_last: int = 0) -> tuple["Sums", "Sums"]:
-        """Both with the same classes, unit and cells, but for their last few dims."""
+        """Bring both to the same classes, unit of weight and cells, but for their last dims."""
         if other.scale is not self.scale:
             self = self.widened(other.scale)
             other = other.widened(self.scale)._with_classes(self.scale, name)
@@ -63,7 +63,7 @@ class Sums(NamedTuple):
             return self
         with np.errstate(over="ignore", under="ignore"):
             arrays = {
-                key: x if key in self.terms.kept else np.ldexp(x, self.exponent - exponent)
+                key: x if key in self.terms.rankings else np.ldexp(x, self.exponent - exponent)
                 for key, x in self.arrays.items()
             }
         return self._replace(arrays=arrays, exponent=exponent)
@@ -73,18 +73,18 @@ class Sums(NamedTuple):
         found = {"rows": self.arrays[SCORES][..., 0, 0]}
         for name, array, column in self.terms.sums_of[i]:
             x = self.arrays[array]
-            if array not in self.terms.kept:
+            if array not in self.terms.rankings:
                 x = x[..., 0, column] if array == SCORES else x[..., column]
             found[name] = x
         return found
 
     def ranked(self, classes: range | None = None) -> "Sums":
-        """With numbers in place of the kept columns, which are just those of any `classes`."""
+        """Turn the columns to rank into numbers. If `classes` are given, it has only theirs."""
         arrays = dict(self.arrays)
-        for key, kept in self.terms.kept.items():
+        for key, ranking in self.terms.rankings.items():
             if arrays[key].dtype == object:
-                own = classes if classes and kept.each_class else range(self.scale.size)
-                arrays[key] = x = ranked(kept, arrays[key], len(own))
+                own = classes if classes and ranking.each_class else range(self.scale.size)
+                arrays[key] = x = ranked(ranking, arrays[key], len(own))
                 if len(own) < self.scale.size:
                     gaps = [(0, 0)] * x.ndim
                     gaps[-2] = own.start, self.scale.size - own.stop
@@ -92,12 +92,12 @@ class Sums(NamedTuple):
         return self._replace(arrays=arrays)
 
     def share(self, classes: range) -> "Sums":
-        """The kept columns of some classes. All the rest goes with the first class."""
+        """The columns to rank of some classes. All the other sums go with the first class."""
         arrays = {
             key: np.full_like(x, Pieces() if x.dtype == object else 0) if classes.start else x
             for key, x in self.arrays.items()
         }
-        for key in [key for key, kept in self.terms.kept.items() if kept.each_class]:
+        for key in [key for key, ranking in self.terms.rankings.items() if ranking.each_class]:
             arrays[key] = with_columns(self.arrays[key], np.array(classes))
         return self._replace(arrays=arrays)
 
@@ -106,7 +106,7 @@ class Sums(NamedTuple):
 
         With a `tail`, the columns have that shape.
         """
-        self = self.ranked() if self.terms.kept else self
+        self = self.ranked() if self.terms.rankings else self
         terms, scores = self.terms, (self if mean else self.in_units(0)).arrays[SCORES]
         totals, weights = scores[..., 0, :], scores[..., 1, :]
         if mean and terms.per_row and np.count_nonzero(weights) == weights.size:
@@ -152,7 +152,7 @@ class Sums(NamedTuple):
         return self.placed(np.argsort(order), scale, self.terms)
 
     def placed(self, positions: np.ndarray, scale: Scale, terms: Terms) -> "Sums":
-        """With its classes at these positions of another scale, for which `terms` are."""
+        """Move the classes to these positions of another scale, whose `terms` are given."""
         arrays, n = dict(self.arrays), len(self.dims)
         for key, (term, *_) in self.terms.arrays.items():
             for axis, dim in enumerate(term.key.dims if term.key else (), n):
@@ -160,15 +160,15 @@ class Sums(NamedTuple):
                     x = arrays[key]
                     arrays[key] = np.zeros((*x.shape[:axis], scale.size, *x.shape[axis + 1 :]))
                     arrays[key].swapaxes(0, axis)[positions] = x.swapaxes(0, axis)
-        for key, kept in self.terms.kept.items():
-            if kept.of_classes and (positions != np.arange(len(positions))).any():
+        for key, ranking in self.terms.rankings.items():
+            if ranking.of_classes and (positions != np.arange(len(positions))).any():
                 sources = np.full(scale.size, -1)
                 sources[positions] = np.arange(len(positions))
                 arrays[key] = with_columns(arrays[key], sources)
         return Sums(arrays, terms, scale, self.dims, self.labels, self.exponent)
 
     def widened(self, scale: Scale) -> "Sums":
-        """With room for the further classes of another scale, if rows may differ in theirs."""
+        """Make room for the further classes of another scale, if rows may differ in theirs."""
         ours, terms = self.scale, self.terms
         by_position = ours.labels is scale.labels is None and (ours.open_ended or scale.open_ended)
         if not (by_position and scale.size > ours.size):
@@ -181,7 +181,7 @@ class Sums(NamedTuple):
     def of(self, requests: tuple[Request, ...]) -> "Sums":
         """The sums of some of its requests."""
         terms = terms_of(requests, self.terms.width, self.terms.eps, self.terms.ties)
-        arrays = {key: self.arrays[key] for key in terms.kept} | {
+        arrays = {key: self.arrays[key] for key in terms.rankings} | {
             key: self.arrays[key].take([self.terms.places[term] for term in some], -1)
             for key, some in terms.arrays.items()
         }

@@ -37,7 +37,7 @@ class SliceLabels(NamedTuple):
     declared: bool  # whether a grouper gave them and their order, and not the rows
 
 
-class Cells(NamedTuple):
+class BatchCells(NamedTuple):
     """What the last dim of a batch's sums stands for: each slice and unit that occur together."""
 
     slices: Mapping[Hashable, SliceLabels]
@@ -49,7 +49,7 @@ class Cells(NamedTuple):
     weighted: bool = False
 
 
-NO_CELLS = Cells({}, np.empty(0), np.empty(0), 0)  # for sums that have no such dim
+NO_CELLS = BatchCells({}, np.empty(0), np.empty(0), 0)  # for sums that have no such dim
 
 
 class Stream(NamedTuple):
@@ -59,7 +59,7 @@ class Stream(NamedTuple):
     intervals: bool = False  # whether its rows are dealt into units
     run: Callable[[Plan], Sums] = Plan.sums  # this is asked only if there are cells
 
-    def scored(self, call: Call, shortcuts: Shortcuts) -> tuple[Totals, Cells]:
+    def scored(self, call: Call, shortcuts: Shortcuts) -> tuple[Totals, BatchCells]:
         if "by" not in call.along and not self.intervals:
             return shortcuts.prepared(call, self.requests).totals(), NO_CELLS
         plan = shortcuts.plan(call.without("by", "cluster"), self.requests)
@@ -87,12 +87,12 @@ def without_rows(requests: Requests, keywords: Keywords) -> Totals:
 
 
 def n_units_for(terms: Terms, n_cells: int) -> int:
-    most = _MOST_RANKED if terms.kept else _MOST_UNITS
+    most = _MOST_RANKED if terms.rankings else _MOST_UNITS
     fitting = max(_STATE_BYTES // max(terms.state_bytes * n_cells, 1), _FEWEST_UNITS)
     return min(most, 1 << fitting.bit_length() - 1)
 
 
-def _in_cells(plan: Plan, along: Mapping[str, Any], intervals: bool) -> tuple[Grouping, Cells]:
+def _in_cells(plan: Plan, along: Mapping[str, Any], intervals: bool) -> tuple[Grouping, BatchCells]:
     rows, layout, cluster = plan.rows, plan.layout, along.get("cluster")
     shape, groupings, slices = tuple(map(rows.frame.size, rows.reduced)), [], {}
     for name, x, how in _keys(along["by"], "by", rows) if "by" in along else ():
@@ -102,7 +102,7 @@ def _in_cells(plan: Plan, along: Mapping[str, Any], intervals: bool) -> tuple[Gr
     n_groups, n_rows = math.prod([x.size for x in groupings]), math.prod(shape)
     if not intervals and len(groupings) == 1 and n_groups <= n_rows:
         each = np.arange(n_groups)
-        return groupings[0]._replace(dim="cell"), Cells(slices, each, 0 * each, n_rows)
+        return groupings[0]._replace(dim="cell"), BatchCells(slices, each, 0 * each, n_rows)
     n_units = n_units_for(layout.terms, n_groups * layout.frame.data.size) if intervals else 1
     if clustered := cluster is not None and cluster is not False:
         units = _cluster_numbers(cluster, rows)
@@ -117,7 +117,7 @@ def _in_cells(plan: Plan, along: Mapping[str, Any], intervals: bool) -> tuple[Gr
     units = broadcast_to(units, shape)
     numbers, groups, units = cells_in_use(groups.ravel(), units.ravel(), n_groups, n_units)
     key = Labelled("cell", numbers.reshape(shape), rows.reduced)
-    cells = Cells(slices, groups, units, n_rows, n_units, clustered, "weights" in along)
+    cells = BatchCells(slices, groups, units, n_rows, n_units, clustered, "weights" in along)
     return Grouping("cell", range(len(units)), key), cells
 
 

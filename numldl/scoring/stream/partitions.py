@@ -65,7 +65,7 @@ def partitioned(call: Call, requests: Requests) -> PartitionedPlan | Totals:
 
 
 class PartitionedPlan(NamedTuple):
-    """For a result whose shape is known without reading any partition."""
+    """The plan of a result whose shape is known without reading any partition."""
 
     layout: ResultLayout
     call: Call
@@ -118,7 +118,7 @@ def _arrays(call: Call) -> list[Any]:
 
 
 def _as_batches(call: Call) -> Call:
-    """With the kinds of sides that hold labels, which a partition may be too small to tell."""
+    """Fix the kinds of sides that hold labels, which a partition may be too small to tell."""
     keywords, kinds = call.keywords, dict[str, Any]()
     for key, side in (("target_kind", call.target), ("pred_kind", call.pred)):
         unknown = getattr(keywords, key) is None and not keywords.binary

@@ -13,10 +13,10 @@ from ..._input.align import identifying_index
 from ..._input.indexes import as_index, is_ordered, with_order
 from ..._kernels.cells import add_to_cells
 from ..request.terms import SCORES
-from ..state.kept import Pieces
 from ..state.layout import ResultLayout, Totals
+from ..state.ranking import Pieces
 from ..state.sums import Sums
-from .batches import NO_CELLS, Cells, SliceLabels, n_units_for
+from .batches import NO_CELLS, BatchCells, SliceLabels, n_units_for
 
 
 class Tally:
@@ -26,7 +26,7 @@ class Tally:
     then the units.
     """
 
-    def __init__(self, first: Totals, cells: Cells) -> None:
+    def __init__(self, first: Totals, cells: BatchCells) -> None:
         (self.layout, self.sums), self.in_cells = first, cells is not NO_CELLS
         self.clustered, self.weighted, self.n_rows = cells.clustered, False, 0
         self._slices = dict(cells.slices)  # the labels that say most about their order
@@ -36,7 +36,7 @@ class Tally:
             self.sums = self.sums.map(lambda x: self._blank(x, math.prod(self._room)))
             self._add_cells(first.sums, cells, "")
 
-    def add(self, batch: Totals, cells: Cells, name: str) -> None:
+    def add(self, batch: Totals, cells: BatchCells, name: str) -> None:
         """An error leaves it as it was."""
         if self.layout.dims and (self.n_rows or not self.in_cells):
             _require_labels(self.layout, batch.layout, name)
@@ -51,18 +51,20 @@ class Tally:
         self.add(*other.as_batch(), name)
         return self
 
-    def as_batch(self) -> tuple[Totals, Cells]:
+    def as_batch(self) -> tuple[Totals, BatchCells]:
         """A copy of all that it has."""
         if not self.in_cells:
             return self.total(), NO_CELLS
         slices = {dim: x._replace(labels=self._labels(dim)) for dim, x in self._slices.items()}
         sizes, n_units = list(map(len, self._places.values())), self._room[-1]
         groups, units = np.divmod(np.arange(math.prod(sizes) * n_units), n_units)
-        cells = Cells(slices, groups, units, self.n_rows, n_units, self.clustered, self.weighted)
+        cells = BatchCells(
+            slices, groups, units, self.n_rows, n_units, self.clustered, self.weighted
+        )
         return Totals(self.layout, self._taken(list(map(np.arange, sizes)))), cells
 
     def total(self, units: bool = False) -> Totals:
-        """With a dim for each key, whose slices are in the order that `score` gives them."""
+        """The sums with a dim for each key, and the slices in the order that `score` gives."""
         if not self.in_cells:
             return Totals(self.layout, self.sums)
         labels, orders = {}, []
@@ -104,7 +106,7 @@ class Tally:
         fits_in_memory(3 * 8 * math.prod(shape), "the state", "Use fewer slices, classes or bins.")
         return np.full(shape, Pieces()) if like.dtype == object else np.zeros(shape)
 
-    def _add_cells(self, sums: Sums, cells: Cells, name: str) -> None:
+    def _add_cells(self, sums: Sums, cells: BatchCells, name: str) -> None:
         self._require_alike(cells, name)
         total, sums = self.sums.matched(sums, name, n_last=1)
         keys = [(known, cells.slices[dim].labels.tolist()) for dim, known in self._places.items()]
@@ -127,7 +129,7 @@ class Tally:
             add_to_cells(x.reshape(outer, x.shape[n], inner), places, batch)
         self.n_rows, self.weighted = self.n_rows + cells.n_rows, self.weighted or cells.weighted
 
-    def _require_alike(self, cells: Cells, name: str) -> None:
+    def _require_alike(self, cells: BatchCells, name: str) -> None:
         if cells.slices.keys() != self._places.keys():
             raise ValueError(
                 f"{name} has by= with the keys {list(cells.slices)}, but the earlier ones have "
@@ -136,7 +138,7 @@ class Tally:
         if cells.clustered != self.clustered:
             raise ValueError(f"give cluster= for all batches or none, but {name} differs in that")
 
-    def _make_room(self, total: Sums, new: list[list[Hashable]], cells: Cells) -> None:
+    def _make_room(self, total: Sums, new: list[list[Hashable]], cells: BatchCells) -> None:
         old, n = self._room, len(total.dims) - 1
         sizes = [len(x) + len(y) for x, y in zip(self._places.values(), new, strict=True)]
         n_cells = math.prod((*sizes, *total.arrays[SCORES].shape[:n]))

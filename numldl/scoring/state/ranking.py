@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._threads import PARALLEL_WORK, map_in_threads
-from ..definition import Kept
+from ..definition import Ranking
 
 
 class Piece(NamedTuple):
@@ -78,18 +78,18 @@ def by_cell(whole: Piece, starts: np.ndarray) -> np.ndarray:
     return result
 
 
-def ranked(kept: Kept, cells: np.ndarray, width: int) -> np.ndarray:
+def ranked(ranking: Ranking, cells: np.ndarray, width: int) -> np.ndarray:
     """(..., [class], number) from (..., 1) `Pieces`. It copies only a few columns at a time."""
     pieces = [cell.all() for cell in cells.flat]
     sizes = np.array([sum([x.pred.shape[1] for x in own]) for own in pieces], np.int64)
-    filled, n_columns = np.flatnonzero(sizes), width if kept.of_classes else 1
-    result = np.zeros((len(pieces), width if kept.each_class else 1, kept.size))
+    filled, n_columns = np.flatnonzero(sizes), width if ranking.of_classes else 1
+    result = np.zeros((len(pieces), width if ranking.each_class else 1, ranking.size))
 
     def batches() -> Iterator[tuple[np.ndarray, slice]]:
-        pooled = 1 if kept.each_class else n_columns
+        pooled = 1 if ranking.each_class else n_columns
         full = np.flatnonzero(np.diff(sizes[filled].cumsum() * pooled // PARALLEL_WORK)) + 1
         for some in np.split(filled, full) if len(filled) else ():
-            step = max(pooled, PARALLEL_WORK // sizes[some].sum()) if kept.each_class else pooled
+            step = max(pooled, PARALLEL_WORK // sizes[some].sum()) if ranking.each_class else pooled
             ends = pairwise([*range(0, n_columns, step), n_columns])
             yield from product([some], [slice(*x) for x in ends])
 
@@ -99,18 +99,18 @@ def ranked(kept: Kept, cells: np.ndarray, width: int) -> np.ndarray:
         starts, (k, n) = np.append(0, sizes[some].cumsum()), pred.shape
         if weights is not None:  # only their ratios count, and their sums must stay in range
             weights = weights / np.maximum.reduceat(weights, starts[:-1]).repeat(sizes[some])
-        if kept.each_class:
+        if ranking.each_class:
             starts = np.append(np.add.outer(np.arange(k) * n, starts[:-1]), k * n)
             weights = weights if weights is None else np.tile(weights, k)
         else:
             target, pred, starts, columns = target.T, pred.T, starts * k, slice(1)
             weights = weights if weights is None else weights.repeat(k)
-        found = kept.rank(target.ravel(), pred.ravel(), weights, starts)
-        result[some, columns] = found.reshape(-1, len(some), kept.size).swapaxes(0, 1)
+        found = ranking.rank(target.ravel(), pred.ravel(), weights, starts)
+        result[some, columns] = found.reshape(-1, len(some), ranking.size).swapaxes(0, 1)
 
     work = list(batches())
     list((map_in_threads if len(work) > 1 else map)(rank, iter(work)))
-    return result.reshape(*cells.shape[:-1], *[width] * kept.each_class, kept.size)
+    return result.reshape(*cells.shape[:-1], *[width] * ranking.each_class, ranking.size)
 
 
 def _joined(pieces: list[Piece], columns: slice) -> Piece:
