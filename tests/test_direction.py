@@ -104,6 +104,13 @@ def test_a_join_that_keeps_the_first_coordinates_gives_no_other_metric_its_direc
         close(win_rates(xr.concat(parts, dim, coords="minimal", compat="override")), want)
 
 
+def test_models_and_slices_may_be_named_as_metrics():
+    models = {"cosine": MODELS[0].drop_vars("model"), "bad": MODELS[1].drop_vars("model")}
+    close(win_rates(numldl.cosine(D, models, reduction=None)), [1])
+    by_slice = numldl.cosine(D, MODELS, by=["cosine", "euclidean"] * 15)
+    assert rank_models(by_slice, dim="group").mean_rank.values.tolist() == [1, 2]
+
+
 def test_a_given_direction_stays_with_metrics_of_any_name():
     table = numldl.score(D, MODELS, {"mine": "brier", "other": "clark"}, reduction=None)
     means = summarize(-table, greater_is_better=True)

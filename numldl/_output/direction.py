@@ -173,15 +173,15 @@ def _labels(scores: xr.DataArray, name: Hashable = "metric") -> list[str]:
 
 
 def _despite_joins(scores: xr.DataArray, better: xr.Variable) -> xr.Variable:
-    """A join may keep only the first table's direction. Along metrics, their names must confirm it.
-
-    They are along the dim `metric`, or any other that has the first one's name among its labels.
-    """
+    """A join may keep only the first table's direction, so each metric's name must confirm it."""
     first = next(iter(_labels(scores)), scores.name)
+    own_dims = _parsed(scores.attrs[RANGE], ("",))[1] if RANGE in scores.attrs else set()
     for dim, size in zip(scores.dims, scores.shape, strict=True):
-        labels = _labels(scores, dim) if 1 < size <= len(BETTER_BY_NAME) else []
-        if size > 1 and (dim == "metric" or (first in BETTER_BY_NAME and first in labels)):
-            names = [re.split(r"[@(\[]", str(x))[0] for x in labels or [""] * size]
+        # The metrics lie along `metric`, or along a new dim that has the first one's name.
+        new = dim != "model" and dim not in own_dims and size <= len(BETTER_BY_NAME)
+        named = new and first in BETTER_BY_NAME and first in _labels(scores, dim)
+        if size > 1 and (dim == "metric" or named):
+            names = [re.split(r"[@(\[]", str(x))[0] for x in _labels(scores, dim) or [""] * size]
             confirmed = np.array([BETTER_BY_NAME.get(name) == better.data for name in names])
             if not confirmed.all():
                 return xr.Variable(dim, np.where(confirmed, better.data, np.nan))
