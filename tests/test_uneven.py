@@ -179,7 +179,7 @@ def test_skill_is_over_the_unequal_rows_that_both_have(rng):
 
 
 def test_a_table_of_large_sparse_rows(rng):
-    u, v = (sparse.random_array((40, 20_000), density=1e-3, format="csr", rng=rng) for _ in "uv")
+    u, v = map(sparse.csr_array, rng.random((2, 40, 20_000)) * (rng.random((2, 40, 20_000)) < 1e-3))
     p, q = (x.toarray() / x.sum(1)[:, None] for x in (u, v))
     table = numldl.brier(u, v, target_kind="counts", pred_kind="counts", reduction=None)
     close(table, ((p - q) ** 2).sum(1))
