@@ -101,7 +101,10 @@ def test_a_join_that_keeps_the_first_coordinates_gives_no_other_metric_its_direc
         ([whole.sel(metric=name) for name in names], "metric", [1, np.nan, 1]),
         ([tables[1]] * 3, "dataset", [1, 1, 1]),
     ]:
-        close(win_rates(xr.concat(parts, dim, coords="minimal", compat="override")), want)
+        close(win_rates(joined := xr.concat(parts, dim, coords="minimal", compat="override")), want)
+        for i in range(3) if "metric" in joined.indexes else ():
+            close(win_rates(joined.isel(metric=i)), want[i : i + 1])
+            close(win_rates(joined.isel(metric=[i])), want[i : i + 1])
 
 
 def test_models_and_slices_may_be_named_as_metrics():
@@ -115,6 +118,8 @@ def test_a_given_direction_stays_with_metrics_of_any_name():
     table = numldl.score(D, MODELS, {"mine": "brier", "other": "clark"}, reduction=None)
     means = summarize(-table, greater_is_better=True)
     assert numldl.results_table(means).data.shape == (2, 2)
+    one = -numldl.score(D, MODELS, "brier", reduction=None).sel(metric="brier")
+    assert "(1)" in numldl.results_table(summarize(one, greater_is_better=True)).data["good"].item()
 
 
 @each_table
@@ -125,6 +130,7 @@ def test_one_value_outside_the_range_is_seen_in_any_model_and_slice(make, lazy):
         table[model, -1] = -1
         table = table.chunk(sample=7) if lazy else table
         assert np.isnan(win_rates(table, by=np.arange(len(D)) % 3)).all()
+        assert np.isnan(win_rates(table, weights=np.arange(len(D))[::-1])).all()  # its row has none
     assert np.isnan(summarize(table.compute()).greater_is_better).all()
 
 

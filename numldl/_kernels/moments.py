@@ -49,12 +49,12 @@ _PART_ROWS = 1 << 13  # few enough to be in cache for their second pass
 class Moments(NamedTuple):
     n: np.ndarray  # rows that are not missing
     missing: np.ndarray
+    least: np.ndarray  # of all the scores, whether or not they count or are the group's
+    most: np.ndarray
     unit: np.ndarray  # of weight: the largest one, so that no sum of them is out of range
     weight: np.ndarray
     mean: np.ndarray
     lead: np.ndarray  # of gaps: the weight of those above 0, less that of those below
-    least: np.ndarray  # of the scores, and perhaps of those of other groups too
-    most: np.ndarray
     # Sums of w^2 (x - mean)^j for j from 0, and of w^3 (x - mean)^j. The lower powers move the
     # highest ones to another mean.
     square_0: np.ndarray
@@ -67,7 +67,9 @@ class Moments(NamedTuple):
 
     def extremes(self, axis: int) -> tuple[np.ndarray, np.ndarray]:
         """The least and the most along an axis, or NaN if there are no scores."""
-        least = np.fmin.reduce(self.least, axis, initial=np.nan, where=(used := self.n > 0))
+        least = np.fmin.reduce(
+            self.least, axis, initial=np.nan, where=(used := self.least <= self.most)
+        )
         return least, np.fmax.reduce(self.most, axis, initial=np.nan, where=used)
 
     def merge(self, other: Moments) -> Moments:
@@ -114,8 +116,8 @@ def _merged(parts: np.ndarray) -> np.ndarray:
         moved = _moved(m[-_N_POWERS:], np.where(weight > 0, m.mean - mean, 0))
         factors = [scale * scale] * 3 + [scale * scale * scale] * 4
         powers = [(x * factor).sum(0) for x, factor in zip(moved, factors, strict=True)]
-        sums = m.n.sum(0), m.missing.sum(0), unit, weight.sum(0), mean, (m.lead * scale).sum(0)
-        return np.array([*sums, *m.extremes(0), *powers])
+        sums = unit, weight.sum(0), mean, (m.lead * scale).sum(0), *powers
+        return np.array([m.n.sum(0), m.missing.sum(0), *m.extremes(0), *sums])
 
 
 def _moved(powers: Sequence[Number], by: Number) -> list[Number]:
@@ -140,7 +142,7 @@ class _LoadedRows(NamedTuple):
     weight: Value
     used: Value
     missing: Value
-    scores: list[Value]  # that `x` comes from, with NaN in the lanes that do not count
+    scores: list[Value]  # that `x` comes from, with NaN in the lanes past the last row
 
 
 @SimdKernel
@@ -158,7 +160,6 @@ def _moments(
     def of_group(table: Array, group: Value) -> Value:
         return spread(table[0]) if one_group else gather(table, group)
 
-    # A group's heaviest row gives it a unit of weight, and an origin that keeps the others' digits.
     paired = len(given) > 3
     n_sums = (4 if unweighted else 10) + paired
     with (
@@ -170,6 +171,7 @@ def _moments(
             units[g] = origins[g] = 0.0
             for field in range(n_sums):
                 sums[g, field] = 0.0
+        # A group's heaviest row gives it a unit of weight, and an origin that keeps the digits.
         stop, unseen = Variable(last), Variable(n_groups)
         for group, x, weight, used, *_ in rows(stop):
             for i in each_bit(lane_bits(used & (weight > of_group(units, group)))):
@@ -222,9 +224,9 @@ def _each_vector(
             for x, known, is_constant in zip(vectors, firsts, constant, strict=True)
         )
         x = reduce(gap, map(spread, operands))
-        counts = (group >= 0) & (lane_numbers() < left) & ~(weight <= 0.0)
+        counts = (group >= 0) & (inside := lane_numbers() < left) & ~(weight <= 0.0)
         used = counts & (weight > 0.0) & ~is_nan(x)
-        scores = [where(counts, spread(score), math.nan) for score in operands]
+        scores = [where(inside, spread(score), math.nan) for score in operands]
         return _LoadedRows(maximum(group, 0), x, weight, used, counts ^ used, scores)
 
     whole = Variable(first)
@@ -243,10 +245,11 @@ def _centre(
     counts, total, s2, c3, *rest = sums
     missing = floor(counts / _MISSING)
     cell[0], cell[1] = (n := counts - missing * _MISSING), missing
+    cell[2], cell[3] = extremes
     lead = rest.pop() if len(rest) % 2 else 0.0
     weight, s0, s1, c0, c1, c2 = rest or (n, n, total, n, total, s2)
     with when(n > 0.0):
         shift = total / weight
         powers = _moved((s0, s1, s2, c0, c1, c2, c3), -shift)
-        for i, x in enumerate((unit, weight, origin + shift, lead, *extremes, *powers), 2):
+        for i, x in enumerate((unit, weight, origin + shift, lead, *powers), 4):
             cell[i] = x

@@ -172,17 +172,27 @@ def _labels(scores: xr.DataArray, name: Hashable = "metric") -> list[str]:
     return np.atleast_1d(scores._coords[name].values).tolist() if name in scores._coords else []
 
 
+def _better_for(label: Hashable) -> bool | None:
+    """The direction of the metric that a label such as "top_k@2" names, if it names one."""
+    return BETTER_BY_NAME.get(re.split(r"[@(\[]", str(label))[0])
+
+
 def _despite_joins(scores: xr.DataArray, better: xr.Variable) -> xr.Variable:
     """A join may keep only the first table's direction, so each metric's name must confirm it."""
-    first = next(iter(_labels(scores)), scores.name)
+    first = next(iter(labels := _labels(scores)), scores.name)
+    if len(labels) == 1 and _better_for(first) == (not better.data):
+        # It was selected from such a join, unless the direction was given for this very metric.
+        given = "at_first" in better.attrs and BETTER_BY_NAME.get(scores.name) != better.data
+        if not given and first != scores.name:
+            return xr.Variable((), np.nan)
     own_dims = _parsed(scores.attrs[RANGE], ("",))[1] if RANGE in scores.attrs else set()
     for dim, size in zip(scores.dims, scores.shape, strict=True):
         # The metrics lie along `metric`, or along a new dim that has the first one's name.
         new = dim != "model" and dim not in own_dims and size <= len(BETTER_BY_NAME)
         named = new and first in BETTER_BY_NAME and first in _labels(scores, dim)
         if size > 1 and (dim == "metric" or named):
-            names = [re.split(r"[@(\[]", str(x))[0] for x in _labels(scores, dim) or [""] * size]
-            confirmed = np.array([BETTER_BY_NAME.get(name) == better.data for name in names])
+            names = _labels(scores, dim) or [""] * size
+            confirmed = np.array([_better_for(name) == better.data for name in names])
             if not confirmed.all():
                 return xr.Variable(dim, np.where(confirmed, better.data, np.nan))
     return better
