@@ -180,7 +180,7 @@ RESULTS = {
 def test_results_save_with_every_engine_and_as_strict_json(make, tmp_path):
     result = make()
     result = result if isinstance(result, xr.Dataset) else result.to_dataset(name="result")
-    for engine in ("netcdf4", "h5netcdf", "scipy"):
+    for engine in {"netcdf4", "h5netcdf", "scipy"} & xr.backends.list_engines().keys():
         result.to_netcdf(tmp_path / engine, engine=engine)
         xr.testing.assert_equal(xr.load_dataset(tmp_path / engine, engine=engine), result)
     result.to_zarr(tmp_path / "store", consolidated=False)
@@ -233,7 +233,10 @@ def test_ranks_over_folds():
     assert ranks.n_datasets == 5
 
 
-@pytest.fixture(params=product(["0.1.0", "0.2.0"], ["results.nc", "results.zarr.tar.gz"]), ids=str)
+RELEASES = ["0.1.0", "0.2.0", "0.3.0"]
+
+
+@pytest.fixture(params=list(product(RELEASES, ["results.nc", "results.zarr.tar.gz"])), ids=str)
 def old(request, tmp_path):
     """Tables of three models, and their analysis, as an earlier version saved them."""
     path = Path(__file__).parent / f"saved_by_{request.param[0]}" / request.param[1]
