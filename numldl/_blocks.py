@@ -4,32 +4,28 @@ The arrays have equal ndim, axes of length 1 broadcast, and the last axis is nev
 function takes the block's `origin`, its first index in the whole, and then a block of each array.
 """
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
 from itertools import accumulate, pairwise, product
-from typing import TYPE_CHECKING, TypeAlias, TypeVar, cast
+from typing import cast
 from uuid import uuid4
 
 import numpy as np
 from numpy.typing import DTypeLike
+lazy import dask.array as da
 
 from ._checks import fits_in_memory
 from ._threads import PARALLEL_WORK, in_parts
 
-if TYPE_CHECKING:
-    from dask.array import Array as Lazy
-
-S = TypeVar("S")  # a state, which is what some rows leave behind
-DuckArray: TypeAlias = np.ndarray  # or a dask array, which is used in the same way
-Origin = tuple[int, ...]
-Part = tuple[Callable[..., S], Sequence[DuckArray]]  # what gives a block's state, and the arrays
-Share = tuple[Callable[[S], S], Callable[[S], S]]  # one picks it, and one shrinks it once merged
-BlockFunction = Callable[..., np.ndarray]
-Chunks = list[tuple[int, ...]]
+type DuckArray = np.ndarray  # or a dask array, which is used in the same way
+type Origin = tuple[int, ...]
+# `S` is a state, which is what some rows leave behind.
+type Part[S] = tuple[Callable[..., S], Sequence[DuckArray]]  # gives a block's state from the arrays
+type Share[S] = tuple[Callable[[S], S], Callable[[S], S]]  # picks it, and shrinks it once merged
+type BlockFunction = Callable[..., np.ndarray]
+type Chunks = list[tuple[int, ...]]
 
 _FAN_IN = 16  # states that one task merges
 _STATE_BYTES = 1 << 24
@@ -43,11 +39,11 @@ def is_lazy(x: object) -> bool:
     return isinstance(x, getattr(sys.modules.get("dask.array"), "Array", ()))
 
 
-def computed(x: Lazy) -> np.ndarray:
+def computed(x: da.Array) -> np.ndarray:
     return x.compute() if is_lazy(x) else x
 
 
-def unsplit(x: Lazy, *axes: int) -> DuckArray:
+def unsplit(x: da.Array, *axes: int) -> DuckArray:
     """Put a lazy array into one chunk along these axes."""
     return _chunked(x, dict.fromkeys(axes, -1)) if is_lazy(x) else x
 
@@ -96,7 +92,7 @@ def _by_slab(
     return out
 
 
-def reduce_blocks(
+def reduce_blocks[S](
     parts: Sequence[Part[S]],
     axes: tuple[int, ...],
     merge: Callable[[S, S], S],
@@ -137,17 +133,15 @@ def reduce_blocks(
     return _evenly_chunked(_merged_over(states, () if shares else axes, merge, finish, tail, dtype))
 
 
-def _merged_over(
-    several: Sequence[Lazy],
+def _merged_over[S](
+    several: Sequence[da.Array],
     axes: tuple[int, ...],
     merge: Callable[[S, S], S],
     finish: Callable[[S], object],
     tail: tuple[int, ...],
     dtype: DTypeLike,
-) -> Lazy:
+) -> da.Array:
     """Merge arrays whose blocks are states, with each other and over `axes`, and finish."""
-    import dask.array as da
-
     operands, n = list[object](), several[0].ndim
     for states in several:
         if math.prod(states.numblocks[axis] for axis in axes) > _FAN_IN:
@@ -161,7 +155,9 @@ def _merged_over(
     return _graph("finish", call, index, operands, dtype, new_axes=new_axes)
 
 
-def merged_state(parts: Sequence[Part[S]], axes: tuple[int, ...], merge: Callable[[S, S], S]) -> S:
+def merged_state[S](
+    parts: Sequence[Part[S]], axes: tuple[int, ...], merge: Callable[[S, S], S]
+) -> S:
     """Run and merge over `axes`, at once even if the arrays are lazy."""
     if not any(map(is_lazy, _arrays_of(parts))):
         return _at_once(parts, merge)
@@ -175,11 +171,11 @@ def _boxed(shape: tuple[int, ...], state: object) -> np.ndarray:
     return np.full(shape, {"state": state})
 
 
-def _arrays_of(parts: Sequence[Part[S]]) -> list[DuckArray]:
+def _arrays_of[S](parts: Sequence[Part[S]]) -> list[DuckArray]:
     return [x for _, arrays in parts for x in arrays]
 
 
-def _at_once(parts: Sequence[Part[S]], merge: Callable[[S, S], S]) -> S:
+def _at_once[S](parts: Sequence[Part[S]], merge: Callable[[S, S], S]) -> S:
     origin = (0,) * (parts[0][1][0].ndim - 1)
     return reduce(merge, [run(origin, *arrays) for run, arrays in parts])
 
@@ -200,7 +196,7 @@ def _split(length: int, most: int) -> tuple[int, ...]:
     return tuple(min(most, length - i) for i in range(0, length, most)) or (0,)
 
 
-def _piece_by_piece(
+def _piece_by_piece[S](
     parts: Sequence[Part[S]],
     axes: tuple[int, ...],
     merge: Callable[[S, S], S],
@@ -236,14 +232,16 @@ def _limited(chunks: Chunks, axes: tuple[int, ...], state_bytes: int) -> Chunks:
     return result
 
 
-def _merged(merge: Callable[[S, S], S], states: object, **_: object) -> S:
+def _merged[S](merge: Callable[[S, S], S], states: object, **_: object) -> S:
     """dask hands over the blocks of several axes as nested lists."""
     if not isinstance(states, list):
         return cast(S, states)
     return reduce(merge, [_merged(merge, state) for state in states])
 
 
-def _finished(merge: Callable[[S, S], S], finish: Callable[[S], object], *states: object) -> object:
+def _finished[S](
+    merge: Callable[[S, S], S], finish: Callable[[S], object], *states: object
+) -> object:
     return finish(_merged(merge, list(states)))
 
 
@@ -252,13 +250,11 @@ def concatenate(arrays: Sequence[DuckArray], axis: int = 0) -> DuckArray:
         return arrays[0]
     if not any(map(is_lazy, arrays)):
         return np.concatenate(arrays, axis)
-    import dask.array as da
-
     return _evenly_chunked(da.concatenate([da.asarray(x) for x in arrays], axis))
 
 
 def outer_blocks(
-    function: BlockFunction, x: Lazy, y: Lazy, dtype: DTypeLike, most_rows: int
+    function: BlockFunction, x: da.Array, y: da.Array, dtype: DTypeLike, most_rows: int
 ) -> DuckArray:
     """The matrix of `function(origin, x block, y block)`. Lazy blocks have at most `most_rows`."""
     if not (is_lazy(x) or is_lazy(y)):
@@ -276,9 +272,7 @@ def _graph(
     operands: list[object],
     dtype: DTypeLike,
     **options: object,
-) -> Lazy:
-    import dask.array as da
-
+) -> da.Array:
     meta = np.empty((0,) * len(index), dtype)
     return da.blockwise(
         call, index, *operands, align_arrays=False, meta=meta, token=name, **options
@@ -298,23 +292,21 @@ class _NamedCall:
         return self._token
 
 
-def _starts(sizes: tuple[int, ...]) -> Lazy:
+def _starts(sizes: tuple[int, ...]) -> da.Array:
     """Each chunk's first index, as an array with a block for each."""
-    import dask.array as da
-
     return da.from_array(np.array([0, *accumulate(sizes[:-1])]), 1, name=False, inline_array=True)
 
 
-def _at_most(x: Lazy, most: int) -> int:
+def _at_most(x: da.Array, most: int) -> int:
     return max(1, min(most, max(x.chunks[0]) if is_lazy(x) else len(x)))
 
 
-def _evenly_chunked(x: Lazy) -> Lazy:
+def _evenly_chunked(x: da.Array) -> da.Array:
     """zarr stores only equal chunks."""
     return x.rechunk(tuple(map(max, x.chunks))) if x.size and x.ndim else x
 
 
-def _whole_rows(x: Lazy) -> Lazy:
+def _whole_rows(x: da.Array) -> da.Array:
     """Joining the pieces of a row must not multiply the size of a block."""
     if not (is_lazy(x) and x.numblocks[-1] > 1 and x.size):
         return x
@@ -330,7 +322,7 @@ def _blockwise(
     lengths: dict[int, int],
     dtype: DTypeLike,
     wholes: Sequence[DuckArray] = (),
-) -> Lazy:
+) -> da.Array:
     """Build a task for each block. `lengths` are those of its result, where they are others."""
     n, operands = len(chunks), list[object]()
     for axis, sizes in enumerate(chunks):
@@ -347,7 +339,7 @@ def _blockwise(
     return _graph("numldl", call, index, operands, dtype, adjust_chunks=sizes_out)
 
 
-def _on_block(function: Callable[..., S], n: int, *blocks: np.ndarray) -> S:
+def _on_block[S](function: Callable[..., S], n: int, *blocks: np.ndarray) -> S:
     origin = tuple(int(start[0]) for start in blocks[:n])
     return function(origin, *map(_only_block, blocks[n:]))
 
@@ -366,7 +358,7 @@ def leading_shape(arrays: Sequence[DuckArray]) -> tuple[int, ...]:
     return shape
 
 
-def _common_chunks(arrays: Sequence[Lazy], axis: int) -> tuple[int, ...]:
+def _common_chunks(arrays: Sequence[da.Array], axis: int) -> tuple[int, ...]:
     """Cut wherever any array is cut, so that no block grows, and drop empty chunks."""
     length = leading_shape(arrays)[axis]
     cuts = {0, length}
@@ -376,9 +368,7 @@ def _common_chunks(arrays: Sequence[Lazy], axis: int) -> tuple[int, ...]:
     return tuple(stop - start for start, stop in pairwise(sorted(cuts))) or (0,)
 
 
-def _chunked(x: Lazy, chunks: tuple[int | tuple[int, ...], ...] | dict[int, int]) -> Lazy:
-    import dask.array as da
-
+def _chunked(x: da.Array, chunks: tuple[int | tuple[int, ...], ...] | dict[int, int]) -> da.Array:
     if not x.size:  # dask leaves the chunks of an empty array as they are
         return da.empty(x.shape, dtype=x.dtype, chunks=chunks)
     if is_lazy(x):

@@ -58,17 +58,5 @@ def optional(module: str, extra: str) -> ModuleType:
         ) from error
 
 
-class OptionalPackage:
-    """Stands for a package in annotations, and imports a module only when they are evaluated."""
-
-    def __init__(self, name: str, extra: str) -> None:
-        self._name, self._extra = name, extra
-
-    def __getattr__(self, module: str) -> ModuleType:
-        if module.startswith("_"):
-            raise AttributeError(module)
-        return optional(f"{self._name}.{module}", self._extra)
-
-
 def _scalar(value: object) -> object:
     return np.asarray(value).item() if getattr(value, "ndim", None) == 0 else value

@@ -1,23 +1,21 @@
 """A matrix that holds only its entries: sparse rows, or lists of unequal lengths."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
 MISSING = -1  # the length of a row that is not there
 _SMALL = 1 << 19  # entries
 
-Index = int | slice | EllipsisType | np.ndarray | None
+type Index = int | slice | EllipsisType | np.ndarray | None
 
 
 if TYPE_CHECKING:  # it stands wherever an array does
-    _Duck: TypeAlias = Any
+    _Duck = Any
 else:
     _Duck = object
 

@@ -9,7 +9,6 @@ from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
 from itertools import islice
-from typing import TypeVar
 
 import numba
 from numba.core.compiler_lock import global_compiler_lock
@@ -17,8 +16,6 @@ from numba.core.compiler_lock import global_compiler_lock
 # Entries below which waking the pool costs more than it saves.
 PARALLEL_WORK = 1 << 17
 
-T = TypeVar("T")
-R = TypeVar("R")
 
 _forked = False
 requested: ContextVar[int | None] = ContextVar("threads", default=None)  # by the user
@@ -44,7 +41,7 @@ def own_threads(work: int) -> int:
     return (requested.get() or 1) if work >= 4 * PARALLEL_WORK else 1
 
 
-def map_in_threads(function: Callable[[T], R], items: Iterator[T]) -> Iterator[R]:
+def map_in_threads[T, R](function: Callable[[T], R], items: Iterator[T]) -> Iterator[R]:
     """`map`, on as many threads as a parallel kernel would use here."""
     n_threads = requested.get() or 1
     if use_pool(PARALLEL_WORK):

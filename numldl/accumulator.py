@@ -139,7 +139,7 @@ class Accumulator:
         with self._lock:  # the first batch decides how the others are read, so they wait for it
             self._score(target, pred, along)
 
-    def merge(self, other: "Accumulator") -> Self:
+    def merge(self, other: Accumulator) -> Self:
         """Add, in place, all that another with the same metrics, options and classes has seen."""
         if not isinstance(other, Accumulator):
             raise TypeError(f"other must be an Accumulator, not {type(other).__name__}")

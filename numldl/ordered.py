@@ -22,7 +22,7 @@ from ._kernels.members import count_members
 from ._output.public import public
 from ._output.results import axis, labelled_result
 
-Form = Literal["at_most", "above", "continue"]
+type Form = Literal["at_most", "above", "continue"]
 
 _FEW_EDGES = 16  # up to here, comparing with each is faster than a search
 

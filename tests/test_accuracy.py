@@ -70,7 +70,7 @@ def test_mixed_dtypes_are_scored_in_float64(rng):
 
 
 def test_emotion6(data_dir):
-    D = io.loadmat(data_dir / "emotion6.mat")["labels"]
+    D = io.loadmat(data_dir / "emotion6.mat", spmatrix=False)["labels"]
     check(score(D, D[::-1], ALL, reduction=None), D, D[::-1])
 
 

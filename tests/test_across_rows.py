@@ -144,7 +144,7 @@ def test_sorting_awkward_numbers(rng, n):
         for starts in ([0, n], [0, n // 3, n // 3, n]):
             keys, order = sorted_runs(x, np.array(starts))
             assert np.array_equal(np.sort(order), np.arange(n))
-            for run in map(slice, starts, starts[1:]):
+            for run in map(slice, starts[:-1], starts[1:], strict=True):
                 want = np.sort(x[run])
                 np.testing.assert_array_equal(x[order[run]], want)
                 tied = (want[1:] == want[:-1]) | np.isnan(want[:-1])

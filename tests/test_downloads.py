@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 from scipy.io import loadmat, savemat
+from scipy.sparse import csc_array
 
 from numldl import download_dataset, load_dataset
 from numldl.datasets._catalogue import HASHES
@@ -165,6 +166,12 @@ def test_raw_data(tmp_path):
 
 
 def test_real_raw_data(data_dir):
-    raw = loadmat(data_dir / "enb.mat")["raw_data"]
+    raw = loadmat(data_dir / "enb.mat", spmatrix=False)["raw_data"]
     assert hashlib.sha256((data_dir / "enb.mat").read_bytes()).hexdigest() == HASHES["enb"]
     close(load_dataset("enb", data_dir)[1], raw / raw.sum(1, keepdims=True))
+
+
+def test_sparse_features_load_as_dense_ones_without_a_warning(tmp_path):
+    content = mat_file(features=csc_array(np.eye(2, 3)), labels=[[0.5, 0.5], [0.2, 0.8]])
+    (tmp_path / "sparse.mat").write_bytes(content)
+    close(load_dataset("sparse", tmp_path)[0], np.eye(2, 3))

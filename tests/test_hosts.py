@@ -98,8 +98,9 @@ def test_forks_under_tbb_are_silent(tmp_path):
     if not (library / "libtbb.so.12").exists():
         pytest.skip("needs the tbb package")
     code = """
-        import os, numba, numldl
+        import os, warnings, numba, numldl
 
+        warnings.filterwarnings("ignore", "This process .* is multi-threaded")  # Python's own
         os.dup2(1, 2)
         _, D = numldl.make_ldl(100_000)
         numldl.score(D, D)

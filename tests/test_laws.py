@@ -192,8 +192,6 @@ def test_a_result_lines_up_saves_and_can_be_passed_back(rng, index, wrap, tmp_pa
         total_variation(given, [0.25] * 4, reduction=None),
         abs(frame.values - 0.25).sum(1) / 2,
     )
-    if index == "nullable" and pd.__version__ < "3":
-        return  # where it does not equal a plain index, and xarray cannot join the two
     if isinstance(given, xr.DataArray):
         close(table + given[:, 0], want + frame.values[:, 0])
     elif index not in ("levels", "zoned times"):  # these become levels, and UTC
@@ -227,6 +225,6 @@ def test_results_share_nothing_mutable(make):
         if name in changed.dims:
             changed.indexes[name].name = "other"
         if coord.values.flags.writeable:
-            coord.values[:] = coord.values[::-1].copy()
+            coord.values[...] = np.flip(coord.values).copy() if coord.ndim else ~coord.values
     xr.testing.assert_identical(make(), before)
     assert [index.name for index in make().indexes.values()] == list(before.dims)

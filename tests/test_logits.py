@@ -61,7 +61,12 @@ def test_two_matrices_of_logits(rng, dtype, width):
 def test_nearly_equal_logits_keep_more_digits_than_are_promised(rng, dtype, gap, rtol):
     x = (rng.normal(size=(3, 700)) * 3).astype(dtype)
     y = (x + gap * rng.normal(size=x.shape)).astype(dtype)
-    close(numldl.kl_divergence(x, y, **BOTH), list(map(exact_kl, x, y)), rtol=rtol, atol=0)
+    close(
+        numldl.kl_divergence(x, y, **BOTH),
+        list(map(exact_kl, x, y, strict=True)),
+        rtol=rtol,
+        atol=0,
+    )
 
 
 def test_a_flat_target_against_a_peak():

@@ -140,7 +140,10 @@ def test_terciles_of_each_place(rng, lazy, no_compute):
         own = edges.sel(site=site)
         y, members = (np.digitize(x.sel(site=site), own) for x in (seen, forecast))
         rows = [np.bincount(x, minlength=3) for x in members.T]
-        close(found.sel(site=site), np.mean(list(map(oracles.ENSEMBLE["fair_rps"], y, rows))))
+        close(
+            found.sel(site=site),
+            np.mean(list(map(oracles.ENSEMBLE["fair_rps"], y, rows, strict=True))),
+        )
     assert found.sel(site="c").isnull()
     close(categorize(seen, seen.median("year")).mean("year"), [0.5] * 3)
     for bad, options, message in (
@@ -175,7 +178,7 @@ def test_fair_scores(rng, name):
         rng.multinomial(rng.choice([0, 2, 3, 5], 80), dense(rng, 80, 4)),
         rng.integers(4, size=80),
     )
-    want, w = np.array(list(map(oracles.ENSEMBLE[name], y, counts))), rng.random(80)
+    want, w = np.array(list(map(oracles.ENSEMBLE[name], y, counts, strict=True))), rng.random(80)
     function = partial(getattr(numldl, name), pred_kind="counts")
     for x in (counts, counts.astype("f4"), pd.DataFrame(counts), labelled(counts).T.chunk(3)):
         close(function(y, x, reduction=None), want)

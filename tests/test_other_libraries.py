@@ -161,7 +161,7 @@ def test_on_classifiers(name, peer, differences):
     for case, (y, p, hard, options) in CASES.items():
         try:
             theirs = np.asarray(peer(y, p, hard), float)
-        except (ValueError, TypeError, AttributeError, RuntimeError):
+        except ValueError, TypeError, AttributeError, RuntimeError:
             continue  # the peer has nothing for such input
         try:
             function = getattr(numldl, name, partial(numldl.score, metrics=name))

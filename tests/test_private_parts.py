@@ -1,19 +1,17 @@
-"""Every private part of another library that numldl uses. `pyproject.toml` bounds the versions.
+"""Every private part of another library that numldl uses. It uses none of xarray's.
 
-If one of these fails with a new version, mend the file that it names before raising the bound.
+If one of these fails with a new version, mend the file that it names. Numba's are so many that
+`pyproject.toml` also bounds its version.
 """
 
 import inspect
 from importlib import import_module
 
+import dask.dataframe as dd
 import numba
-import numpy as np
 import pandas as pd
 import pytest
-import xarray as xr
 from numba.core import caching
-
-import numldl
 
 PARTS = {
     "_kernels/cache.py": [
@@ -40,18 +38,10 @@ PARTS = {
         "numba.core.config:CPU_FEATURES",
     ],
     "_threads.py": ["numba.np.ufunc.parallel:_launch_threads"],
-    "_output/results.py": [
-        "xarray.core.indexing:PandasIndexingAdapter._dtype",
-        "xarray:Variable.broadcast_equals",
-        "xarray:Variable.no_conflicts",
-        "xarray:Variable.set_dims",
-    ],
-    "_input/containers.py and _output/direction.py": [
-        "xarray:DataArray._coords",
-        "xarray:DataArray._indexes",
-    ],
     "scoring/_sklearn.py": ["sklearn.metrics._scorer:_Scorer._score"],
-    "scoring/run/groups.py": ["xarray.groupers:EncodedGroups.__init__"],
+    "analysis/_styler.py": ["pandas.io.common:get_handle", "pandas.io.formats.style:Styler._copy"],
+    "_blocks.py and _input/containers.py": ["dask.array:Array._meta"],
+    "scoring/stream/partitions.py": ["dask.dataframe:Series._meta"],
 }
 
 
@@ -65,27 +55,27 @@ def test_it_is_there(part):
 
 
 def test_numba_keeps_its_cache_where_cache_py_replaces_it():
-    assert hasattr(numba.njit(dict_of), "_cache")
-    assert hasattr(caching.FunctionCache(dict_of), "_cache_file")
+    assert hasattr(numba.njit(lambda: 0), "_cache")
+    assert hasattr(caching.FunctionCache(test_it_is_there), "_cache_file")
     for method, parameters in (("load", ["key"]), ("save", ["key", "data"])):
         signature = inspect.signature(getattr(caching.IndexDataCacheFile, method))
         assert list(signature.parameters)[1:] == parameters
 
 
-def dict_of(x):
-    """What an object holds in its slots."""
-    slots = {name for kind in type(x).__mro__ for name in getattr(kind, "__slots__", ())}
-    return {name: type(getattr(x, name)) for name in slots - {"__weakref__"} if hasattr(x, name)}
+def test_dasks_expressions_are_as_partitioned_py_rewrites_them(tmp_path):
+    pd.DataFrame({"p": [[0.5, 0.5]], "y": [1]}).to_parquet(tmp_path / "rows.parquet")
+    column = dd.read_parquet(tmp_path / "rows.parquet")["p"]
+    selection, reader = column.expr.walk()
+    assert type(selection).__name__ == "Projection"
+    assert type(reader).__name__.startswith("ReadParquet")
+    assert isinstance(reader.operand("kwargs"), dict)
+    assert "_dataset_info_cache" in reader._parameters
+    assert callable(reader.substitute_parameters)
+    assert callable(column.expr.substitute)
 
 
-def test_results_py_fills_every_slot_that_xarrays_constructors_do():
-    ours = numldl.proj(pd.DataFrame(np.eye(2), [5, 6], ["a", "b"]))
-    coords = {"sample": [5, 6], "class": np.array(["a", "b"], object)}
-    theirs = xr.DataArray(np.eye(2), coords, ours.dims, attrs=ours.attrs)
-    assert dict_of(ours) == dict_of(theirs)
-    for name in (None, "sample"):
-        a, b = ((x if name is None else x[name]).variable for x in (ours, theirs))
-        assert (type(a), dict_of(a).keys()) == (type(b), dict_of(b).keys())
-        assert dict_of(a._data) == dict_of(b._data)
-    xr.testing.assert_identical(ours, theirs)
-    xr.testing.assertions._assert_internal_invariants(ours, check_default_indexes=True)
+def test_a_datasets_column_is_as_tables_py_reads_it():
+    datasets = pytest.importorskip("datasets")
+    column = datasets.Dataset.from_dict({"y": [5, 6, 7]}).select([2, 0])["y"]
+    assert column.source._indices.column(0).to_pylist() == [2, 0]
+    assert column.source.data.column(column.column_name).to_pylist() == [5, 6, 7]

@@ -495,7 +495,6 @@ def test_advice_works(mistake, advice, mended):
 
 
 def test_dask_with_query_planning(tmp_path):
-    pytest.importorskip("dask", minversion="2025.5")
     code = """
         import dask.array as da, numpy as np, numldl
 

@@ -1,7 +1,7 @@
 """Any accepted input as one light structure. A DataArray is too slow to build for small calls."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple, TypeAlias, cast
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 from .._blocks import DuckArray, computed, is_lazy
 from .._packed import is_packed
 
-Data: TypeAlias = ArrayLike | Iterable[object]  # whatever `containers.read` takes
-Dims: TypeAlias = tuple[Hashable, ...]
-Holder: TypeAlias = Literal["array", "lists", "pandas", "xarray", "table", "records"]
+type Data = ArrayLike | Iterable[object]  # whatever `containers.read` takes
+type Variable = xr.Variable[tuple[int, ...], Any, Hashable]  # of any shape and dtype
+type Dims = tuple[Hashable, ...]
+type Holder = Literal["array", "lists", "pandas", "xarray", "table", "records"]
 
 # These attributes keep what no file format has, so that a result is read as its input was.
 LEVEL = "index_level"  # on a coordinate that was this level of a MultiIndex
@@ -27,10 +28,10 @@ ONE_NUMBER_A_ROW = frozenset(["labels", "binary", "binary_logits"])  # the kinds
 class AxisLabels(NamedTuple):
     """The labels along an array's dims. The mappings are shared, and never written to."""
 
-    indexes: Mapping[Hashable, pd.Index] = {}  # by dim
-    coords: Mapping[Hashable, xr.Variable] = {}  # the other coordinates, by name
+    indexes: Mapping[Hashable, pd.Index] = frozendict()  # by dim
+    coords: Mapping[Hashable, Variable] = frozendict()  # the other coordinates, by name
     keys: tuple[Hashable, ...] = ()  # the names of those that identify their entries
-    attrs: Mapping[Hashable, Mapping[str, object]] = {}  # of the indexes
+    attrs: Mapping[Hashable, Mapping[str, object]] = frozendict()  # of the indexes
     unordered: frozenset[Hashable] = frozenset()  # the dims whose labels came in no one order
 
 
@@ -63,16 +64,16 @@ class Labelled(NamedTuple):
     def size(self, dim: Hashable) -> int:
         return self.data.shape[self.dims.index(dim)]
 
-    def emptied(self) -> "Labelled":
+    def emptied(self) -> Labelled:
         """A copy without values and labels, which every dask task can afford to carry."""
         return self._with(_NO_VALUES, self.dims, NO_LABELS, self.kind)
 
-    def _with(self, data: DuckArray, dims: Dims, labels: AxisLabels, kind: str) -> "Labelled":
+    def _with(self, data: DuckArray, dims: Dims, labels: AxisLabels, kind: str) -> Labelled:
         """Copy it with these fields, in a third of the time that `_replace` takes."""
         rest = self.holder, self.discrete, self.vocabulary, self.ordered
         return Labelled(self.name, data, dims, labels, *rest, kind)
 
-    def computed(self) -> "Labelled":
+    def computed(self) -> Labelled:
         return self._replace(data=computed(self.data)) if is_lazy(self.data) else self
 
     def decoded(self) -> DuckArray:
@@ -80,7 +81,7 @@ class Labelled(NamedTuple):
             return self.data
         return np.append(self.vocabulary.to_numpy(object), np.array([None]))[self.data]
 
-    def with_dims(self, dims: Dims, kind: str | None = None) -> "Labelled":
+    def with_dims(self, dims: Dims, kind: str | None = None) -> Labelled:
         labels = self.labels
         if labels.indexes and dims != self.dims:
             old, unordered = self.dims.index, labels.unordered
@@ -89,7 +90,7 @@ class Labelled(NamedTuple):
             labels = AxisLabels(indexes, labels.coords, labels.keys, labels.attrs, unordered)
         return self._with(self.data, dims, labels, kind or self.kind)
 
-    def without(self, dim: Hashable) -> "Labelled":
+    def without(self, dim: Hashable) -> Labelled:
         """Drop a dim of length 1."""
         axis = self.dims.index(dim)
         indexes = {key: index for key, index in self.labels.indexes.items() if key != dim}
@@ -97,9 +98,7 @@ class Labelled(NamedTuple):
         data = self.data[(slice(None),) * axis + (0, ...)]
         return self._with(data, self.dims[:axis] + self.dims[axis + 1 :], labels, self.kind)
 
-    def take(
-        self, dim: Hashable, positions: np.ndarray, index: pd.Index | None = None
-    ) -> "Labelled":
+    def take(self, dim: Hashable, positions: np.ndarray, index: pd.Index | None = None) -> Labelled:
         """The entries at these positions. Pass their `index` if it is at hand."""
         indexes, coords = dict(self.labels.indexes), self.labels.coords
         if dim in indexes:

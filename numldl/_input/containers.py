@@ -7,11 +7,15 @@ from dataclasses import replace
 from functools import partial, reduce
 from itertools import chain
 from types import NoneType
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+lazy import dask.array as da
+lazy from dask.dataframe import DataFrame, Series
+lazy from ml_dtypes import bfloat16
+lazy from scipy.sparse import sparray
 
 from .._blocks import DuckArray, concatenate, is_lazy
 from .._checks import fits_in_memory
@@ -37,10 +41,7 @@ from .partitioned import (
     is_partitioned,
     refuse_lists_as_text,
 )
-
-if TYPE_CHECKING:
-    from dask.dataframe import DataFrame, Series
-    from scipy.sparse import sparray
+lazy from .tables import as_pandas, of_dataset, pandas_labels
 
 _AXES = [tuple(range(ndim)) for ndim in range(65)]
 _FEW_ENTRIES = 1 << 13
@@ -107,8 +108,6 @@ def read_side(x: Data, name: str, absent: float = 0.0) -> Labelled:
 
 def _read_table(x: object, name: str, absent: float) -> Labelled | None:
     """A table or a column of polars, Arrow or Hugging Face, if it is one."""
-    from .tables import as_pandas, of_dataset, pandas_labels  # narwhals takes a while to import
-
     if isinstance(x, getattr(sys.modules.get("datasets"), "Column", ())):
         return read_side(of_dataset(x), name, absent)
     table, index, columns = pandas_labels(x)
@@ -126,7 +125,7 @@ def _with_rows(x: Labelled, index: pd.Index | None, holder: Holder) -> Labelled:
     return x._replace(labels=labels, holder="records" if x.holder == "records" else holder)
 
 
-def _sparse(x: "sparray", absent: float) -> np.ndarray | PackedRows:
+def _sparse(x: sparray, absent: float) -> np.ndarray | PackedRows:
     """In logits, an entry that is not stored has no probability."""
     rows = x.reshape(-1, x.shape[-1]).tocsr()
     if not rows.has_canonical_format:
@@ -185,8 +184,6 @@ def untensored(x: Data) -> Data:
     except TypeError:  # NumPy has no bfloat16, no 8-bit floats, and no sparse arrays
         if x.dtype is not torch.bfloat16 or x.is_sparse:
             return x.detach().to_dense().float().numpy(force=True)
-    from ml_dtypes import bfloat16
-
     return x.detach().view(torch.int16).numpy(force=True).view(bfloat16)
 
 
@@ -200,10 +197,8 @@ def _read_lazy(x: DuckArray, name: str) -> Labelled:
     return Labelled(name, data, _AXES[x.ndim], discrete=x.dtype.kind not in "fV")
 
 
-def _read_partitioned(x: "Series | DataFrame", name: str, absent: float) -> Labelled:
+def _read_partitioned(x: Series | DataFrame, name: str, absent: float) -> Labelled:
     """Only a plain matrix stays lazy, and its index and its first partition are read now."""
-    import dask.array as da
-
     if not holds_rows(x):
         return read_side(refuse_lists_as_text(x.compute()), name, absent)
     index, lengths = index_and_lengths(x)
@@ -228,10 +223,10 @@ def _block(name: str, width: int, dtype: np.dtype, number: int, part: pd.Series)
 
 
 def _read_data_array(x: xr.DataArray, name: str) -> Labelled:
-    values, variables = read(x.data, name), x._coords
+    values, variables = read(x.data, name), x.coords.variables
     labels = values.labels
     if variables:
-        indexed = x._indexes
+        indexed = x.xindexes
         attrs = {dim: variables[dim].attrs for dim in x.dims if dim in indexed}
         indexes = {dim: restored(indexed[dim].to_pandas_index(), attrs[dim]) for dim in attrs}
         levels = {*indexes, *(level for index in indexes.values() for level in index.names)}

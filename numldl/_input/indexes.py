@@ -121,7 +121,7 @@ def place(
     dims: Sequence[Hashable],
     origin: Sequence[int],
     index: Sequence[int],
-    indexes: Mapping[Hashable, pd.Index] = {},
+    indexes: Mapping[Hashable, pd.Index] = frozendict(),
 ) -> str:
     """Word an index in a block as " at model 'cnn', sample 17". A dim of None is left out."""
     parts = []

@@ -29,7 +29,7 @@ from .scale import Scale, numbered
 from .single import read_along, require_axis
 from .summaries import summary_of
 
-Pair = tuple[Labelled, Labelled]
+type Pair = tuple[Labelled, Labelled]
 
 
 class MatchedInputs(NamedTuple):
@@ -40,7 +40,7 @@ class MatchedInputs(NamedTuple):
     class_dim: Hashable
     scale: Scale | None  # None if it takes a pass over two vectors of labels to tell
     samples: Dims = ()  # the dims that are reduced by default
-    along: Mapping[str, Labelled] = {}  # `weights`, `where`, and `class_mask` or `lengths`
+    along: Mapping[str, Labelled] = frozendict()  # `weights`, `where`, `class_mask` or `lengths`
     reference: Labelled | None = None  # a prediction that stands beside every pair
 
     def arrays(self) -> list[dict[str, DuckArray]]:

@@ -16,7 +16,7 @@ from .scale import Classes, Scale
 
 EPS = 2.220446049250313e-16
 
-Kind = Literal[
+type Kind = Literal[
     "probabilities",
     "log_probabilities",
     "counts",
@@ -26,9 +26,9 @@ Kind = Literal[
     "binary_logits",
     "sets",
 ]
-Reduction = Literal["mean", "sum"] | Callable[..., np.ndarray] | None
-By = Data | Grouper | Mapping[Hashable, Data | Grouper]
-KINDS = get_args(Kind)
+type Reduction = Literal["mean", "sum"] | Callable[..., np.ndarray] | None
+type By = Data | Grouper | Mapping[Hashable, Data | Grouper]
+KINDS = get_args(Kind.__value__)
 BINARY_KINDS = frozenset(["binary", "binary_logits"])
 _ALONG_ROWS = ("weights", "sample_weight", "where", "class_mask", "by", "cluster")
 
@@ -109,9 +109,9 @@ class Call(NamedTuple):
     target: Data
     pred: Data
     keywords: Keywords = DEFAULTS
-    along: Mapping[str, Any] = {}  # those of `_ALONG_ROWS` that are given, in that order
+    along: Mapping[str, Any] = frozendict()  # those of `_ALONG_ROWS` that are given, in that order
 
-    def without(self, *names: str) -> "Call":
+    def without(self, *names: str) -> Call:
         along = {name: x for name, x in self.along.items() if name not in names}
         return Call(self.names, self.target, self.pred, self.keywords, along)
 

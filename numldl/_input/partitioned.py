@@ -1,18 +1,16 @@
 """The columns of a dask DataFrame, whose partitions are of unknown lengths until they are read."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeGuard
+from typing import TypeGuard
 from uuid import uuid4
 
 import numpy as np
 import pandas as pd
-
-if TYPE_CHECKING:
-    from dask.dataframe import DataFrame, Series
-    from dask.delayed import Delayed
+lazy import dask
+lazy import dask.dataframe as dd
+lazy from dask.dataframe import DataFrame, Series
+lazy from dask.delayed import Delayed
 
 
 def is_partitioned(x: object) -> TypeGuard[Series | DataFrame]:
@@ -28,9 +26,6 @@ def holds_rows(x: Series | DataFrame) -> bool:
 
 def each_partition(function: Callable[..., object], columns: Sequence[Series]) -> list[Delayed]:
     """`function(number, *parts)` for each partition, whose columns are read together and once."""
-    import dask
-    import dask.dataframe as dd
-
     options = {"meta": (None, object), "enforce_metadata": False, "transform_divisions": False}
     # dask would otherwise join partitions, by how few columns each query reads.
     with dask.config.set({"optimization.tune.active": False}):
@@ -53,8 +48,6 @@ class _OnParts:
 
 def index_and_lengths(x: Series | DataFrame) -> tuple[pd.Index, list[int]]:
     """The whole index and each partition's length. Of Parquet files, no other column is read."""
-    import dask
-
     first, *others = dask.compute(*each_partition(lambda _, index: index, [x.index]))
     return first.append(others), list(map(len, (first, *others)))
 

@@ -47,7 +47,7 @@ class Scale:
     def index(self) -> pd.Index:
         return pd.RangeIndex(self.size) if self.labels is None else self.labels
 
-    def equals(self, other: "Scale") -> bool:
+    def equals(self, other: Scale) -> bool:
         spaced_alike = (self.even and other.even) or np.array_equal(self.steps, other.steps)
         return spaced_alike and same(self.index, other.index)
 
@@ -96,7 +96,7 @@ class Scale:
         gaps = abs(np.diff(values, append=values[-1:]))
         return np.stack([values, gaps, np.full(self.size, abs(values).max(initial=0)), steps])
 
-    def among(self, classes: np.ndarray, labelled: bool) -> "Scale":
+    def among(self, classes: np.ndarray, labelled: bool) -> Scale:
         """The scale of the classes at these positions, which keep their values and steps."""
         labels = self.labels[classes] if labelled and self.labels is not None else None
         steps = None if self.even else self.steps[classes]
@@ -154,7 +154,7 @@ class Scale:
         return Lookup(first, table)
 
 
-Classes = Iterable[object] | Scale | None
+type Classes = Iterable[object] | Scale | None
 
 
 def numbered(size: int, open_ended: bool = False) -> Scale:

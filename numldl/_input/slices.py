@@ -81,7 +81,7 @@ def _named(
         return name, values
     try:
         return part, getattr(values.dt, part)
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         raise ValueError(
             f"{argument} names {key!r}, but {name!r} does not hold times with a {part!r}"
         ) from None

@@ -10,7 +10,7 @@ from .._blocks import is_lazy
 from .._packed import is_packed
 from .arrays import Dims, Labelled
 
-Values = Literal[
+type Values = Literal[
     "text", "whole", "zeros and ones", "one-hot", "fractions", "probabilities", "unseen"
 ]
 _GLANCE = 256  # entries

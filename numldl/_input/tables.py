@@ -1,18 +1,18 @@
 """polars and Arrow input as its pandas twin, through narwhals. Neither library needs the other."""
 
 import sys
-from importlib import import_module
-from typing import Any, TypeAlias
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from narwhals.stable.v2.typing import IntoSeries
+lazy from pyarrow.compute import list_flatten, list_value_length
 
 from .._packed import PackedRows, listed_rows
 from .arrays import Labelled, as_numbers
 
-Twin: TypeAlias = pd.DataFrame | pd.Series | np.ndarray | PackedRows
+type Twin = pd.DataFrame | pd.Series | np.ndarray | PackedRows
 
 
 def pandas_labels(x: object) -> tuple[object, pd.Index | None, pd.Index | None]:
@@ -76,14 +76,13 @@ def _in_batches(name: str, batches: str) -> ValueError:
 
 
 def _column(column: nw.Series[IntoSeries], name: str) -> Twin:
-    # Before 1.32, polars calls a Categorical ordered, by when each label first came up.
-    dtype, polars = column.dtype, column.implementation.is_polars()
+    dtype = column.dtype
     if isinstance(dtype, nw.Struct):
         fields = {field.name: column.struct.field(field.name) for field in dtype.fields}
         return pd.DataFrame({key: _column(field, name) for key, field in fields.items()})
     if isinstance(dtype, nw.List | nw.Array):
         return _rows(column, name)
-    ordered = dtype == nw.Categorical and not polars and nw.is_ordered_categorical(column)
+    ordered = dtype == nw.Categorical and nw.is_ordered_categorical(column)
     if ordered or isinstance(dtype, nw.Enum):
         scale = dtype.categories if isinstance(dtype, nw.Enum) else column.cat.get_categories()
         return pd.Series(pd.Categorical(column.to_list(), list(scale), ordered=True))
@@ -108,8 +107,7 @@ def _rows(column: nw.Series[IntoSeries], name: str) -> np.ndarray | PackedRows:
         lengths = lists.len().fill_null(0).to_numpy()
         flat = (native if lengths.all() else native.filter(lengths > 0)).explode()  # type: ignore[union-attr]
     else:
-        arrow = import_module("pyarrow.compute")
-        lengths, flat = arrow.list_value_length(native), arrow.list_flatten(native)
+        lengths, flat = list_value_length(native), list_flatten(native)
         lengths = (lengths.fill_null(0) if lengths.null_count else lengths).to_numpy()
     values = flat.to_numpy()[: None if lengths.any() else 0]
     if values.ndim > 1 or (values.dtype == object and len(values) and np.ndim(values[0])):

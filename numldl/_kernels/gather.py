@@ -1,7 +1,5 @@
 """An array in another order, which is copied only a piece at a time."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from types import EllipsisType
@@ -15,7 +13,7 @@ from .tasks import SimdKernel
 
 _TASK_ROWS, _AHEAD = 512, 24
 
-BasicIndex = int | slice | EllipsisType | None
+type BasicIndex = int | slice | EllipsisType | None
 
 
 class Gathered:

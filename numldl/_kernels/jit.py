@@ -19,9 +19,9 @@ from . import cache
 # Entries in one call of a kernel. Python sees Ctrl-C only between calls.
 SLAB = 1 << 25
 
-KernelArgument = np.ndarray | float
-Facts = tuple[str, *tuple[object, ...]]  # a name, and all else that goes into a compilation
-Intrinsic = tuple[object, Callable[..., ir.Value]]  # a signature, and what emits its body
+type KernelArgument = np.ndarray | float
+type Facts = tuple[str, *tuple[object, ...]]  # a name, and all else that goes into a compilation
+type Intrinsic = tuple[object, Callable[..., ir.Value]]  # a signature, and what emits its body
 
 
 @lru_cache

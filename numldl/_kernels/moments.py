@@ -3,12 +3,10 @@
 Sums of squares would lose every digit of a small variance, so partial results hold central moments.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,8 +36,6 @@ from .simd.values import (
 )
 from .tasks import SimdKernel
 from .ties import gap
-
-Number = TypeVar("Number", np.ndarray, Value)
 
 _N_POWERS = 7
 _MISSING = 2.0**26  # one sum counts a part's rows that are used, and in this unit the missing
@@ -120,7 +116,7 @@ def _merged(parts: np.ndarray) -> np.ndarray:
         return np.array([m.n.sum(0), m.missing.sum(0), *m.extremes(0), *sums])
 
 
-def _moved(powers: Sequence[Number], by: Number) -> list[Number]:
+def _moved[Number: (np.ndarray, Value)](powers: Sequence[Number], by: Number) -> list[Number]:
     """The sums of powers of some deviations, once `by` is added to each of those."""
     s0, s1, s2, c0, c1, c2, c3 = powers
     return [

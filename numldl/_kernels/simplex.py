@@ -18,8 +18,8 @@ from .simd.values import (
     BOOL,
     F64,
     I64,
+    Arithmetic,
     Value,
-    X,
     any_lane,
     cast,
     equal,
@@ -106,7 +106,7 @@ def _extent(rows: Held) -> tuple[Value, Value, Value]:
     return low, high, equal(n_gaps, 0.0) & rows.present
 
 
-def _one_if(condition: X) -> X:
+def _one_if[X: Arithmetic](condition: X) -> X:
     return where(condition, 1.0, 0.0)
 
 

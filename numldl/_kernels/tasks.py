@@ -83,7 +83,9 @@ class SimdKernel:
         ) -> ir.Value:
             kernel.context, kernel.builder, kernel.constants = context, builder, {}
             pointer = builder.inttoptr(values[1], context.get_value_type(arguments).as_pointer())
-            unpacked = map(_wrap, arguments, cgutils.unpack_tuple(builder, builder.load(pointer)))
+            unpacked = map(
+                _wrap, arguments, cgutils.unpack_tuple(builder, builder.load(pointer)), strict=True
+            )
             result = self.function(variant, Value(values[0]), *unpacked)
             return cast(result if isinstance(result, Value) else 0, I64).llvm
 

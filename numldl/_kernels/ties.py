@@ -7,14 +7,14 @@ from .graph.expressions import Input, Scope
 from .graph.interpreter import interpret
 from .simd.control import Variable, loop, when
 from .simd.memory import Array
-from .simd.values import F64, Value, X, absolute, cast, equal, minimum, where
+from .simd.values import F64, Arithmetic, Value, absolute, cast, equal, minimum, where
 from .tasks import SimdKernel
 
 _RELATIVE, _ABSOLUTE = 1e-12, 1e-14  # the promised accuracy of a float64 score
 _A, _B = (Input(name, Scope.ROW) for name in "ab")
 
 
-def gap(a: X, b: X) -> X:
+def gap[X: Arithmetic](a: X, b: X) -> X:
     """a - b, and 0 for a tie."""
     close = absolute(a - b) - absolute(b) * _RELATIVE <= _ABSOLUTE
     return where(equal(a, b) | close, 0.0, a - b)

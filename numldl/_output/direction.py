@@ -12,13 +12,13 @@ import operator
 import re
 from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache, partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from .._blocks import DuckArray, Origin, is_lazy, reduce_blocks
-from .._input.arrays import Dims, Labelled
+from .._input.arrays import Dims, Labelled, Variable
 from .._input.containers import read
 from .results import DIRECTION, Axis, Coordinate
 
@@ -30,7 +30,7 @@ _ROUNDING = 1e-4  # by which a score may miss its range
 
 BETTER_BY_NAME: dict[Hashable, bool | None] = {}  # each metric enters its own
 
-Direction: TypeAlias = bool | Sequence[bool] | Mapping[str, bool] | xr.DataArray
+type Direction = bool | Sequence[bool] | Mapping[str, bool] | xr.DataArray
 
 
 def of_metrics(better: Sequence[bool | None]) -> dict[Hashable, Coordinate]:
@@ -46,7 +46,6 @@ def _attrs_for(better: np.ndarray) -> dict[str, object]:
 
 def _of_one(better: bool) -> Axis:
     value = np.array(better)
-    value.flags.writeable = False  # results share it
     return Axis(None, {DIRECTION: Coordinate((), value, _attrs_for(value))})
 
 
@@ -56,12 +55,12 @@ OF_ONE_METRIC = {better: _of_one(better) for better in (False, True)}
 class TableDirection(NamedTuple):
     """The direction of a table's scores, and the ranges that must hold for it to count."""
 
-    better: xr.Variable | None
+    better: Variable | None
     as_attr: bool  # whether results have it as an attribute
     as_coord: bool
     ranges: Labelled | None  # (low and high), after `metric` if the table has that dim
 
-    def confirmed(self, values: Labelled) -> "TableDirection":
+    def confirmed(self, values: Labelled) -> TableDirection:
         """Take the direction from each metric with values outside its range, if that is cheap."""
         if self.better is None or self.ranges is None or is_lazy(values.data):
             return self
@@ -84,12 +83,12 @@ class TableDirection(NamedTuple):
         known = self.as_attr and self.better is not None and self.better.data in (0, 1)
         return rest | {DIRECTION: int(self.better.data)} if known else rest  # type: ignore[union-attr]
 
-    def on_coords(self, coords: Mapping[Hashable, xr.Variable]) -> dict[Hashable, xr.Variable]:
+    def on_coords(self, coords: Mapping[Hashable, Variable]) -> dict[Hashable, Variable]:
         rest = {key: coord for key, coord in coords.items() if key != DIRECTION}
         if self.as_coord and self.better is not None:
             values = self.better.data
             attrs = _OURS if is_lazy(values) else _attrs_for(values)
-            rest[DIRECTION] = xr.Variable(self.better.dims, values, attrs, fastpath=True)
+            rest[DIRECTION] = xr.Variable(self.better.dims, values, attrs)
         return rest
 
 
@@ -104,7 +103,7 @@ def direction_of(scores: xr.DataArray, given: Direction | None = None) -> TableD
         better = better.set_dims({"metric": scores.sizes["metric"]})
     single = better is not None and not (better.ndim or better.chunks)
     as_attr = single and DIRECTION in scores.attrs
-    return TableDirection(better, as_attr, DIRECTION in scores._coords or not as_attr, ranges)
+    return TableDirection(better, as_attr, DIRECTION in scores.coords or not as_attr, ranges)
 
 
 def directed(scores: xr.DataArray, given: Direction | None = None) -> xr.DataArray:
@@ -167,9 +166,8 @@ def _any_outside(
 
 
 def _labels(scores: xr.DataArray, name: Hashable = "metric") -> list[str]:
-    if (index := getattr(scores._indexes.get(name), "index", None)) is not None:
-        return index.tolist()
-    return np.atleast_1d(scores._coords[name].values).tolist() if name in scores._coords else []
+    coord = scores.coords.variables.get(name)
+    return [] if coord is None else np.atleast_1d(coord.values).tolist()
 
 
 def _better_for(label: Hashable) -> bool | None:
@@ -177,7 +175,7 @@ def _better_for(label: Hashable) -> bool | None:
     return BETTER_BY_NAME.get(re.split(r"[@(\[]", str(label))[0])
 
 
-def _despite_joins(scores: xr.DataArray, better: xr.Variable) -> xr.Variable:
+def _despite_joins(scores: xr.DataArray, better: Variable) -> Variable:
     """A join may keep only the first table's direction, so each metric's name must confirm it."""
     first = next(iter(labels := _labels(scores)), scores.name)
     if len(labels) == 1 and _better_for(first) == (not better.data):
@@ -194,12 +192,12 @@ def _despite_joins(scores: xr.DataArray, better: xr.Variable) -> xr.Variable:
             names = _labels(scores, dim) or [""] * size
             confirmed = np.array([_better_for(name) == better.data for name in names])
             if not confirmed.all():
-                return xr.Variable(dim, np.where(confirmed, better.data, np.nan))
+                return xr.Variable([dim], np.where(confirmed, better.data, np.nan))
     return better
 
 
-def _stated(scores: xr.DataArray) -> xr.Variable | None:
-    coord, attr = scores._coords.get(DIRECTION), scores.attrs.get(DIRECTION)
+def _stated(scores: xr.DataArray) -> Variable | None:
+    coord, attr = scores.coords.variables.get(DIRECTION), scores.attrs.get(DIRECTION)
     if coord is not None:
         better, loaded = coord, bool(coord.encoding)
         ours = coord.attrs.get("comment") == _OURS["comment"]
@@ -224,7 +222,7 @@ def _stated(scores: xr.DataArray) -> xr.Variable | None:
     return None if loaded and not scores.encoding else better
 
 
-def _given(scores: xr.DataArray, given: Direction, stated: xr.Variable | None) -> xr.Variable:
+def _given(scores: xr.DataArray, given: Direction, stated: Variable | None) -> Variable:
     metrics, dims = _labels(scores), ("metric",) if "metric" in scores.dims else ()
     if isinstance(given, xr.DataArray):
         given = given.to_series().to_dict() if given.dims == ("metric",) else given.values.tolist()

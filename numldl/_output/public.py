@@ -1,9 +1,11 @@
 """The decorators of public functions, which show their keywords and take several arrays at once."""
 
 import inspect
+from annotationlib import Format, get_annotations
 from collections.abc import Callable, Hashable, Mapping
 from functools import wraps
-from typing import ParamSpec, TypeVar, cast, get_args
+from inspect import Parameter
+from typing import cast, get_args
 
 import xarray as xr
 
@@ -11,11 +13,8 @@ from .._input.containers import common_keys, is_models, read, stacked
 from .._input.keywords import DEFAULTS
 from .results import axis, labelled_result
 
-P = ParamSpec("P")
-R = TypeVar("R")
 
-
-def public(
+def public[**P, R](
     without: tuple[str, ...] = (), each_model: bool = False, **defaults: object
 ) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Make Datasets give a Dataset, and with `each_model`, make a dict give a dim `model`.
@@ -41,23 +40,27 @@ def public(
     return decorate
 
 
-def spell_out(
-    function: Callable[P, R], without: tuple[str, ...] = (), defaults: Mapping[str, object] = {}
+def spell_out[**P, R](
+    function: Callable[P, R],
+    without: tuple[str, ...] = (),
+    defaults: Mapping[str, object] = frozendict(),
 ) -> Callable[P, R]:
     """Show the keys of `**options: Unpack[...]` as parameters, to `help` and to scikit-learn."""
-    signature = inspect.signature(function, eval_str=True)
+    # As text, the annotations stay as short in `help` as they were written.
+    signature = inspect.signature(function, annotation_format=Format.STRING)
     *parameters, last = signature.parameters.values()
-    if last.kind is last.VAR_KEYWORD:
-        defaults = {**DEFAULTS._asdict(), **defaults}
-        hints = get_args(last.annotation)[0].__annotations__
-        for name in [name for name in hints if name not in without]:
-            options = {"default": defaults.get(name), "annotation": hints[name]}
-            parameters.append(inspect.Parameter(name, last.KEYWORD_ONLY, **options))
-        vars(function)["__signature__"] = signature.replace(parameters=parameters)
-        function.__annotations__ = {
-            x.name: x.annotation for x in parameters if x.annotation is not x.empty
-        }
-        function.__annotations__["return"] = signature.return_annotation
+    if last.kind is not last.VAR_KEYWORD:
+        return function
+    annotations = get_annotations(function)
+    (keywords,) = get_args(annotations.pop(last.name))
+    defaults = {**DEFAULTS._asdict(), **defaults}
+    for name, text in get_annotations(keywords, format=Format.STRING).items():
+        if name not in without:
+            default = defaults.get(name)
+            parameters.append(Parameter(name, last.KEYWORD_ONLY, default=default, annotation=text))
+            annotations[name] = keywords.__annotations__[name]
+    vars(function)["__signature__"] = signature.replace(parameters=parameters)
+    function.__annotations__ = annotations
     return function
 
 
@@ -68,7 +71,7 @@ def refuse_unknown(function: Callable[..., object], options: Mapping[str, object
         raise TypeError(f"unknown keyword {key!r}: {function.__name__} takes {choices}")
 
 
-def _each(
+def _each[R](
     function: Callable[..., R],
     args: tuple[object, ...],
     kwargs: Mapping[str, object],

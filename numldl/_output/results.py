@@ -1,32 +1,31 @@
 """Building results: DataArrays that line up with their input, and save to netCDF and zarr."""
 
 import json
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from xarray.core.indexing import PandasIndexingAdapter
 from xarray.indexes import PandasIndex
 
 from .._blocks import DuckArray, is_lazy
 from .._input.align import level_names
-from .._input.arrays import BLANK, CATEGORIES, LEVEL, NO_LABELS, ZONE, Dims, Labelled
+from .._input.arrays import BLANK, CATEGORIES, LEVEL, NO_LABELS, ZONE, Dims, Labelled, Variable
 from .._input.indexes import as_index, is_cftime, is_ordered, plain
 
 DIRECTION = "greater_is_better"
+_TEXT = pd.StringDtype("python", na_value=np.nan)
 
-Attrs = Mapping[str, object]
-Labeller = Callable[[DuckArray], xr.DataArray]
+type Attrs = Mapping[str, object]
 
 
 class Coordinate(NamedTuple):
-    """The parts of a coordinate. Making a Variable of these is faster than copying one."""
+    """The parts of a coordinate, from which each result gets one of its own."""
 
     dims: Dims
-    values: DuckArray | PandasIndexingAdapter  # the latter makes it an index
+    values: DuckArray | PandasIndex
     attrs: Attrs | None = None
     encoding: Attrs | None = None
 
@@ -38,7 +37,7 @@ class Axis(NamedTuple):
     coords: Mapping[Hashable, Coordinate]
 
 
-class _OneDirection(xr.Variable):
+class _OneDirection(xr.Variable[tuple[()], Any, Hashable]):
     """A scalar direction, which must not keep two metrics' results out of one Dataset.
 
     xarray merges by these methods, but concatenates by `equals`, which tells directions apart.
@@ -51,23 +50,30 @@ class _OneDirection(xr.Variable):
 
     no_conflicts = broadcast_equals
 
-    def set_dims(self, dim: Mapping[Hashable, int], shape: object = None) -> xr.Variable:
+    def set_dims(self, dim: Mapping[Hashable, int], shape: object = None) -> Variable:
         return super().set_dims(dim, shape) if len(dim) else self  # a merge begins with this
+
+    def to_base_variable(self) -> Self:
+        return self  # xarray's constructors call this on every coordinate
 
 
 def axis(
-    dim: Hashable, labels: Iterable[object], others: Mapping[Hashable, Coordinate] = {}
+    dim: Hashable, labels: Iterable[object], others: Mapping[Hashable, Coordinate] = frozendict()
 ) -> Axis:
     """A new dim, with its labels as a file holds them."""
     index = as_index(labels)
     if isinstance(index, pd.MultiIndex):
         return Axis(dim, _levels(dim, index))
     attrs, index = _order_of(index), plain(index)
-    if not (isinstance(index, pd.RangeIndex) or is_cftime(index)):
+    dtype = index.dtype
+    if _is_text(index):  # with objects, xarray would test each copy of it for being dates
+        index, dtype = index.astype(_TEXT), np.dtype(object)
+    elif not (isinstance(index, pd.RangeIndex) or is_cftime(index)):
         values = index.to_numpy(copy=True)
         values.flags.writeable = False  # results share them
-        index = pd.Index(values, values.dtype, copy=False)
-    return Axis(dim, {dim: Coordinate((dim,), _as_index(dim, index, index.dtype), attrs), **others})
+        index, dtype = pd.Index(values, values.dtype, copy=False), values.dtype
+    own = Coordinate((dim,), _as_index(dim, dim, index, dtype), attrs)
+    return Axis(dim, {dim: own, **others})
 
 
 def _order_of(index: pd.Index) -> dict[str, object]:
@@ -82,12 +88,8 @@ def _blanks_of(index: pd.Index) -> dict[str, object]:
     return {BLANK: 1} if index.hasnans else {}
 
 
-def _as_index(name: Hashable, index: pd.Index, dtype: np.dtype) -> PandasIndexingAdapter:
-    adapter = object.__new__(PandasIndexingAdapter)
-    cftime = type(index) is pd.Index and is_cftime(index)
-    adapter.array, adapter._dtype = xr.CFTimeIndex(index) if cftime else index.view(), dtype
-    adapter.array.name = name
-    return adapter
+def _as_index(name: Hashable, dim: Hashable, index: pd.Index, dtype: np.dtype) -> PandasIndex:
+    return PandasIndex(index.rename(name), dim, dtype)
 
 
 def _levels(dim: Hashable, index: pd.MultiIndex) -> dict[Hashable, Coordinate]:
@@ -122,7 +124,7 @@ def _kept_index(
         index, dtype = saved, saved.dtype
     # Labels become text only in a file, so that the result still lines up with its input.
     encoding = {"dtype": "U"} if as_text else {}
-    return {name: Coordinate((dim,), _as_index(name, index, dtype), attrs, encoding)}
+    return {name: Coordinate((dim,), _as_index(name, dim, index, dtype), attrs, encoding)}
 
 
 def _is_text(index: pd.Index) -> bool:
@@ -166,52 +168,66 @@ def labeller(
         coords = _kept_coords(source, set(dims).difference([new.dim for new in axes]), dims)
     for new in axes:
         coords.update(new.coords)
-    return partial(_result, dims, coords, name, attrs, encoding)
+    return Labeller(dims, coords, name, attrs or {}, encoding or {})
 
 
-def _result(
-    dims: Dims,
-    coords: Mapping[Hashable, Coordinate],
-    name: Hashable | None,
-    attrs: Attrs | None,
-    encoding: Attrs | None,
-    data: DuckArray,
-) -> xr.DataArray:
-    variables, indexes = {}, {}
-    for key, (along, values, *about) in coords.items():
-        kind = xr.Variable
-        if isinstance(values, PandasIndexingAdapter):
-            # Even an index can be renamed, so no two results may hold the same one.
-            indexes[key] = PandasIndex(values.array.view(), along[0], values._dtype, fastpath=True)
-            kind = xr.IndexVariable
-        elif key == DIRECTION and not along and type(values) is np.ndarray:
-            kind, values = _OneDirection, values.copy() if values.flags.writeable else values
-        else:
-            values = values.copy()
-        variables[key] = _variable(kind, along, values, *about)
-    data = np.asarray(data) if isinstance(data, np.generic) else data
-    result, set_slot = object.__new__(xr.DataArray), object.__setattr__
-    set_slot(result, "_variable", _variable(xr.Variable, dims, data, attrs, encoding))
-    set_slot(result, "_coords", variables)
-    set_slot(result, "_indexes", indexes)
-    set_slot(result, "_name", name)
-    set_slot(result, "_close", None)
-    return result
+@dataclass
+class Labeller:
+    """Labels arrays of one shape. No two of its results share anything that can be changed."""
+
+    dims: Dims
+    coords: Mapping[Hashable, Coordinate]
+    name: Hashable | None
+    attrs: Attrs
+    encoding: Attrs
+    _used: bool = False
+    _template: xr.DataArray | None = None
+
+    def __call__(self, data: DuckArray) -> xr.DataArray:
+        if not self._used:  # most label a single array, for which a template would not pay
+            self._used = True
+            return self._filled(self._outline(data))
+        # Copying a template takes a quarter of the time that xarray's constructor does.
+        if self._template is None:
+            self._template = self._outline(_placeholder(data.shape))
+        return self._filled(self._template.copy(deep=False, data=data))
+
+    def _outline(self, data: DuckArray) -> xr.DataArray:
+        """A result whose coordinates lack their values, unless they are indexes.
+
+        xarray's constructor would copy each object among those values, one by one.
+        """
+        variables: dict[Hashable, Variable] = {}
+        indexes: dict[Hashable, PandasIndex] = {}
+        for name, (dims, values, attrs, encoding) in self.coords.items():
+            if isinstance(values, PandasIndex):
+                indexes[name] = values.copy(deep=False)
+                variables[name] = values.create_variables()[name]
+            elif name == DIRECTION and not dims and not is_lazy(values):
+                variables[name] = _OneDirection(dims, _placeholder(()))
+            else:
+                variables[name] = xr.Variable(dims, _placeholder(values.shape))
+            variables[name].attrs = attrs or {}
+            variables[name].encoding = encoding or {}
+        result = xr.DataArray(data, xr.Coordinates(variables, indexes), self.dims, attrs=self.attrs)
+        result.name = self.name  # the constructor would name it after a dask array
+        result.encoding = self.encoding
+        return result
+
+    def _filled(self, outline: xr.DataArray) -> xr.DataArray:
+        """Give an outline its own copies of the coordinates' values."""
+        variables, indexes = outline.coords.variables, outline.xindexes
+        for name, coord in self.coords.items():
+            if isinstance(coord.values, PandasIndex):
+                # An index cannot be written to, but it can be renamed.
+                cast(PandasIndex, indexes[name]).index = coord.values.index.view()
+            else:
+                variables[name].data = coord.values.copy()
+        return outline
 
 
-def _variable(
-    kind: type[xr.Variable],
-    dims: Dims,
-    data: object,
-    attrs: Attrs | None,
-    encoding: Attrs | None = None,
-) -> xr.Variable:
-    """The usual constructors would check everything again, and double the cost of a small score."""
-    variable = object.__new__(kind)
-    variable._dims, variable._data = dims, data  # type: ignore[assignment]
-    variable._attrs = dict(attrs) if attrs else None
-    variable._encoding = dict(encoding) if encoding else None
-    return variable
+def _placeholder(shape: tuple[int, ...]) -> np.ndarray:
+    return np.zeros(shape, bool)  # its pages take no memory, since nothing writes to them
 
 
 def _kept_coords(source: Labelled, kept: set[Hashable], dims: Dims) -> dict[Hashable, Coordinate]:
@@ -254,7 +270,7 @@ def like(
     return labelled_result(data, dims, source, attrs=attrs)
 
 
-def _savable(coord: xr.Variable) -> Coordinate:
+def _savable(coord: Variable) -> Coordinate:
     values = coord.data
     if is_lazy(values) or (isinstance(coord.dtype, np.dtype) and coord.dtype.kind not in "OU"):
         return Coordinate(coord.dims, values, coord.attrs)

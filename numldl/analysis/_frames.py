@@ -10,6 +10,7 @@ import xarray as xr
 from .._checks import fits_in_memory
 from .._input.indexes import few
 from ._tables import Scores, is_table
+lazy from .._input.tables import as_pandas
 
 _KNOWN_KEYS = ("metric", "dataset")
 
@@ -68,8 +69,6 @@ def _from_frame(
 
 
 def _as_pandas(frame: object) -> pd.DataFrame:
-    from .._input.tables import as_pandas  # narwhals takes a while to import
-
     twin = frame if isinstance(frame, pd.DataFrame | pd.Series) else as_pandas(frame, "scores")
     if not isinstance(twin, pd.DataFrame | pd.Series):
         raise TypeError(

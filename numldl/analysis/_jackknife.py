@@ -15,7 +15,7 @@ from ..scoring.state.sums import Sums
 from ._uncertainty import Estimate, from_sums
 
 # Gives the values that are wanted from (prediction, ..., column) scores.
-Contrast = Callable[[np.ndarray], np.ndarray]
+type Contrast = Callable[[np.ndarray], np.ndarray]
 
 _BATCH_BYTES = 1 << 21
 _SPOILT_BY_RARE = ("f1_score", "precision")
@@ -87,7 +87,7 @@ def are_means(terms: Terms) -> np.ndarray:
 
 
 def _total(x: np.ndarray) -> np.ndarray:
-    return x.sum(0, keepdims=True, initial=Pieces() if x.dtype == object else 0)  # type: ignore[arg-type]
+    return x.sum(0, keepdims=True, initial=Pieces() if x.dtype == object else 0)  # type: ignore[call-overload]
 
 
 def _summed(*factors: np.ndarray) -> np.ndarray:

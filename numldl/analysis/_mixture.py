@@ -3,14 +3,9 @@
 It is fitted by EM, with the update of Minka's "Estimating a Dirichlet distribution" (2000).
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+lazy from scipy.sparse import csr_array
+lazy from scipy.special import digamma, gammaln
 
 MOST_COMPONENTS = 64
 _MOST_STEPS, _TOLERANCE = 300, 1e-5  # the latter of the log-likelihood of an item
@@ -45,8 +40,6 @@ class _Items:
     """Items share their few distinct counts, so the special functions are taken of those alone."""
 
     def __init__(self, votes: np.ndarray) -> None:
-        from scipy.sparse import csr_array
-
         # The total is one more column, whose term in the likelihood has the other sign.
         table = csr_array(np.column_stack([votes, votes.sum(1)]))
         cells, place = np.unique(table.data * table.shape[1] + table.indices, return_inverse=True)
@@ -62,8 +55,6 @@ class _Items:
 
     def posterior(self, mixture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The memberships, and each item's log-likelihood but for a constant."""
-        from scipy.special import gammaln
-
         with np.errstate(divide="ignore"):
             logs = np.log(mixture[:, -1])
         logs = logs + self.has @ (self.rise(gammaln, mixture[:, :-1]) * self.signs).T
@@ -85,8 +76,6 @@ def _started(rows: np.ndarray, repeats: np.ndarray, n: int) -> np.ndarray:
 
 
 def _fitted(items: _Items, repeats: np.ndarray, mixture: np.ndarray) -> tuple[np.ndarray, float]:
-    from scipy.special import digamma
-
     likelihood, of_cells = -np.inf, items.has.T.tocsr()
     for _ in range(_MOST_STEPS):
         chances, each = items.posterior(mixture)

@@ -169,7 +169,7 @@ def _of_clusters(m: Moments, slice_of_cell: np.ndarray, n_slices: int) -> Mean:
     return Mean(estimate, estimate.sem, n, by_slice(m.n), by_slice(m.missing), lead)
 
 
-FlatBlocks = tuple[tuple[list[int], list[np.ndarray]], ...]  # from `CellDesign.flat`
+type FlatBlocks = tuple[tuple[list[int], list[np.ndarray]], ...]  # from `CellDesign.flat`
 
 
 def _rows(design: CellDesign, origin: Origin, *blocks: np.ndarray) -> FlatBlocks:

@@ -1,7 +1,7 @@
 """Reading a table of scores."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,8 +23,8 @@ from .._output.direction import (
 from .._output.public import stack_models
 from .._output.results import Axis, labelled_result
 
-Scores: TypeAlias = xr.DataArray | Mapping[Hashable, xr.DataArray]
-DimNames: TypeAlias = Hashable | Sequence[Hashable]
+type Scores = xr.DataArray | Mapping[Hashable, xr.DataArray]
+type DimNames = Hashable | Sequence[Hashable]
 
 _OUR_DIMS = ("metric", "k", "m", "statistic")  # these are never samples
 
@@ -43,7 +43,7 @@ class ScoreTable(NamedTuple):
     reduced: Dims
     bounds: Labelled  # (low and high), after `metric` if they are known for each
 
-    def confirmed(self, values: Labelled | None = None) -> "ScoreTable":
+    def confirmed(self, values: Labelled | None = None) -> ScoreTable:
         """The table with the direction that its values, or these extremes of them, bear out."""
         return self._replace(direction=self.direction.confirmed(values or self.values))
 

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy import special
+lazy from scipy.special import stdtrit
 
 from .._blocks import DuckArray, is_lazy
 from .._kernels.intervals import Reason, conclude
@@ -36,7 +38,7 @@ class Bounds(NamedTuple):
     high: np.ndarray
     of_mean: np.ndarray | bool = True  # whether they also bound each row's share of the estimate
 
-    def of_difference(self) -> "Bounds":
+    def of_difference(self) -> Bounds:
         return Bounds(self.low - self.high, self.high - self.low, self.of_mean)
 
 
@@ -68,8 +70,6 @@ def conclusions(
     confidence: float, estimate: Estimate, bounds: Bounds, reason: np.ndarray | int = 0
 ) -> Conclusions:
     """A `reason` that is given stands. The p-value is one less the confidence that reaches 0."""
-    from scipy import special
-
     shape, level = estimate.value.shape, (1 + confidence) / 2
     given = along_last([*estimate, *bounds, reason, _student(estimate.freedom, level)])
     found = np.empty((5, estimate.value.size))
@@ -89,8 +89,6 @@ def along_last(arrays: Sequence[Any]) -> np.ndarray:
 
 def _student(freedom: np.ndarray, level: float) -> np.ndarray:
     """The quantile is slow to find, and most estimates share their degrees of freedom."""
-    from scipy.special import stdtrit
-
     if not np.count_nonzero(freedom != (first := freedom.flat[:1])):
         return stdtrit(first.sum(), level)
     distinct, place = np.unique(freedom, return_inverse=True)

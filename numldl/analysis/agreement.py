@@ -22,7 +22,7 @@ from ..scoring.request.parse import Requests, parse
 from ..scoring.request.terms import needs_of
 from .votes import whole_votes
 
-Level = Literal["nominal", "ordinal", "interval"]
+type Level = Literal["nominal", "ordinal", "interval"]
 _SLAB = 1 << 16  # counts
 
 

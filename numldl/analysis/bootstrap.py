@@ -133,7 +133,7 @@ class IntervalOptions(NamedTuple):
         n_resamples: int,
         confidence: float,
         random_state: RandomState,
-    ) -> "IntervalOptions":
+    ) -> IntervalOptions:
         if skill and baseline is None:
             raise ValueError(
                 "skill is measured against a baseline: pass one, as a label or an array"

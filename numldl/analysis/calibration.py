@@ -8,6 +8,7 @@ from typing import Unpack
 
 import numpy as np
 import xarray as xr
+lazy from scipy.special import betaincinv
 
 from .._input.arrays import Data, Labelled
 from .._input.indexes import place
@@ -76,7 +77,7 @@ def bins_of(plan: Plan | PartitionedPlan | Totals) -> xr.Dataset:
     labels = {"class": layout.scale.shown_index} if mode == "classwise" else {}
     labels["bin"] = (np.arange(n) + 0.5) / n
     data = plan.reduced(partial(_bins, mode), (*map(len, labels.values()), 5))
-    axes = [*layout.axes, *map(axis, labels, labels.values())]
+    axes = [*layout.axes, *map(axis, labels, labels.values(), strict=True)]
     label = labeller((*layout.dims, *labels), layout.frame, axes)
     names = "confidence", "outcome", "count", "ci_low", "ci_high"
     variables = {name: label(data[..., i]) for i, name in enumerate(names)}
@@ -101,8 +102,6 @@ def _share_interval(mean: np.ndarray, square: np.ndarray, n: np.ndarray) -> list
 
     Soft outcomes vary less than labels. A few unseen labels keep a few rows from claiming too much.
     """
-    from scipy.special import betaincinv
-
     most = (mean := mean.clip(0, 1)) * (1 - mean)
     share = np.where(most > 1e-12, (square - mean * mean) / most, 1).clip(0, 1)
     unseen = 1 - 0.025 ** (1 / n)  # a share of rows that could be anything, and yet not come up

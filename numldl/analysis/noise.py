@@ -99,10 +99,10 @@ class _Sample(NamedTuple):
     hashes: np.ndarray
     votes: np.ndarray
 
-    def merge(self, other: "_Sample") -> "_Sample":
+    def merge(self, other: _Sample) -> _Sample:
         return _Sample(*map(np.concatenate, zip(self, other, strict=True))).thinned()
 
-    def thinned(self) -> "_Sample":
+    def thinned(self) -> _Sample:
         most = max(100, min(_MOST_FITTED, _MOST_ENTRIES // self.votes.shape[1]))
         if len(self.hashes) <= most:
             return self

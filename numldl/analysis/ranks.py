@@ -1,7 +1,5 @@
 """Comparing models over several data sets, by their ranks."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable
 from functools import lru_cache, partial
@@ -10,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import xarray as xr
+lazy from scipy.special import bdtr, chdtrc
+lazy from scipy.stats import studentized_range
 
 from .._blocks import Origin, is_lazy, reduce_blocks
 from .._checks import number
@@ -151,8 +151,6 @@ def _rank_sums(axes: tuple[int, ...], origin: Origin, scores: np.ndarray) -> _Ra
 
 def _tests(confidence: float, sums: _RankSums) -> np.ndarray:
     """The four results, as (..., result, model). The mean ranks are still centred."""
-    from scipy.special import bdtr, chdtrc
-
     centred, squares, n, few = sums
     k, n = centred.shape[-1], np.where(n > 0, n, np.nan)
     # Friedman's statistic, in the form that allows for ties. With nothing but ties, it is 0.
@@ -171,6 +169,4 @@ def _tests(confidence: float, sums: _RankSums) -> np.ndarray:
 
 @lru_cache(maxsize=32)
 def _studentized_range(confidence: float, k: int) -> float:
-    from scipy.stats import studentized_range
-
     return float(studentized_range.ppf(confidence, k, math.inf))

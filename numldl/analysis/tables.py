@@ -1,24 +1,20 @@
 """A paper's table of results."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+lazy from pandas.io.formats import style
 
-from .._checks import OptionalPackage, optional, whole_number
+from .._checks import optional, whole_number
 from .._kernels.ties import centred_ranks
 from .._output.direction import Direction
 from ..scoring.plan.clusters import Cluster
 from ._numbers import COUNT, LEVEL, TableNumbers, by_metric, read_numbers
 from ._tables import DimNames, Scores
+lazy from ._styler import Notes, TextStyler
 
-if TYPE_CHECKING:
-    from pandas.io import formats
-else:
-    formats = OptionalPackage("pandas.io.formats", "table")
+type Styler = style.Styler  # the alias can be inspected without Jinja, which the module needs
 
 _BETTER, _WORSE = "•", "◦"
 _SUMMARIES = ("mean rank", "win/tie/loss")
@@ -37,7 +33,7 @@ def results_table(
     transpose: bool = False,
     model_dim: Hashable = "model",
     greater_is_better: Direction | None = None,
-) -> formats.style.Styler:
+) -> Styler:
     """Data sets by models for each metric, as "mean ± std (rank)" with the best in bold.
 
     Plain means have no spread, and a result with intervals gives "estimate [low, high]". This needs
@@ -83,8 +79,6 @@ def results_table(
     [['0.20 ± 0.14 (1)', '0.60 ± 0.14 (2)']]
     """
     optional("jinja2", "table")
-    from ._styler import Notes, TextStyler
-
     digits = whole_number(digits, "digits", 0, 17)
     numbers = read_numbers(
         scores, values, dim, baseline, cluster, test_share, model_dim, greater_is_better

@@ -1,11 +1,12 @@
 """Random numbers that are the same however the data is chunked."""
 
 import numpy as np
+lazy import dask.array as da
 
 from .._blocks import DuckArray, Origin, is_lazy, map_blocks, map_slabs
 from .._threads import PARALLEL_WORK, in_parts
 
-RandomState = int | np.random.Generator | None
+type RandomState = int | np.random.Generator | None
 
 
 class Draws:
@@ -40,8 +41,6 @@ def _placeholder(rows: DuckArray) -> DuckArray:
     """Made from the chunk sizes alone, so that lazy rows are not read for it."""
     if not is_lazy(rows):
         return rows
-    import dask.array as da
-
     return da.empty((len(rows), 1), dtype=bool, chunks=(da.asarray(rows).chunks[0], 1))
 
 

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import numpy as np
 import xarray as xr
+lazy from scipy.io import loadmat
 
 from .._checks import optional
 from .._output.results import axis, labelled_result
@@ -155,11 +156,10 @@ def _file_name(name: str) -> str:
 
 def _read(path: Path, what: str) -> tuple[np.ndarray, np.ndarray, bool]:
     """The features, the labels, and whether those are raw."""
-    from scipy.io import loadmat
-
+    names = ["features", "labels", "raw_data"]
     with path.open("rb") as file:
         try:
-            contents = loadmat(file, variable_names=["features", "labels", "raw_data"])
+            contents = loadmat(file, spmatrix=False, variable_names=names)
         except Exception as error:  # a damaged file can raise nearly anything
             raise ValueError(
                 f"{what} is not a readable MATLAB file ({error}). Delete it to download it again, "

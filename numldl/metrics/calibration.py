@@ -13,7 +13,7 @@ from .._kernels.simd.values import equal, floor, maximum, minimum, where, widen
 from ..scoring.decorator import metric
 from ..scoring.definition import AUTO, Key, Sum
 
-Mode = Literal["auto", "top", "classwise", "binary"]
+type Mode = Literal["auto", "top", "classwise", "binary"]
 
 
 def _confidence(u: Side, v: Side) -> Expr:

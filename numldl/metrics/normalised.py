@@ -1,6 +1,7 @@
 """Scores between 1 for a perfect prediction and 0 for an uninformed one."""
 
 import numpy as np
+lazy from scipy.special import digamma, entr, polygamma
 
 from .._input.keywords import EPS
 from .._kernels.graph.expressions import INDEX, WIDTH
@@ -74,8 +75,6 @@ def nu3(js: np.ndarray, js_of_uniform: np.ndarray) -> np.ndarray:
 
 def _fit_dirichlet(mean_logs: np.ndarray) -> np.ndarray:
     """Minka's fixed-point iteration, with his inverse of the digamma function."""
-    from scipy.special import digamma, polygamma
-
     alpha = np.ones_like(mean_logs)
     for _ in range(100):
         wanted = digamma(alpha.sum(-1, keepdims=True)) + mean_logs
@@ -87,8 +86,6 @@ def _fit_dirichlet(mean_logs: np.ndarray) -> np.ndarray:
 
 def _expected_js(*alphas: np.ndarray) -> np.ndarray:
     """The entropy of the mixture to second order, less the Dirichlets' exact mean entropies."""
-    from scipy.special import digamma, entr
-
     sums = [alpha.sum(-1, keepdims=True) for alpha in alphas]
     means = [alpha / whole for alpha, whole in zip(alphas, sums, strict=True)]
     middle = (means[0] + means[1]) / 2

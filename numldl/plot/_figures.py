@@ -1,28 +1,21 @@
 """What the pictures share."""
 
-from __future__ import annotations
-
 import math
 import textwrap
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, ForwardRef, TypeAlias, TypeVar
 
 import numpy as np
 import xarray as xr
+lazy import matplotlib.axes
+lazy import matplotlib.figure
 
-from .._checks import OptionalPackage, optional
+from .._checks import optional
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes as Axes
-    from matplotlib.figure import Figure as Figure
-else:  # matplotlib is imported only if someone evaluates the annotations
-    matplotlib = OptionalPackage("matplotlib", "plot")
-    Axes = ForwardRef("matplotlib.axes.Axes", module=__name__)
-    Figure = ForwardRef("matplotlib.figure.Figure", module=__name__)
-
-Size: TypeAlias = tuple[float, float]
-Where: TypeAlias = Axes | Sequence[Axes] | None
-T = TypeVar("T", xr.DataArray, xr.Dataset)
+# A signature with these aliases can be inspected without importing matplotlib.
+type Axes = matplotlib.axes.Axes
+type Figure = matplotlib.figure.Figure
+type Size = tuple[float, float]
+type Where = Axes | Sequence[Axes] | None
 
 LETTER, LINE = 0.075, 0.17  # inches, at the default size of text
 _WRAP = 28  # letters in a line of a name
@@ -53,7 +46,7 @@ def panels(
     return figure, [figure.add_subplot(rows, columns, i + 1, **kind) for i in range(n)]
 
 
-def each_metric(data: T) -> list[T]:
+def each_metric[T: (xr.DataArray, xr.Dataset)](data: T) -> list[T]:
     return [data.isel(metric=i, missing_dims="ignore") for i in range(data.sizes.get("metric", 1))]
 
 

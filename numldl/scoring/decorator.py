@@ -5,8 +5,9 @@ Type checkers, `help` and scikit-learn all see that one.
 """
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeVar, Unpack, cast
+from typing import Any, Literal, Unpack, cast
 
 import xarray as xr
 
@@ -18,8 +19,7 @@ from .definition import DEFINED, HARD_LABEL, METRICS, Metric, RegisteredMetric
 from .request.parse import Requests, request
 from .score import prepared
 
-F = TypeVar("F", bound=Callable[..., xr.DataArray])
-Sizes = int | Sequence[int] | None
+type Sizes = int | Sequence[int] | None
 
 
 def of_rows(D: Data, D_pred: Data, **options: Unpack[ScoreKeywords]) -> xr.DataArray:
@@ -30,7 +30,7 @@ def of_totals(D: Data, D_pred: Data, **options: Unpack[RowKeywords]) -> xr.DataA
     raise NotImplementedError
 
 
-def metric(
+def metric[F: Callable[..., xr.DataArray]](
     signature: F,
     family: str,
     best: Literal["low", "high"] | None,
@@ -54,7 +54,7 @@ def metric(
         BETTER_BY_NAME[name] = better
         if not defined.dims:
             METRICS[name] = defined
-        function = _function(defined, inspect.signature(signature))
+        function = _function(defined, signature)
         function.__doc__ = description + _sections(defined, signature) + prompt + examples
         function.__name__ = function.__qualname__ = name
         function.__module__ = body.__module__
@@ -63,7 +63,8 @@ def metric(
     return define
 
 
-def _function(defined: Metric, signature: inspect.Signature) -> Callable[..., xr.DataArray]:
+def _function(defined: Metric, stub: Callable[..., object]) -> Callable[..., xr.DataArray]:
+    signature = inspect.signature(stub, annotation_format=Format.STRING)
     first, second, *others, _ = signature.parameters.values()
     names, defaults = (first.name, second.name), {x.name: x.default for x in others}
     usual = Requests((request(defined, defaults),))
@@ -79,6 +80,7 @@ def _function(defined: Metric, signature: inspect.Signature) -> Callable[..., xr
         return plan.layout.of_one_metric(plan.values(plan.layout.one_metric_shape))
 
     vars(function).update(__signature__=signature, metric=defined)
+    function.__annotate__ = stub.__annotate__
     unused = ("eps",) * bool(defined.dims) + ("decide",) * (not defined.hard)
     result = public(without=unused)(function)
     del result.__wrapped__  # type: ignore[attr-defined]

@@ -70,7 +70,7 @@ class Ranking:
     ordinal: bool = False  # whether it goes by the classes' values
 
 
-Sources = tuple[Sum | Ranking, ...]
+type Sources = tuple[Sum | Ranking, ...]
 EACH_CLASS = Key("each class", ("class",), lambda u, v: ONE - 1.0, each_class=True)
 MASS = Sum("mass", lambda u, v: 1.0)  # it is 0 if there are no rows, and NaN if one is missing
 

@@ -14,6 +14,7 @@ from .._output.public import public
 from .definition import Ranking
 from .request.parse import Average, OneMetric, parse
 from .score import score
+lazy from ._sklearn import ClassAwareScorer
 
 
 @public(without=("sample_weight",))
@@ -50,8 +51,6 @@ def scorer(
     >>> scorer("chebyshev")(DummyRegressor().fit(X, D), X, D)
     -0.5
     """
-    from ._sklearn import ClassAwareScorer
-
     requests = parse(metric, average).entries
     if len(requests) != 1 or (better := requests[0].metric.greater_is_better) is None:
         raise ValueError(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
+lazy from scipy.stats import beta, binom, poisson
 
 from .._checks import number
 from .._kernels.soft_labels import geometric_table
@@ -44,8 +45,6 @@ def get_beta_soft_labels(
            [0.173, 0.653, 0.173],
            [0.012, 0.185, 0.802]])
     """
-    from scipy.stats import beta
-
     scale = table_scale(J, classes)
     J = scale.size
     standard = isinstance(params_set, str) and params_set == "standard"
@@ -96,8 +95,6 @@ def get_binomial_soft_labels(J: int, *, classes: Iterable[object] | None = None)
            [0.25, 0.5 , 0.25],
            [0.01, 0.18, 0.81]])
     """
-    from scipy.stats import binom
-
     scale = table_scale(J, classes)
     trials = scale.size - 1
     table = _by_rows(
@@ -128,8 +125,6 @@ def get_poisson_soft_labels(J: int, *, classes: Iterable[object] | None = None) 
     >>> get_poisson_soft_labels(3).values[0].round(3)
     array([0.353, 0.353, 0.294])
     """
-    from scipy.stats import poisson
-
     scale = table_scale(J, classes)
     table = _by_rows(scale.size, lambda j, k: np.exp(poisson.pmf(k, j + 1)))
     return labelled_table(table, scale, "poisson")

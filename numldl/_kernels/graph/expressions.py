@@ -4,8 +4,6 @@ Arithmetic on an `Expr` builds a graph, and checks each node as it goes. Nodes o
 are equal, so metrics that are scored together share their work.
 """
 
-from __future__ import annotations
-
 import hashlib
 import math
 from collections.abc import Callable, Iterable, Mapping

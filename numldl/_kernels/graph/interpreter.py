@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from .expressions import INDEX, ONE, WIDTH, Before, Count, Entry, Expr, Fold, Kth, Pick, reachable
 
-Function = Callable[..., np.ndarray]
+type Function = Callable[..., np.ndarray]
 
 
 def _log_ratio(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -3,10 +3,22 @@
 import copy
 import math
 from functools import lru_cache
-from typing import ClassVar, Generic, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 from ..simd.elementary import UNDERFLOW, exp, log_ratio
-from ..simd.values import F64, X, equal, floor, is_nan, maximum, minimum, narrow, sqrt, where, widen
+from ..simd.values import (
+    F64,
+    Arithmetic,
+    equal,
+    floor,
+    is_nan,
+    maximum,
+    minimum,
+    narrow,
+    sqrt,
+    where,
+    widen,
+)
 from .expressions import (
     CLASS_STEP,
     INDEX,
@@ -371,12 +383,12 @@ def careful_side(kind: str, stored_single: bool, validate: bool = True) -> Side:
     )
 
 
-class Weight(NamedTuple, Generic[X]):
+class Weight[X: Arithmetic](NamedTuple):
     value: X  # 1 where it is missing, so that the row's NaN counts
     missing: X
     invalid: X
 
 
-def decode_weight(x: X) -> Weight[X]:
+def decode_weight[X: Arithmetic](x: X) -> Weight[X]:
     value = where(is_nan(x), 1.0, maximum(x, 0.0))
     return Weight(value, is_nan(x), (x < LOWEST) | equal(x, math.inf))

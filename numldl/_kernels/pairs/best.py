@@ -4,8 +4,6 @@ A cheap bound may choose some candidates first. Their true scores then prove tha
 be among the best, or else that row is searched again with the true formula: so the result is exact.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -22,7 +20,7 @@ from .matrix import Comparison, all_scores, in_range, out_of_range
 from .sinks import Best, Heaps, Matrix
 from .terms import PairComputation, pack, packed_slabs, problem_of
 
-Bound = Callable[[Side, Side, Expr], Expr]
+type Bound = Callable[[Side, Side, Expr], Expr]
 
 _SLAB_BYTES = 1 << 22
 _NOBODY = -(1 << 62)  # the position in y of a row that is not in y

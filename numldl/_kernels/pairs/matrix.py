@@ -29,7 +29,8 @@ class Comparison(NamedTuple):
 
     computation: Computation
     constants: Constants = Constants()
-    functions: Mapping[str, outside.RowFunction] = {}  # the user's, if the score is its column
+    # The user's own functions, if the score is the column of one.
+    functions: Mapping[str, outside.RowFunction] = frozendict()
     symmetric: bool = False
 
 

@@ -2,7 +2,7 @@
 
 import operator
 from functools import reduce
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,9 +24,6 @@ from ..simd.values import (
     sqrt,
     where,
 )
-
-A = TypeVar("A", np.ndarray, Array)
-N = TypeVar("N", int, Value)
 
 
 class Sink:
@@ -83,7 +80,7 @@ def _spill(values: list[list[Value]], spare: Array) -> None:
         spare[i, 0] = x
 
 
-class Heaps(NamedTuple, Generic[A, N]):
+class Heaps[A: (np.ndarray, Array), N: (int, Value)](NamedTuple):
     """Each row's best losses so far, the worst first, with ties going to the lower position."""
 
     losses: A  # (row, k)

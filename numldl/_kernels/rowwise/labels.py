@@ -73,7 +73,7 @@ def _mark(labels: np.ndarray, first: int, seen: np.ndarray) -> int:
 
 @register_jitable
 def _mark_part(labels: np.ndarray, first: int, marks: np.ndarray) -> bool:
-    """Whether any is outside. On Python 3.13, Numba cannot compile this loop within `prange`."""
+    """Mark the labels of one thread's share, and say whether any is outside."""
     high_bits, span = 0, len(marks)
     for label in labels:
         if label == label:

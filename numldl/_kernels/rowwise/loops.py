@@ -1,7 +1,5 @@
 """What the loop orders share: turning expressions into instructions."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -24,8 +22,8 @@ from ..simd.memory import Array
 from ..simd.tiles import gather
 from ..simd.values import F64, I32, OPERATIONS, Scalar, Value, cast, kernel, where
 
-Evaluator = Callable[[Expr | float], Value]
-Known = dict[Expr, Value]
+type Evaluator = Callable[[Expr | float], Value]
+type Known = dict[Expr, Value]
 
 
 class Leaves(NamedTuple):

@@ -12,7 +12,7 @@ from .launch import Constants, Rows
 from .planning import Computation
 from .program import Outputs
 
-RowFunction = Callable[[np.ndarray, np.ndarray], np.ndarray]
+type RowFunction = Callable[[np.ndarray, np.ndarray], np.ndarray]
 _WRITTEN_OUT = 1 << 17  # entries that a user's function gets at a time
 
 

@@ -23,8 +23,8 @@ _FAR, _BY_ROW_TASK = 1 << 13, 2048  # bytes, and rows
 _COPIED_SLAB = 1 << 17  # entries at a time, where they must first be converted or sorted
 
 # An array's shape, strides and dtype, and whether it must be written out a slab at a time
-ArrayLayout = tuple[tuple[int, ...], tuple[int, ...], np.dtype, bool]
-Slab = tuple[int | slice, ...]  # an index into the leading axes, which leaves (outer, row)
+type ArrayLayout = tuple[tuple[int, ...], tuple[int, ...], np.dtype, bool]
+type Slab = tuple[int | slice, ...]  # an index into the leading axes, which leaves (outer, row)
 
 
 class Computation(NamedTuple):

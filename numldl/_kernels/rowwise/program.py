@@ -58,7 +58,7 @@ class Outputs(NamedTuple):
 
 
 # What to compute from two sides. It is a cache key, so it should hash quickly.
-Formulas = Callable[[Side, Side], Outputs]
+type Formulas = Callable[[Side, Side], Outputs]
 
 
 class Graph:

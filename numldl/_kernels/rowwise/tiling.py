@@ -5,7 +5,7 @@ vector of rows at a time: that is a tile. Nothing here depends on the number of 
 """
 
 from collections.abc import Callable
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ..simd.control import Variable
 from ..simd.memory import Array
@@ -19,10 +19,7 @@ _BLOCK_VECTORS = 16  # a power of two
 _TASK_ENTRIES = 1 << 15
 
 
-N = TypeVar("N", int, Value)
-
-
-class Tiling(NamedTuple, Generic[N]):
+class Tiling[N: (int, Value)](NamedTuple):
     task_rows: N
     block_rows: N
     chunk: N

@@ -7,6 +7,7 @@ from functools import reduce
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 from numpy.polynomial.chebyshev import cheb2poly
+lazy from scipy.special import ndtri
 
 from .control import Variable, when
 from .values import (
@@ -120,7 +121,6 @@ def fused_exactly(a: Value, b: Value, c: Value) -> Value:
 
 def normal_quantile(p: Value) -> Value:
     """Of float64 draws from [0, 1). As in Giles's erfinv, it is 2p - 1 times a smooth part."""
-    from scipy.special import ndtri
 
     def smooth(t: np.ndarray) -> np.ndarray:
         product = np.exp(2 - t * t)  # 4p (1 - p)

@@ -1,7 +1,5 @@
 """Arrays of a kernel being compiled. Nothing checks bounds."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 

@@ -3,14 +3,12 @@
 Everything is strict IEEE. Only `fma` fuses, so equal inputs always cancel to exactly zero.
 """
 
-from __future__ import annotations
-
 import math
 import platform
 import typing
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
-from typing import Self, TypeVar
+from typing import Self
 
 from llvmlite import ir
 from numba.core import cgutils, codegen, config
@@ -134,9 +132,6 @@ class Deferred(Arithmetic):
         raise NotImplementedError
 
 
-X = TypeVar("X", bound=Arithmetic)
-
-
 class Value(Arithmetic):
     """One LLVM scalar or vector."""
 
@@ -150,7 +145,7 @@ class Value(Arithmetic):
         return self._instruction
 
 
-Scalar = Value | float  # known when the kernel runs, or already
+type Scalar = Value | float  # known when the kernel runs, or already
 
 
 OPERATIONS: dict[str, Operation] = {}
@@ -163,7 +158,7 @@ class Operation:
         self.emit, self.name, self.__doc__ = emit, name or emit.__name__, emit.__doc__
         OPERATIONS[self.name] = self
 
-    def __call__(self, *operands: X | float) -> X:
+    def __call__[X: Arithmetic](self, *operands: X | float) -> X:
         for operand in operands:
             if isinstance(operand, Deferred):
                 return typing.cast(X, operand.defer(self.name, operands))  # type: ignore[arg-type]
@@ -303,17 +298,17 @@ def where(condition: Value, *choices: Scalar) -> Value:
     return Value(kernel.builder.select(condition.llvm, a.llvm, b.llvm))
 
 
-def maximum(a: X | float, b: X | float) -> X:
+def maximum[X: Arithmetic](a: X | float, b: X | float) -> X:
     """The larger, or `b` if either is NaN: one instruction on x86."""
     return where(_less(b, a), a, b)
 
 
-def minimum(a: X | float, b: X | float) -> X:
+def minimum[X: Arithmetic](a: X | float, b: X | float) -> X:
     """The smaller, or `b` if either is NaN."""
     return where(_less(a, b), a, b)
 
 
-def is_nan(x: X) -> X:
+def is_nan[X: Arithmetic](x: X) -> X:
     return ~equal(x, x)
 
 

@@ -1,7 +1,6 @@
 """Which rows depend on each other: those of a cluster that is given, or of a stretch of time."""
 
 from collections.abc import Hashable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from ..._input.keywords import By
 from ..._input.slices import read_keys
 from ..run.groups import Grouping, combined_along, grouping
 
-Cluster: TypeAlias = By | int | None
+type Cluster = By | int | None
 
 _TIMES = (pd.DatetimeIndex, pd.PeriodIndex, pd.TimedeltaIndex, xr.CFTimeIndex)
 

@@ -46,7 +46,7 @@ class Plan(NamedTuple):
         """The size of the sums of one entry of the kept dims."""
         return self.layout.terms.state_bytes * math.prod([x.size for x in self.groupings])
 
-    def by(self, groupings: Sequence[Grouping], shown: bool = False) -> "Plan":
+    def by(self, groupings: Sequence[Grouping], shown: bool = False) -> Plan:
         """A plan whose sums have an axis more for each grouping. Slices are `shown` in a result."""
         keys = [x.keys.arranged((*self.rows.dims, None)) for x in groupings]
         jobs = [
@@ -58,7 +58,7 @@ class Plan(NamedTuple):
         fits_in_memory(3 * plan.state_bytes, "the state", "Use fewer slices, classes or bins.")
         return plan
 
-    def sliced(self, by: By) -> "Plan":
+    def sliced(self, by: By) -> Plan:
         return self.by(read_slices(by, self.rows), shown=True)
 
     def values(self, tail: tuple[int, ...]) -> DuckArray:

@@ -35,7 +35,7 @@ from .survey import guessed_scale
 _MOST_ENTRIES, _MOST_KEPT, _LONG_VECTOR = 1 << 21, 256, 1 << 16
 
 
-Argument = np.ndarray | Labelled  # a plain array needs no reading
+type Argument = np.ndarray | Labelled  # a plain array needs no reading
 
 
 class _Decided(NamedTuple):
@@ -76,7 +76,7 @@ class Shortcuts:
         if known and known.sums and may_run:
             try:
                 return Totals(known.layout, known.sums(first, second, *others))
-            except (BadRow, Unsettled):
+            except BadRow, Unsettled:
                 pass
         if known and known.job:
             given = zip(known.job.arrays.items(), (first, second, *others), strict=True)
@@ -104,7 +104,7 @@ class Shortcuts:
         pairs = zip(sides, inputs.pairs[0], strict=True)
         class_dims = [_class_dim(x, side, inputs.class_dim) for x, side in pairs]
         classes, indexes = _indexes(sides, class_dims)
-        as_given = all(map(_is_view, job.flat, given))
+        as_given = all(map(_is_view, job.flat, given, strict=True))
         one_call = isinstance(layout.reduction, str) and not (layout.dims or job.scorer.functions)
         sums = _repeated(job) if as_given and one_call else None
         job = job._replace(rows=job.rows._replace(frame=only_along(job.rows.frame, job.rows.dims)))
@@ -202,7 +202,7 @@ def _repeated(job: Job) -> Callable[..., Sums] | None:
         return sums
 
     def weighted(*arrays: np.ndarray) -> Sums:
-        block = read(*map(np.ndarray.reshape, arrays, shapes))
+        block = read(*map(np.ndarray.reshape, arrays, shapes, strict=True))
         return sums(block.target, block.pred, block.weights, block.where)
 
     return weighted

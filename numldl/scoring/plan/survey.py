@@ -14,7 +14,7 @@ from ..._input.scale import Scale
 from ..run.block import NOWHERE, Block, block_of
 from ..run.groups import distinct_in
 
-Found = dict[str, set[Hashable]]  # the labels of each side, by its name
+type Found = dict[str, set[Hashable]]  # the labels of each side, by its name
 
 _MOST_GUESSED = 256  # classes
 _of_plain_labels = lru_cache(maxsize=16)(of_labels)
@@ -54,7 +54,8 @@ def _in_block(
     origin: Origin,
     *arrays: np.ndarray,
 ) -> Found:
-    block, found = read(origin, *arrays), Found()
+    block = read(origin, *arrays)
+    found: Found = {}
     weights = block.row_weights()
     for side, x in ((target, block.target), (pred, block.pred)):
         if weights is not None and not weights.all():

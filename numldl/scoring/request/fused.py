@@ -1,7 +1,5 @@
 """Users' own NumPy metrics, traced into expressions that have NumPy's values."""
 
-from __future__ import annotations
-
 import math
 import operator
 import sys
@@ -9,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, update_wrapper
 from numbers import Real
-from typing import Generic, NoReturn, ParamSpec, cast
+from typing import NoReturn, cast
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -30,8 +28,7 @@ from ..._kernels.graph.kinds import Side
 from ..._kernels.simd.elementary import any_exp, any_log1p, any_log_ratio
 from ..._kernels.simd.values import equal, floor, is_nan, maximum, minimum, sqrt, where, widen
 
-P = ParamSpec("P")
-Operand = Expr | float
+type Operand = Expr | float
 
 U, V = Input("u", Scope.CLASS, "target"), Input("v", Scope.CLASS, "pred")
 
@@ -39,7 +36,7 @@ U, V = Input("u", Scope.CLASS, "target"), Input("v", Scope.CLASS, "pred")
 MATRIX, COLUMN, VECTOR, SCALAR = "(row, class)", "(row, 1)", "(row,)", "()"
 
 
-class Fused(Generic[P]):
+class Fused[**P]:
     """What :func:`fused` returns. Called itself, it is the plain function."""
 
     greater_is_better: bool | None = None
@@ -74,7 +71,7 @@ def _constant(i: int) -> Expr:
     return Input(f"constant {i}", Scope.CONSTANT)
 
 
-def fused(f: Callable[P, np.ndarray]) -> Fused[P]:
+def fused[**P](f: Callable[P, np.ndarray]) -> Fused[P]:
     """Compile your own metric into the same pass as numldl's.
 
     Parameters

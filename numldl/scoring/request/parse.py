@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
 from itertools import islice
-from typing import Literal, NamedTuple, TypeAlias, cast
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 
@@ -19,9 +19,9 @@ from .fused import Fused, TracedFormula, trace
 MOST_SIZES = 10_000  # values of `k` or `m` in one call
 MOST_BINS = 1_000_000
 
-OneMetric: TypeAlias = str | Callable[..., object]
-Metrics: TypeAlias = OneMetric | Iterable[OneMetric] | Mapping[str, OneMetric] | None
-Average: TypeAlias = Literal["auto", "macro", "weighted", "micro", "binary"] | None
+type OneMetric = str | Callable[..., object]
+type Metrics = OneMetric | Iterable[OneMetric] | Mapping[str, OneMetric] | None
+type Average = Literal["auto", "macro", "weighted", "micro", "binary"] | None
 
 DEFAULT_METRICS = ("chebyshev", "clark", "canberra", "kl_divergence", "cosine", "intersection")
 
@@ -93,7 +93,7 @@ class Requests(NamedTuple):
     """Caches hold only the entries, so that they never keep users' functions and data alive."""
 
     entries: tuple[Request, ...]
-    functions: Mapping[str, RowFunction] = {}  # by label, in the order of their columns
+    functions: Mapping[str, RowFunction] = frozendict()  # by label, in the order of their columns
 
 
 def request(metric: Metric, options: Mapping[str, object]) -> Request:

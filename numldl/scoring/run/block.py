@@ -27,7 +27,7 @@ from .groups import Grouping, combined
 _PIECE = 1 << 19  # rows whose groups are written out at a time
 _AS_GIVEN, _NO_VECTORS = Lookup(), Constants().class_vectors
 
-Place = Callable[[Origin, Sequence[int]], str]  # words an index in a block, for a message
+type Place = Callable[[Origin, Sequence[int]], str]  # words an index in a block, for a message
 NOWHERE: Place = partial(place, ())
 
 
@@ -52,7 +52,7 @@ class Block(NamedTuple):
     def shape(self) -> tuple[int, ...]:
         return leading_shape((self.target, self.pred))
 
-    def only(self, rows: np.ndarray) -> "Block":
+    def only(self, rows: np.ndarray) -> Block:
         return self._replace(where=rows if self.where is None else self.where & rows)
 
     def row_weights(self) -> np.ndarray | None:
@@ -62,7 +62,7 @@ class Block(NamedTuple):
         weights = faults.decoded_weights(self.weights).value
         return weights if self.where is None else np.where(self.where, weights, 0)
 
-    def pieces(self, axis: int, step: int) -> Iterator["Block"]:
+    def pieces(self, axis: int, step: int) -> Iterator[Block]:
         origin, wording, *arrays, keys = self
         for start in range(0, self.shape[axis] or 1, step):
             index = (*[slice(None)] * axis, slice(start, start + step))

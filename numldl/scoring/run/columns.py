@@ -10,7 +10,7 @@ from .block import Block, BlockScorer
 from .job import table_of
 
 # Each block's (..., column, row) scores, with its (..., 1, row) weights
-Columns = tuple[tuple[np.ndarray, np.ndarray], ...]
+type Columns = tuple[tuple[np.ndarray, np.ndarray], ...]
 
 
 def columns_of(scorer: BlockScorer, block: Block) -> Columns:

@@ -22,7 +22,7 @@ from ..._kernels.sorting import sorted_runs
 from ..._lookup import UNKNOWN, Lookup
 
 # Gives the groups of a block's rows, from its origin, its leading shape and its keys.
-Locator = Callable[[Origin, Sequence[int], np.ndarray], np.ndarray]
+type Locator = Callable[[Origin, Sequence[int], np.ndarray], np.ndarray]
 
 _NO_KEYS = Labelled("row", np.zeros((), np.int64), ())
 
@@ -39,7 +39,7 @@ class Grouping(NamedTuple):
     def size(self) -> int:
         return len(self.labels)
 
-    def emptied(self) -> "Grouping":
+    def emptied(self) -> Grouping:
         """A copy without labels and keys, which every dask task can afford to carry."""
         return Grouping(self.dim, range(len(self.labels)), _NO_KEYS, self.lookup)
 

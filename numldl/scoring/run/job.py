@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from ..state.sums import Sums
 from . import sparse, uneven
 from .block import Block, BlockScorer, block_of
 from .groups import Grouping
-
-T = TypeVar("T")
 
 
 class Job(NamedTuple):
@@ -42,26 +40,26 @@ class Job(NamedTuple):
         wording = partial(place, dims, indexes=indexes)
         return partial(block_of, tuple(self.arrays), target, self.ignore_index, wording)
 
-    def part(self, function: Callable[[BlockScorer, Block], T]) -> Part[T]:
+    def part[T](self, function: Callable[[BlockScorer, Block], T]) -> Part[T]:
         return partial(_on_block, function, self.scorer, self.reader), self.flat
 
-    def by(self, groupings: Sequence[Grouping], keys: Sequence[DuckArray]) -> "Job":
+    def by(self, groupings: Sequence[Grouping], keys: Sequence[DuckArray]) -> Job:
         """A job whose sums have an axis more for each grouping."""
         groupings = [*self.scorer.groupings, *[x.emptied() for x in groupings]]
         scorer = self.scorer._replace(groupings=groupings)
         return Job(scorer, self.arrays, self.rows, self.ignore_index, [*self.keys, *keys])
 
-    def against(self, pred: Labelled, values: DuckArray) -> "Job":
+    def against(self, pred: Labelled, values: DuckArray) -> Job:
         """A job for the same rows and another prediction, whose `values` are given apart."""
         kinds = kinds_for(self.scorer.terms, self.scorer.target, pred)
         scorer = self.scorer._replace(pred=pred, kinds=kinds)
         return Job(scorer, {**self.arrays, "pred": values}, self.rows, self.ignore_index, self.keys)
 
-    def perfect(self) -> "Job":
+    def perfect(self) -> Job:
         """The target as its own prediction."""
         return self.against(self.scorer.target, self.arrays["target"])
 
-    def strict(self) -> "Job":
+    def strict(self) -> Job:
         """A job that does not skip what is missing."""
         return self._replace(scorer=self.scorer._replace(skipna=False))
 
@@ -72,7 +70,7 @@ def kinds_for(terms: Terms, target: Labelled, pred: Labelled) -> tuple[str, str]
     return target.kind, "members" if members else pred.kind
 
 
-def _on_block(
+def _on_block[T](
     function: Callable[[BlockScorer, Block], T],
     scorer: BlockScorer,
     read: Callable[..., Block],

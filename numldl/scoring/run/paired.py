@@ -35,15 +35,15 @@ def _on_shared_rows(
 
     def over(rows: np.ndarray | None) -> Sums:
         some = blocks if rows is None else [block.only(rows) for block in blocks]
-        return side_by_side(list(map(sums_of, scorers, some)), "prediction")
+        return side_by_side(list(map(sums_of, scorers, some, strict=True)), "prediction")
 
     sums = over(None)
     if not (skipna and len(_undefined(sums))):
         return sums
-    sums = over(shared := reduce(np.logical_and, map(present_in, scorers, blocks)))
+    sums = over(shared := reduce(np.logical_and, map(present_in, scorers, blocks, strict=True)))
     # A score may also be undefined on a row that is there, which then counts for the other scores.
     if len(columns := _undefined(sums)):
-        gaps = reduce(np.logical_or, map(np.isnan, map(table_of, scorers, blocks)))
+        gaps = reduce(np.logical_or, map(np.isnan, map(table_of, scorers, blocks, strict=True)))
         for i in columns:
             of_defined = over(shared & ~gaps[..., i : i + 1]).in_units(sums.exponent)
             sums.arrays[SCORES][..., i] = of_defined.arrays[SCORES][..., i]

@@ -6,7 +6,7 @@ They are dealt into blocks of rows that are alike, and each is scored with only 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial, reduce
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -23,8 +23,6 @@ from ..state.sums import Sums
 from . import faults
 from .block import Block, BlockScorer, booleans
 from .groups import Grouping
-
-T = TypeVar("T")
 
 _SLAB = 1 << 20  # entries that are dealt into blocks at a time
 _FEW_LENGTHS = 64
@@ -94,7 +92,7 @@ class _Dealer:
         list(self.each(fill, list))
         return result.reshape(*self.shape, len(blank))
 
-    def each(self, function: Callable[[_Alike], object], join: Callable[..., T]) -> Iterator[T]:
+    def each[T](self, function: Callable[[_Alike], object], join: Callable[..., T]) -> Iterator[T]:
         """Call it on each set of rows that are alike, and join the results of each slab."""
         self._refuse_probabilities_as_logits(self.scorer.target, self.target, "target_kind")
         self._refuse_probabilities_as_logits(self.scorer.pred, self.pred, "pred_kind")

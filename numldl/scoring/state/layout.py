@@ -23,7 +23,7 @@ from ..request.parse import Request
 from ..request.terms import Terms
 from .sums import Sums
 
-ScoresByName = dict[str, float | xr.DataArray]
+type ScoresByName = dict[str, float | xr.DataArray]
 
 
 @dataclass
@@ -41,15 +41,15 @@ class ResultLayout:
     axes: Sequence[Axis] = ()  # of the slices
     n_steps: float | None = None  # of the scale, if `scale` only stands in for it
 
-    def by(self, slices: Mapping[Hashable, pd.Index]) -> "ResultLayout":
-        axes = [*self.axes, *map(axis, slices, slices.values())]
+    def by(self, slices: Mapping[Hashable, pd.Index]) -> ResultLayout:
+        axes = [*self.axes, *map(axis, slices, slices.values(), strict=True)]
         return replace(self, dims=(*self.dims, *slices), axes=axes)
 
     def labeller(
         self,
         axes: Sequence[Axis],
         name: Hashable,
-        attrs: Mapping[str, object] = {},
+        attrs: Mapping[str, object] = frozendict(),
         better: bool | None = None,
     ) -> Labeller:
         """What labels data that have `dims` and then more `axes`. `better` is their direction."""
@@ -144,10 +144,10 @@ class Totals(NamedTuple):
     def reduced(self, finish: Callable[[Sums], np.ndarray], tail: tuple[int, ...]) -> np.ndarray:
         return finish(self.sums)
 
-    def totals(self) -> "Totals":
+    def totals(self) -> Totals:
         return self
 
-    def of(self, requests: Iterable[Request]) -> "Totals":
+    def of(self, requests: Iterable[Request]) -> Totals:
         """The totals of some of its requests."""
         if (requests := tuple(requests)) == self.layout.terms.requests:
             return self

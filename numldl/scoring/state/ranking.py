@@ -4,8 +4,6 @@ It lies in `Sums` as an array of objects that add up, so it is merged, matched b
 unit by unit just as the sums are. Once a cell has all its rows, ranking turns it into numbers.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from itertools import pairwise, product
@@ -65,7 +63,7 @@ def with_columns(cells: np.ndarray, positions: np.ndarray) -> np.ndarray:
     def of_cell(pieces: Pieces) -> Pieces:
         return Pieces(*[Piece(moved(u, 0), moved(v, np.nan), w) for u, v, w in pieces.all()])
 
-    return np.frompyfunc(of_cell, 1, 1)(cells)
+    return np.asarray(np.frompyfunc(of_cell, 1, 1)(cells))
 
 
 def by_cell(whole: Piece, starts: np.ndarray) -> np.ndarray:
@@ -89,7 +87,9 @@ def ranked(ranking: Ranking, cells: np.ndarray, width: int) -> np.ndarray:
         pooled = 1 if ranking.each_class else n_columns
         full = np.flatnonzero(np.diff(sizes[filled].cumsum() * pooled // PARALLEL_WORK)) + 1
         for some in np.split(filled, full) if len(filled) else ():
-            step = max(pooled, PARALLEL_WORK // sizes[some].sum()) if ranking.each_class else pooled
+            step = pooled
+            if ranking.each_class:
+                step = max(1, PARALLEL_WORK // int(sizes[some].sum()))
             ends = pairwise([*range(0, n_columns, step), n_columns])
             yield from product([some], [slice(*x) for x in ends])
 

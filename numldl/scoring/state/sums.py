@@ -33,13 +33,13 @@ class Sums(NamedTuple):
     exponent: int = 0  # the weights were divided by 2 to this power, to keep them in range
 
     @np.errstate(invalid="ignore")  # infinite scores may have both signs
-    def merge(self, other: "Sums", name: str = "other") -> "Sums":
+    def merge(self, other: Sums, name: str = "other") -> Sums:
         """Add another's sums, matched by label. It is an error if they are of anything else."""
         self, other = self.matched(other, name)
         arrays = {key: x + other.arrays[key] for key, x in self.arrays.items()}
         return Sums(arrays, self.terms, self.scale, self.dims, self.labels, self.exponent)
 
-    def matched(self, other: "Sums", name: str, n_last: int = 0) -> tuple["Sums", "Sums"]:
+    def matched(self, other: Sums, name: str, n_last: int = 0) -> tuple[Sums, Sums]:
         """Bring both to the same classes, unit of weight and cells, but for their last dims."""
         if other.scale is not self.scale:
             self = self.widened(other.scale)
@@ -52,13 +52,13 @@ class Sums(NamedTuple):
             self, other = _in_one_unit([self, other])
         return self, other
 
-    def map(self, function: Callable[[np.ndarray], np.ndarray], dims: Dims | None = None) -> "Sums":
+    def map(self, function: Callable[[np.ndarray], np.ndarray], dims: Dims | None = None) -> Sums:
         """Apply a function to each array. They keep their labels, unless it gives them `dims`."""
         arrays = {key: function(x) for key, x in self.arrays.items()}
         leading = (self.dims, self.labels) if dims is None else (dims, NO_LABELS)
         return Sums(arrays, self.terms, self.scale, *leading, self.exponent)
 
-    def in_units(self, exponent: int) -> "Sums":
+    def in_units(self, exponent: int) -> Sums:
         if exponent == self.exponent:
             return self
         with np.errstate(over="ignore", under="ignore"):
@@ -78,7 +78,7 @@ class Sums(NamedTuple):
             found[name] = x
         return found
 
-    def ranked(self, classes: range | None = None) -> "Sums":
+    def ranked(self, classes: range | None = None) -> Sums:
         """Turn the columns to rank into numbers. If `classes` are given, it has only theirs."""
         arrays = dict(self.arrays)
         for key, ranking in self.terms.rankings.items():
@@ -91,7 +91,7 @@ class Sums(NamedTuple):
                     arrays[key] = np.pad(x, gaps)
         return self._replace(arrays=arrays)
 
-    def share(self, classes: range) -> "Sums":
+    def share(self, classes: range) -> Sums:
         """The columns to rank of some classes. All the other sums go with the first class."""
         arrays = {
             key: np.full_like(x, Pieces() if x.dtype == object else 0) if classes.start else x
@@ -137,7 +137,7 @@ class Sums(NamedTuple):
         defined = rows >= 0 if counts else rows > 0
         return np.where(defined, values, np.nan)
 
-    def _with_classes(self, scale: Scale, name: str) -> "Sums":
+    def _with_classes(self, scale: Scale, name: str) -> Sums:
         if scale.equals(self.scale):
             return self
         ours = self.scale.index
@@ -151,7 +151,7 @@ class Sums(NamedTuple):
             )
         return self.placed(np.argsort(order), scale, self.terms)
 
-    def placed(self, positions: np.ndarray, scale: Scale, terms: Terms) -> "Sums":
+    def placed(self, positions: np.ndarray, scale: Scale, terms: Terms) -> Sums:
         """Move the classes to these positions of another scale, whose `terms` are given."""
         arrays, n = dict(self.arrays), len(self.dims)
         for key, (term, *_) in self.terms.arrays.items():
@@ -167,7 +167,7 @@ class Sums(NamedTuple):
                 arrays[key] = with_columns(arrays[key], sources)
         return Sums(arrays, terms, scale, self.dims, self.labels, self.exponent)
 
-    def widened(self, scale: Scale) -> "Sums":
+    def widened(self, scale: Scale) -> Sums:
         """Make room for the further classes of another scale, if rows may differ in theirs."""
         ours, terms = self.scale, self.terms
         by_position = ours.labels is scale.labels is None and (ours.open_ended or scale.open_ended)
@@ -178,7 +178,7 @@ class Sums(NamedTuple):
             raise ValueError("the batches differ in their classes, so give sizes, as in 'top_k@1'")
         return self.placed(np.arange(ours.size), numbered(scale.size, True), wider)
 
-    def of(self, requests: tuple[Request, ...]) -> "Sums":
+    def of(self, requests: tuple[Request, ...]) -> Sums:
         """The sums of some of its requests."""
         terms = terms_of(requests, self.terms.width, self.terms.eps, self.terms.ties)
         arrays = {key: self.arrays[key] for key in terms.rankings} | {
@@ -187,7 +187,7 @@ class Sums(NamedTuple):
         }
         return self._replace(arrays=arrays, terms=terms)
 
-    def _with_cells_of(self, first: "Sums", name: str, n_last: int) -> "Sums":
+    def _with_cells_of(self, first: Sums, name: str, n_last: int) -> Sums:
         dims, wanted = (x.dims[: len(x.dims) - n_last] for x in (self, first))
         if set(dims) != set(wanted):
             raise ValueError(

@@ -1,14 +1,15 @@
 """Scoring the columns of a dask DataFrame: each partition is a batch of a stream."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from xarray.groupers import Grouper
+lazy import dask
+lazy import dask.array as da
+lazy from dask.delayed import Delayed
 
 from ..._blocks import DuckArray, concatenate
 from ..._input.align import hollow
@@ -22,9 +23,6 @@ from ..state.layout import ResultLayout, Totals
 from ..state.sums import Sums
 from .batches import Stream, stand_in_width
 from .tally import Tally
-
-if TYPE_CHECKING:
-    from dask.delayed import Delayed
 
 _FAN_IN = 8
 
@@ -73,8 +71,6 @@ class PartitionedPlan(NamedTuple):
     lengths: Sequence[int] = ()  # of the partitions, for a table
 
     def values(self, tail: tuple[int, ...]) -> DuckArray:
-        import dask.array as da
-
         if (reduction := self.layout.reduction) is not None:
             return self.reduced(partial(Sums.finish, mean=reduction == "mean", tail=tail), tail)
         models = self.layout.frame.data.shape[:-1]
@@ -87,9 +83,6 @@ class PartitionedPlan(NamedTuple):
         return concatenate(blocks, len(models))
 
     def reduced(self, finish: Callable[[Sums], np.ndarray], tail: tuple[int, ...]) -> DuckArray:
-        import dask
-        import dask.array as da
-
         values = dask.delayed(_finished)(finish, _lazy_tally(self.call, Stream(self.requests)))
         return da.from_delayed(values, (*self.layout.frame.data.shape, *tail), float)
 
@@ -165,8 +158,6 @@ def _table(requests: Requests, tail: tuple[int, ...], call: Call) -> np.ndarray:
 
 
 def _lazy_tally(call: Call, stream: Stream) -> Delayed:
-    import dask
-
     tallies = _each(partial(_tally, stream), call)
     while len(tallies) > 1:
         some = (tallies[i : i + _FAN_IN] for i in range(0, len(tallies), _FAN_IN))

@@ -47,7 +47,7 @@ class Tally:
         if self.sums.scale.size > self.layout.scale.size:
             self.layout = replace(self.layout, terms=self.sums.terms, scale=self.sums.scale)
 
-    def merge(self, other: "Tally", name: str = "other") -> Self:
+    def merge(self, other: Tally, name: str = "other") -> Self:
         self.add(*other.as_batch(), name)
         return self
 
