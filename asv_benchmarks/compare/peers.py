@@ -1,10 +1,11 @@
 """The peers' ways to compute the row metrics."""
 
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 
 import jax
 import numba
-import numkong
 import numpy as np
 import torch
 from pyldl import metrics as pyldl
@@ -104,11 +105,11 @@ def read_call(D, P):
 
 
 _NUMKONG = {
-    "cosine": numkong.angular,
-    "euclidean": numkong.euclidean,
-    "brier": numkong.sqeuclidean,
-    "kl_divergence": numkong.kullbackleibler,
-    "js_distance": numkong.jensenshannon,
+    "cosine": "angular",
+    "euclidean": "euclidean",
+    "brier": "sqeuclidean",
+    "kl_divergence": "kullbackleibler",
+    "js_distance": "jensenshannon",
 }
 _SCIPY = {
     "kl_divergence": lambda D, P: special.rel_entr(D, P).sum(1),
@@ -122,11 +123,11 @@ def pyldl_function(name):
 
 def of_one_metric(name, D, P, mean):
     """Every peer that has this metric."""
-    calls = {
-        key: partial(table[name], D, P)
-        for key, table in (("numkong", _NUMKONG), ("SciPy", _SCIPY))
-        if name in table
-    }
+    calls = {}
+    if name in _NUMKONG and find_spec("numkong"):  # it has no wheel for Python 3.15
+        calls["numkong"] = partial(getattr(import_module("numkong"), _NUMKONG[name]), D, P)
+    if name in _SCIPY:
+        calls["SciPy"] = partial(_SCIPY[name], D, P)
     if name in COMPILABLE:
         calls["torch.compile"] = torch_call([name], D, P, mean)
     if pyldl_function(name) and name != "max_roc_auc":  # that one builds an l x l matrix
