@@ -54,7 +54,7 @@ def catalogue():
         yield heading(family.capitalize(), "-")
         for metric in metrics:
             facts = [
-                f"range {metric.range}",
+                f"range {metric.range_text}",
                 DIRECTION_WORDS[metric.greater_is_better],
             ]
             facts += ["zeros are raised to ``eps``"] * (EPS in nodes_of(request(metric, {})))

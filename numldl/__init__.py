@@ -1,5 +1,6 @@
 """Label distributions: make ordinal soft labels, and score predictions against true ones."""
 
+from ._version import __version__ as __version__
 from .accumulator import Accumulator as Accumulator
 from .analysis.agreement import krippendorff_alpha as krippendorff_alpha
 from .analysis.bootstrap import bootstrap as bootstrap
@@ -124,5 +125,4 @@ from .soft_labelling.triangular import (
 from .soft_labelling.triangular import get_triangular_soft_labels as get_triangular_soft_labels
 from .threads import use_threads as use_threads
 
-__version__ = "0.3.0"
 __all__ = sorted(name for name, x in dict(globals()).items() if callable(x))

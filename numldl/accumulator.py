@@ -8,11 +8,12 @@ import numpy as np
 import xarray as xr
 
 from ._input.arrays import Data
-from ._input.containers import is_models
-from ._input.keywords import KINDS, By, Call, StreamKeywords, checked, given_along
+from ._input.containers import is_mapping, is_models
+from ._input.keywords import By, Call, Keywords, StreamKeywords, checked, given_along
 from ._input.partitioned import is_partitioned
 from ._input.scale import Scale, declared
 from ._output.public import refuse_unknown, spell_out
+from ._version import __version__
 from .analysis._baselines import against_each, alone, own_of, with_baseline
 from .analysis.bootstrap import IntervalOptions
 from .analysis.calibration import RELIABILITY, bins_of
@@ -23,6 +24,7 @@ from .scoring.plan.shortcut import Shortcuts
 from .scoring.request.parse import Average, Metrics, parse
 from .scoring.state.layout import ScoresByName, Totals
 from .scoring.stream.batches import BatchCells, Stream, without_rows
+from .scoring.stream.evidence import learnt_from
 from .scoring.stream.partitions import in_partitions, tally_of
 from .scoring.stream.tally import Tally
 
@@ -34,7 +36,8 @@ class Accumulator:
     columns that they rank.
 
     Every batch is matched to the first by label, on the classes and on the dims that are kept.
-    Threads may share one. It also pickles, so workers can each fill one for another to merge.
+    Threads may share one. It also pickles, so workers can each fill one for another to merge. A
+    pickle is for the same release of numldl, and any other refuses it: to keep a result, save it.
 
     Parameters
     ----------
@@ -86,6 +89,10 @@ class Accumulator:
         self.__setstate__({})
         self.reset()
 
+    def __reduce__(self) -> tuple[object, ...]:
+        # The release is checked before any of the state is unpickled.
+        return _of_release, (type(self), __version__), self.__getstate__()
+
     def __getstate__(self) -> dict[str, object]:
         with self._lock:
             tally = self._tally and Tally(*self._tally.as_batch())
@@ -113,7 +120,7 @@ class Accumulator:
         cluster: Cluster = None,
         class_mask: Data | None = None,
     ) -> None:
-        """Add a batch of any shape. An error adds nothing.
+        """Add a batch of any shape. An error or an interrupt adds nothing.
 
         Parameters
         ----------
@@ -134,7 +141,7 @@ class Accumulator:
         if not (weights is where is class_mask is by is cluster is None):
             given = {"weights": weights, "where": where, "class_mask": class_mask, "by": by}
             along = given_along({**given, "cluster": cluster})
-        if self._tally is not None:
+        if self._keywords.confirmed:
             return self._score(target, pred, along)
         with self._lock:  # the first batch decides how the others are read, so they wait for it
             self._score(target, pred, along)
@@ -154,7 +161,7 @@ class Accumulator:
         with other._lock:
             batch = other._tally and other._tally.as_batch()
         if batch:
-            self._add(*batch, "other")
+            self._add(*batch, "other", other._keywords)
         return self
 
     @overload
@@ -225,24 +232,31 @@ class Accumulator:
             batch, cells = tally_of(call, self._stream).as_batch()
         else:
             batch, cells = self._stream.scored(call, self._shortcuts)
-        self._add(batch, cells, "this batch")
+        learnt = None if self._keywords.confirmed else learnt_from(call, batch.layout)
+        self._add(batch, cells, "this batch", learnt)
 
-    def _add(self, batch: Totals, cells: BatchCells, name: str) -> None:
+    def _add(self, batch: Totals, cells: BatchCells, name: str, learnt: Keywords | None) -> None:
+        """`learnt` says how to read later batches, which may be too small to tell themselves."""
         with self._lock:
-            if self._tally is not None:
-                return self._tally.add(batch, cells, name)
-            # A later batch may be too small to tell what it holds.
-            layout, self._tally = batch.layout, Tally(batch, cells)
-            kinds = {
-                k: layout.attrs[k]
-                for k in ("target_kind", "pred_kind")
-                if layout.attrs[k] in KINDS and getattr(self._keywords, k) is None
-            }
-            self._keywords = self._keywords._replace(earlier_classes=layout.scale, **kinds)  # type: ignore[arg-type]
+            keywords = self._keywords
+            if learnt is not None and not keywords.confirmed:
+                keywords = keywords._replace(
+                    target_kind=keywords.target_kind or learnt.target_kind,
+                    pred_kind=keywords.pred_kind or learnt.pred_kind,
+                    earlier_classes=keywords.earlier_classes or learnt.earlier_classes,
+                    confirmed=learnt.confirmed,
+                )
+            tally = self._tally
+            if tally is None:
+                tally = Tally(batch, cells)
+            else:
+                tally.add(batch, cells, name)
+            self._tally, self._keywords = tally, keywords
 
     def _identity(self) -> dict[str, object]:
         keywords, entries = self._keywords._asdict(), self._stream.requests.entries
-        classes, _ = keywords.pop("classes"), keywords.pop("earlier_classes")
+        classes = keywords.pop("classes")
+        del keywords["earlier_classes"], keywords["confirmed"]
         return {
             "list of metrics": [request.label for request in entries],
             "definition of those": entries,
@@ -251,6 +265,15 @@ class Accumulator:
             "intervals": self._stream.intervals,
             **keywords,
         }
+
+
+def _of_release[A: Accumulator](kind: type[A], release: str) -> A:
+    if release != __version__:
+        raise ValueError(
+            f"this Accumulator was pickled by numldl {release}, and this is {__version__}. Give "
+            "all workers one release. To keep a result, save what compute() gives with to_netcdf."
+        )
+    return kind.__new__(kind)
 
 
 def _scores(totals: Totals) -> Totals:
@@ -268,6 +291,6 @@ def _is_empty(x: object) -> bool:
         return False
     if (shape := getattr(x, "shape", None)) is not None:
         return 0 in shape and (len(shape) == 1 or 0 in shape[:-1])
-    if isinstance(x, dict) and is_models(x):
+    if is_mapping(x) and is_models(x):
         return all(map(_is_empty, x.values()))
     return isinstance(x, Sized) and not len(x)

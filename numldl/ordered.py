@@ -6,16 +6,18 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from ._blocks import DuckArray, Origin, map_blocks
 from ._checks import one_of
 from ._input.align import aligned, only_along
 from ._input.arrays import Data, Dims, Labelled, as_numbers, default_dims, require_dims
-from ._input.containers import read
+from ._input.containers import is_mapping, read
 from ._input.indexes import place
 from ._input.scale import declared, numbers_in
 from ._input.single import read_rows
+from ._input.summaries import look_like_probabilities
 from ._kernels import cumulative
 from ._kernels.jit import row_slabs
 from ._kernels.members import count_members
@@ -80,6 +82,11 @@ def from_cumulative(
 def _distributions(
     form: Form, logits: bool, dims: Dims, origin: Origin, block: np.ndarray
 ) -> np.ndarray:
+    if logits and not any(origin) and look_like_probabilities(block, "binary_logits"):
+        raise ValueError(
+            "x is given as logits, but its first rows are all probabilities. If they are, pass "
+            "logits=False; if they really are log-odds, pass scipy.special.expit(x) with that."
+        )
     x, how = block.reshape(-1, block.shape[-1]), (cumulative.FORMS.index(form), int(logits))
     result, n_bad = np.empty((len(x), x.shape[1] + 1)), 0
     for rows, slab in row_slabs(x):
@@ -106,10 +113,11 @@ def categorize(values: Data, edges: Data, *, dim: Hashable | None = None) -> xr.
     values : array_like, Series, DataFrame or DataArray
         Numbers, such as observations or forecasts.
     edges : array_like or DataArray
-        The J - 1 rising edges between J classes. A value on an edge is in the class above. A
-        DataArray may also have dims of ``values``, as terciles for each place do, and a
-        DataFrame's own quantiles go by its columns. Unlabelled, the edges go along the last axis,
-        and any others broadcast over the result's.
+        The J - 1 rising edges between J classes. A value passes an edge where ``value >= edge``,
+        so Python's numbers take the values' precision. A DataArray may also have dims of
+        ``values``, as terciles for each place do, and a DataFrame's own median or quantiles go by
+        its columns. Unlabelled, the edges go along the last axis, and any others broadcast over
+        the result's. A vector as long as an unnamed last axis of the result is an error.
     dim : str or int, optional
         The dim of the members, by name or axis number.
 
@@ -127,15 +135,19 @@ def categorize(values: Data, edges: Data, *, dim: Hashable | None = None) -> xr.
     >>> categorize([[-1.0, 0.0, 0.5]], [0, 1], dim=-1).values
     array([[1, 2, 0]])
     """
+    given = read(values, "values", np.nan)
     if dim is None:
-        x = as_numbers(read(values, "values", np.nan))
+        x = as_numbers(given)
         x = x if x.named else x.with_dims(default_dims(len(x.dims)))
         dims = x.dims
     else:
-        x = read_rows(values, "values", _of_members(values, dim), "member", absent=np.nan)
+        x = read_rows(given, "values", _of_members(values, dim), "member")
         dims = x.dims[:-1]
     frame = only_along(x, dims)
-    bounds = _read_edges(edges, frame)
+    bounds = _read_edges(edges, frame, len(x.dims) > 1)
+    if given.data.dtype.kind in "fV" and _are_python_numbers(edges):
+        with np.errstate(over="ignore", under="ignore"):
+            bounds = bounds.astype(given.data.dtype).astype(x.data.dtype)
     if dim is None:
         data = map_blocks(_classes, [x.data[..., None], bounds], 1)[..., 0]
         return labelled_result(data, dims, frame, name="class")
@@ -149,15 +161,39 @@ def _of_members(values: Data, dim: Hashable) -> Hashable:
     return dim
 
 
-def _read_edges(edges: Data, frame: Labelled) -> DuckArray:
+def _are_python_numbers(edges: object) -> bool:
+    if is_mapping(edges):
+        edges = list(edges.values())
+    if isinstance(edges, list | tuple):
+        return all(map(_are_python_numbers, edges))
+    return type(edges) in (int, float)
+
+
+def _are_by_label(edges: Labelled, frame: Labelled, of_table: bool) -> bool:
+    """Whether their last axis has labels of the values' last, as a DataFrame's median does."""
+    ours = frame.labels.indexes.get(frame.dims[-1])
+    theirs = edges.labels.indexes.get(edges.dims[-1])
+    if ours is None or theirs is None:
+        return False
+    if isinstance(theirs, pd.RangeIndex):  # it may be just what pandas gives a list of edges
+        return of_table and set(ours) == set(theirs)
+    shared = set(ours) & set(theirs)
+    return shared == set(theirs) or any(isinstance(label, str) for label in shared)
+
+
+def _read_edges(edges: Data, frame: Labelled, of_table: bool) -> DuckArray:
     """The edges as an array with the frame's dims, and then their own."""
     x = as_numbers(read(edges, "edges", np.nan))
     if not x.named and x.dims and frame.dims:
-        # A DataFrame's median or quantiles are labelled by its columns, along their last axis.
-        ours, theirs = frame.labels.indexes.get(frame.dims[-1]), x.labels.indexes.get(x.dims[-1])
-        by_column = ours is not None and theirs is not None and set(ours) == set(theirs)
-        if by_column and len(frame.dims) > 1:
+        fits_last = x.data.shape == frame.data.shape[-1:] and x.data.size > 1
+        if _are_by_label(x, frame, of_table):
             x = x.with_dims((*x.dims[:-1], frame.dims[-1]))._replace(holder="xarray")
+        elif fits_last and of_table and not frame.named:
+            raise ValueError(
+                f"edges has {x.data.size} entries, as the last axis of the result does. If all "
+                "share them, pass np.array(edges)[None, :]; if there is one for each, pass "
+                "np.array(edges)[:, None]."
+            )
         elif len(x.dims) == 2 and len(x.data) == x.data.shape[1] > 1 and not x.labels.indexes:
             raise ValueError(
                 "edges is square, so either axis could hold them: pass DataArrays with named dims"

@@ -239,7 +239,10 @@ def area(function, D, P, weights=None, average="macro"):
 def correlation(function, D, P):
     steps = np.arange(D.shape[1], dtype=float)
     if function is stats.spearmanr:
-        return function(*((x @ steps / x.sum(1, dtype=float)).round(11) for x in (D, P))).statistic
+        means = [
+            (x @ steps / x.sum(1, dtype=float)).round(5 if x.itemsize <= 4 else 11) for x in (D, P)
+        ]
+        return function(*means).statistic
     return function(D @ steps, P @ steps).statistic
 
 

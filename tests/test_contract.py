@@ -108,7 +108,9 @@ class TestEveryMetric:
         ones = np.ones((3, 1))
         if name == "match_m":
             pytest.skip("a column of whole numbers is labels, which it refuses")
-        options = {"average": "macro"} if name == "f1_score" else {}
+        options = {"average": "macro"} if name in ("f1_score", "average_precision") else {}
+        if METRICS[name].takes == "ranks":  # whole numbers could be scores
+            options["pred_kind"] = "labels"
         close(
             call(name, ones, ones, **options),
             np.nan if name.startswith("nu") else expected(name, ones, ones),

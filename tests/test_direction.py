@@ -277,3 +277,62 @@ def test_files_of_earlier_releases_plot(old):
     assert len(numldl.plot_comparison(old["comparison"]).axes) == 2
     assert len(numldl.plot_ranks(old["ranks"]).axes) == 2
     close(numldl.plot_soft_labels(old["soft"]).axes[0].images[0].get_array(), old["soft"])
+
+
+def test_a_table_in_a_dataset_has_its_own_direction_and_never_a_neighbours(tmp_path):
+    names = ["brier", "chebyshev"]
+    scores = numldl.score(D, MODELS, names, by=np.arange(30) % 3)
+    skill = numldl.skill_score(D, MODELS, D.mean(0), names, by=np.arange(30) % 3)
+    for first, second in ((scores, skill), (skill, scores)):
+        both = first.to_dataset()
+        both[second.name] = second
+        both["seconds"] = scores.dims, scores.values
+        both.to_netcdf(tmp_path / "both.nc")
+        for results in (both, xr.load_dataset(tmp_path / "both.nc")):
+            for table in (results.score, results.skill, results.skill.sel(metric="brier")):
+                assert (rank_models(table, dim="group").mean_rank.idxmin("model") == "good").all()
+            with pytest.raises(ValueError, match="not as numldl gave it"):
+                rank_models(results.seconds, dim="group")
+
+
+@each_table
+def test_a_selection_from_a_lazy_table_keeps_it(make, tmp_path):
+    make().to_zarr(tmp_path, consolidated=False)
+    opened = xr.open_dataarray(tmp_path, engine="zarr", chunks={}, consolidated=False)
+    for table in (make().chunk(sample=7), opened):
+        selected = table.isel(metric=0, missing_dims="ignore")
+        assert winner(selected) == winner(selected.compute()) == "good"
+        means = summarize(table).isel(metric=0, missing_dims="ignore")
+        assert "(1)" in numldl.results_table(means).data["good"].item()
+        assert "lower is better" in numldl.plot_scores(selected).axes[0].get_title()
+
+
+@pytest.mark.parametrize("metrics", [["brier", "cosine"], None])
+def test_a_tables_own_long_frame_keeps_it(metrics):
+    by = {"dataset": np.arange(30) % 3}
+    table = numldl.score(D, MODELS, metrics, by=by) if metrics else numldl.cosine(D, MODELS, by=by)
+    want, frame = numldl.results_table(table).data, table.to_dataframe()
+    assert numldl.results_table(frame).data.equals(want)
+    assert numldl.results_table(frame.reset_index(), values=table.name).data.equals(want)
+    close(rank_models(frame).mean_rank.idxmin("model") == "good", [True] * 2 if metrics else True)
+
+
+def test_a_summary_by_slices_that_are_named_as_metrics_keeps_it():
+    means = summarize(numldl.cosine(D, MODELS, reduction=None), by=["cosine", "euclidean"] * 15)
+    assert rank_models(means.sel(statistic="mean"), dim="group").mean_rank.values.tolist() == [1, 2]
+
+
+def test_a_refusal_names_its_cause():
+    table = TABLES["one metric"]()
+    changed = table.copy()
+    changed *= -1
+    other = numldl.cosine(D, MODELS, reduction=None)
+    for scores, cause in [
+        (1 - table, "arithmetic"),
+        (changed, "outside the metric's range"),
+        (xr.concat([table, other], "sample", coords="different", compat="equals"), "joined"),
+        (numldl.score(D, MODELS, lambda u, v: v[:, 0], reduction=None), "its metric has none"),
+    ]:
+        for analyse in (rank_models, numldl.results_table):
+            with pytest.raises(ValueError, match=cause):
+                analyse(scores, dim="sample")

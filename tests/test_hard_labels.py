@@ -101,7 +101,9 @@ def test_missing_labels():
     assert np.isnan(confusion_matrix(y, p)).all()
     rest = want(np.array([0, 1, 1]), np.array([0, 0, 1]))
     close(score(y, p, NAMES, average="macro", skipna=True), rest)
-    close(score(y, [0, 0, 7, 1], NAMES, weights=[1, 1, 0, 1], classes=[0, 1]), rest)
+    close(
+        score(y, [0, 0, 7, 1], NAMES, weights=[1, 1, 0, 1], classes=[0, 1], average="macro"), rest
+    )
     assert np.isnan(score([], [], NAMES)).all()
 
 

@@ -113,7 +113,8 @@ ELSEWHERE = {  # these have effects that are no result, and tests of their own
     "results_table": {"values", "cluster", "test_share"},
     "categorize": {"dim"},
     "from_cumulative": {"logits", "classes", "class_dim"},
-    "krippendorff_alpha": {"level", "classes", "class_dim", "dim"},
+    "count_votes": {"label"},
+    "krippendorff_alpha": {"kind", "level", "classes", "class_dim", "dim"},
     "scorer": {"response_method"},
     "top_k": {"mode"},  # its three modes are one number
 }

@@ -93,7 +93,10 @@ def test_averages_of_labels_and_of_sets(average):
 
 def test_sets_beside_their_own_metrics_and_no_others():
     L, guess = D > 0.25, P > 0.3
-    got = score(L, guess, ["hamming", "f1_score", "n_rows"])
+    with pytest.raises(ValueError, match='hamming with target_kind="sets"'):
+        score(L, guess, ["hamming", "f1_score"])
+    close(score(L, guess, ["hamming", "n_rows"]), [np.mean(guess != L), 60])
+    got = score(L, guess, ["hamming", "f1_score", "n_rows"], target_kind="sets")
     close(got, [np.mean(guess != L), metrics.f1_score(L, guess, average="macro"), 60])
     for name in ("amae", "calibration_error", "perplexity", "accuracy"):
         with pytest.raises(ValueError, match="score sets and distributions apart"):

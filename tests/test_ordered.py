@@ -221,7 +221,10 @@ def test_alpha_of_the_published_example(level, no_compute, tmp_path):
     with no_compute():
         lazy = krippendorff_alpha(counts.chunk(sample=5), level)
     frame = counts.to_pandas().reindex(range(14)).iloc[:, [3, 0, 4, 2, 1]]
-    for result in (lazy, *(krippendorff_alpha(x, level) for x in (counts.values, counts.T, frame))):
+    for result in (
+        lazy,
+        *(krippendorff_alpha(x, level, kind="counts") for x in (counts.values, counts.T, frame)),
+    ):
         close(result, PUBLISHED[level], atol=5e-4)
     both = xr.concat([counts, counts * 0 + np.eye(5)[0] * 3], "task")
     close(krippendorff_alpha(both, level, dim="sample"), [lazy, np.nan])
@@ -235,9 +238,9 @@ def test_alpha_goes_by_the_classes_values(rng):
     within = sum(((x[:, None] - x) ** 2).sum() / (len(x) - 1) for x in units)
     every = np.concatenate(units)
     want = 1 - within / (((every[:, None] - every) ** 2).sum() / (len(every) - 1))
-    close(krippendorff_alpha(counts, "interval", classes=values), want)
+    close(krippendorff_alpha(counts, "interval", kind="counts", classes=values), want)
     words = pd.DataFrame(counts, columns=["high", "low", "mid"])
-    close(krippendorff_alpha(words), krippendorff_alpha(counts))
+    close(krippendorff_alpha(words, kind="counts"), krippendorff_alpha(counts, kind="counts"))
     for x, level, message in (
         (words, "ordinal", "classes="),
         (counts / 5, "nominal", "whole numbers"),
@@ -245,4 +248,4 @@ def test_alpha_goes_by_the_classes_values(rng):
         (counts, "ratio", "level must be"),
     ):
         with pytest.raises(ValueError, match=message):
-            krippendorff_alpha(x, level)
+            krippendorff_alpha(x, level, kind="counts")

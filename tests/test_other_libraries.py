@@ -227,7 +227,7 @@ def test_alpha_beside_krippendorff(rng, level):
     counts = np.insert(rng.multinomial(rng.integers(7, size=90), dense(rng, 90, 4)), 2, 0, axis=1)
     alpha = pytest.importorskip("krippendorff").alpha
     want = alpha(value_counts=counts, level_of_measurement=level)
-    close(numldl.krippendorff_alpha(counts, level), want, rtol=1e-10)
+    close(numldl.krippendorff_alpha(counts, level, kind="counts"), want, rtol=1e-10)
 
 
 def test_fair_rps_beside_xskillscore(rng):

@@ -70,6 +70,7 @@ def test_dasks_expressions_are_as_partitioned_py_rewrites_them(tmp_path):
     assert type(reader).__name__.startswith("ReadParquet")
     assert isinstance(reader.operand("kwargs"), dict)
     assert "_dataset_info_cache" in reader._parameters
+    assert "checksum" in reader._dataset_info
     assert callable(reader.substitute_parameters)
     assert callable(column.expr.substitute)
 

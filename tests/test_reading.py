@@ -35,7 +35,7 @@ either = pytest.mark.parametrize(
 
 def test_the_docs_repeat_the_table_of_rules():
     page = (Path(__file__).parents[1] / "docs/rules.md").read_text(encoding="utf-8")
-    rows = [f"| {when} | {kind or 'an error that asks'} |" for when, (kind, _) in RULES.items()]
+    rows = [f"| {when} | {kind} |" for when, (kind, _) in RULES.items()]
     assert "\n".join(rows) in page
 
 

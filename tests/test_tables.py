@@ -80,7 +80,7 @@ def test_no_negative_zero():
 
 def test_options_of_the_latex(tmp_path):
     table = results_table(cube(2, list("abc"), 2))
-    table.to_latex(tmp_path / "t.tex", caption=r"On \emph{two}", label="tab:a")
+    table.to_latex(tmp_path / "t.tex", caption=r"On \emph{two}", label="tab:a", latex_caption=True)
     text = (tmp_path / "t.tex").read_text()
     assert all(x in text for x in (r"\begin{table}", r"\caption{On \emph{two}}", r"\label{tab:a}"))
     assert r"\toprule" in table.to_latex(hrules=True)

@@ -205,7 +205,7 @@ def test_mistakes_name_their_row(rng):
         (partial(score, y, y, "accuracy", class_mask=mask), "class_mask needs a side"),
         (partial(score, y, full, class_mask=mask[:, :5]), "class_mask has 5"),
         (partial(score, y, full, class_mask=full), "class_mask must hold True or False"),
-        (partial(numldl.krippendorff_alpha, [[1, 1, 2], [2, 2]]), "count_votes"),
+        (partial(numldl.krippendorff_alpha, [[1, 1, 2], [2, 2]], kind="counts"), "count_votes"),
         (partial(numldl.nearest, D, P), "rows of 2 and of 6"),
         (partial(numldl.pairwise_scores, pa.array(D), P), "rows of 2 and of 6"),
     ):

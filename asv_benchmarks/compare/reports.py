@@ -76,7 +76,7 @@ def agreement(rng):
     counts = rng.multinomial(5, rng.dirichlet(np.ones(width := draw_width(rng, 4, 12)), 200_000))
     for level in ("nominal", "ordinal"):
         times = race(
-            numldl=partial(numldl.krippendorff_alpha, counts, level),
+            numldl=partial(numldl.krippendorff_alpha, counts, level, kind="counts"),
             krippendorff=partial(
                 krippendorff.alpha, value_counts=counts, level_of_measurement=level
             ),

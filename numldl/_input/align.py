@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pandas as pd
 
-from .arrays import NO_LABELS, AxisLabels, Dims, Labelled
+from .arrays import NO_LABELS, SORTED, AxisLabels, Dims, Labelled
 from .indexes import as_index, few, plain, positions_in, same
 
 _NO_FIELDS = np.dtype([])
@@ -33,6 +33,7 @@ def joined(members: Sequence[Labelled], skip: Hashable = None) -> tuple[Labelled
         for dim in x.labels.unordered and x.labels.unordered - {skip}:
             for other in members:
                 if dim in other.dims and not _identity(other, dim):
+                    refuse_beside_sorted(other, x, dim)
                     raise two_orders(other, f"{x.name}[0]", "the rest", dim)
     for x in members[1:]:
         unordered = set()
@@ -56,6 +57,15 @@ def joined(members: Sequence[Labelled], skip: Hashable = None) -> tuple[Labelled
 def _require_labels(first: Labelled, frame: Labelled, x: Labelled, dim: Hashable) -> None:
     if dim in first.dims and not _identity(first, dim):
         raise two_orders(first, frame.name, x.name, dim)
+
+
+def refuse_beside_sorted(unlabelled: Labelled, x: Labelled, dim: Hashable) -> None:
+    if SORTED in x.labels.attrs.get(dim, ()):
+        raise ValueError(
+            f"count_votes has sorted the items of {x.name}, and {unlabelled.name} has no labels, "
+            "so it could be in that order or in the order of the votes. Label it, as a DataFrame "
+            f"or a Series, or if it is sorted too, use .drop_vars({dim!r}) on {x.name}."
+        )
 
 
 def two_orders(unlabelled: Labelled, one: str, other: str, dim: Hashable) -> ValueError:

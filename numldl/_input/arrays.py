@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from .._blocks import DuckArray, computed, is_lazy
 from .._packed import is_packed
+from .text import refuse_listed_text
 
 type Data = ArrayLike | Iterable[object]  # whatever `containers.read` takes
 type Variable = xr.Variable[tuple[int, ...], Any, Hashable]  # of any shape and dtype
@@ -20,9 +21,11 @@ type Holder = Literal["array", "lists", "pandas", "xarray", "table", "records"]
 LEVEL = "index_level"  # on a coordinate that was this level of a MultiIndex
 ZONE = "time_zone"  # on times, which a file holds in UTC or as text
 CATEGORIES = "ordered_categories"  # on values that were these, as a JSON list
+SORTED = "sorted_in_counting"  # on items that came in another order, which others may still have
 BLANK = "blank_is_missing"  # on text whose missing values became empty
 
-ONE_NUMBER_A_ROW = frozenset(["labels", "binary", "binary_logits"])  # the kinds without a class dim
+# The kinds without a class dim
+ONE_NUMBER_A_ROW = frozenset(["labels", "binary", "binary_logits", "scores"])
 
 
 class AxisLabels(NamedTuple):
@@ -166,7 +169,7 @@ def as_dims(dim: Hashable | Iterable[Hashable]) -> Dims:
 
 def absent_as(kind: object) -> float:
     """The number that stands for no probability."""
-    return -np.inf if kind in ("logits", "log_probabilities") else 0.0
+    return -np.inf if kind in ("logits", "log_probabilities", "binary_logits", "scores") else 0.0
 
 
 def as_numbers(x: Labelled, halves: bool = False) -> Labelled:
@@ -186,6 +189,7 @@ def as_numbers(x: Labelled, halves: bool = False) -> Labelled:
     text = np.frompyfunc(lambda item: isinstance(item, str), 1, 1)(items).astype(bool)
     if text.any():
         where = np.unravel_index(text.argmax(), text.shape)
+        refuse_listed_text(x.name, [items[where]])
         columns = x.labels.indexes.get(x.dims[-1]) if x.data.ndim == 2 else None
         place = "" if columns is None else f" in column {columns[where[1]]!r}"
         raise ValueError(

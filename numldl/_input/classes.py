@@ -11,9 +11,10 @@ from .._packed import MISSING, PackedRows, is_packed
 from .align import reordering, require_equal_sizes, two_orders
 from .arrays import NO_LABELS, AxisLabels, Labelled, absent_as
 from .indexes import as_index, few, is_ordered, plain, positions_in, same
-from .keywords import Keywords
+from .keywords import BINARY_KINDS, Keywords
 from .kinds import MetricNeeds
 from .scale import Classes, Scale, declared, is_monotonic, numbered, numbers_in
+from .text import refuse_listed_text
 
 PADDING = -100  # PyTorch's label for "ignore this"
 _LETTER_OR_NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?|.", re.DOTALL)
@@ -28,10 +29,14 @@ def settled(
     sides: list[Labelled], dim: Hashable, keywords: Keywords, needs: MetricNeeds
 ) -> tuple[Scale | None, list[Labelled]]:
     """The scale, and the sides with equal columns. Two vectors of labels may not tell the scale."""
-    classes, earlier = keywords.classes, keywords.earlier_classes
+    classes = given = None if keywords.classes is None else declared(keywords.classes)
+    earlier = keywords.earlier_classes
+    if given is not None and given.names_by_id is not None:
+        sides = [_with_named_columns(x, dim, given) for x in sides]
     matrices = [x for x in sides if not x.per_row]
     vectors = [x for x in sides if x.kind == "labels"]
-    binary = len(matrices) + len(vectors) < len(sides)
+    kinds = {x.kind for x in sides}
+    binary = bool(kinds & BINARY_KINDS) or ("scores" in kinds and needs.some_take("ranks"))
     if earlier is not None and classes is None and _fits(earlier, matrices, dim):
         # Beside unlabelled columns, the earlier classes must not settle an order that is in doubt.
         labelled = [x for x in matrices if dim in x.labels.indexes]
@@ -46,16 +51,29 @@ def settled(
         in_order = needs.in_order and not binary
         scale, matrices = _of_columns(matrices, vectors, dim, classes, in_order)
         if binary:
-            scale, matrices = _beside_binary(scale, matrices, dim, keywords.classes)
+            scale, matrices = _beside_binary(scale, matrices, dim, given)
         moved = iter(matrices)
         sides = [x if x.per_row else next(moved) for x in sides]
     elif binary:
         scale = of_positions(2, vectors, classes)
+    elif not vectors:  # scores on both sides need no classes, so any will do
+        scale = numbered(2)
     elif (found := of_categories(vectors) if classes is None else declared(classes)) is None:
         return None, sides
     else:
         scale = found
+    if given is not None:
+        scale = scale.with_ids(given.names_by_id)
     return earlier if earlier is not None and earlier.equals(scale) else scale, sides
+
+
+def _with_named_columns(x: Labelled, dim: Hashable, classes: Scale) -> Labelled:
+    """Columns that are labelled by their ids take their names."""
+    columns = x.labels.indexes.get(dim)
+    if x.per_row or columns is None or plain(columns).dtype.kind not in "iuf":
+        return x
+    names = as_index([classes.as_name(label) for label in columns.tolist()])
+    return x._replace(labels=x.labels._replace(indexes={**x.labels.indexes, dim: names}))
 
 
 def _fits(earlier: Scale, matrices: Sequence[Labelled], dim: Hashable) -> bool:
@@ -318,7 +336,9 @@ def _beside_binary(
 ) -> tuple[Scale, list[Labelled]]:
     """Two columns in the order that makes the second the class that a binary side speaks of."""
     if scale.size != 2:
-        raise ValueError(f"a binary kind has two classes, but {matrices[0].name} has {scale.size}")
+        raise ValueError(
+            f"one number a sample is for two classes, but {matrices[0].name} has {scale.size}"
+        )
     if scale.labels is None:
         return scale, matrices
     numbers = numbers_in(scale.labels)
@@ -347,6 +367,8 @@ def of_categories(vectors: Sequence[Labelled]) -> Scale | None:
 def of_labels(found: Sequence[tuple[str, Sequence[Hashable]]]) -> Scale:
     """The scale of the labels that occur in each named side. Numbers are their own steps."""
     sides = [(name, seen) for name, seen in found if seen]
+    for name, seen in sides:
+        refuse_listed_text(name, seen)
     types = [set(map(type, seen)) for _, seen in sides]
     numeric = [all(issubclass(kind, int | float) for kind in seen) for seen in types]
     if len(set(numeric)) > 1 and all(len(seen) == 1 for seen in types):
@@ -371,7 +393,8 @@ def of_labels(found: Sequence[tuple[str, Sequence[Hashable]]]) -> Scale:
         raise ValueError(
             f"the labels {few(labels if numbers is None else labels[numbers % 1 != 0])} are not "
             "whole numbers. If they are a binary model's, say that side's kind is 'binary' or "
-            "'binary_logits'; if they are classes, declare them with classes=."
+            "'binary_logits', and for plcc or srcc 'scores'; if they are classes, declare them "
+            "with classes=."
         )
     if numbers is None:
         known = len(labels) < 3 or _sorts_by_nature(labels)

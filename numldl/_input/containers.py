@@ -2,19 +2,19 @@
 
 import json
 import sys
-from collections.abc import Hashable, Mapping, Sequence, Sized
+from collections import UserList, deque
+from collections.abc import Callable, Hashable, Mapping, Sequence, Sized
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import chain
 from types import NoneType
-from typing import cast
+from typing import Any, TypeIs, cast
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 lazy import dask.array as da
 lazy from dask.dataframe import DataFrame, Series
-lazy from ml_dtypes import bfloat16
 lazy from scipy.sparse import sparray
 
 from .._blocks import DuckArray, concatenate, is_lazy
@@ -25,6 +25,7 @@ from .arrays import (
     CATEGORIES,
     LEVEL,
     NO_LABELS,
+    SORTED,
     ZONE,
     AxisLabels,
     Data,
@@ -41,12 +42,20 @@ from .partitioned import (
     is_partitioned,
     refuse_lists_as_text,
 )
+from .tensors import untensored
 lazy from .tables import as_pandas, of_dataset, pandas_labels
 
 _AXES = [tuple(range(ndim)) for ndim in range(65)]
 _FEW_ENTRIES = 1 << 13
 _SCALARS = {int, float, str, bool, NoneType}
 _PLAIN = {list, tuple, np.ndarray, *_SCALARS}
+# Attributes that show an array to be more than its values, with what they are and its nearest kin
+_NOT_PLAIN = {
+    **dict.fromkeys(["nnz", "nse", "dense_shape"], ("absent entries", "a SciPy sparse array")),
+    **dict.fromkeys(["dims", "dimensions"], ("dims", "a DataArray")),
+    **dict.fromkeys(["index", "columns", "coords"], ("labels", "a DataFrame or a DataArray")),
+    "mask": ("mask", "a NumPy masked array"),
+}
 
 
 def read(x: Data, name: str, absent: float = 0.0) -> Labelled:
@@ -76,7 +85,7 @@ def read_side(x: Data, name: str, absent: float = 0.0) -> Labelled:
             return _read_cells(x, name, absent)
         return Labelled(name, x, _AXES[x.ndim], NO_LABELS, "array", kind != "f")
     if (values := untensored(x)) is not x:
-        return read_side(values, name)
+        return read_side(values, name, absent)
     if isinstance(x, xr.DataArray):
         return _read_data_array(x, name)
     if isinstance(x, pd.DataFrame):
@@ -85,7 +94,7 @@ def read_side(x: Data, name: str, absent: float = 0.0) -> Labelled:
         return _read_series(x, name, absent)
     if isinstance(x, list | tuple):
         return _read_list(x, name, absent)
-    if isinstance(x, Mapping):
+    if is_mapping(x):
         if is_models(x):
             raise ValueError(
                 f"{name} is a dict of arrays, which cannot be taken here. If the keys are columns, "
@@ -102,8 +111,31 @@ def read_side(x: Data, name: str, absent: float = 0.0) -> Labelled:
         return Labelled(name, _unmasked(x), _AXES[x.ndim], discrete=x.dtype.kind != "f")
     if is_partitioned(x):
         return _read_partitioned(x, name, absent)
-    is_numpy = isinstance(x, np.ndarray | np.generic | float | int)
-    return (None if is_numpy else _read_table(x, name, absent)) or _read_array(x, name)
+    if isinstance(x, np.ndarray | np.generic | float | int | str):
+        return _read_array(x, name)
+    if isinstance(x, xr.Variable):
+        return _read_data_array(xr.DataArray(x), name)
+    if (table := _read_table(x, name, absent)) is not None:
+        return table
+    if isinstance(x, deque | UserList):
+        return _read_list(list(x), name, absent)
+    return _read_foreign_array(x, name)
+
+
+def _read_foreign_array(x: object, name: str) -> Labelled:
+    """Another library's array, as of JAX or zarr. It must have nothing that NumPy would drop."""
+    for attribute, (what, kin) in _NOT_PLAIN.items():
+        if hasattr(x, attribute) and not callable(getattr(x, attribute)):
+            raise ValueError(
+                f"{name} is a {type(x).__name__}, whose {what} numldl cannot read. Convert it to "
+                f"{kin}, or to take its plain values, pass np.asarray({name})."
+            )
+    values = _as_array(x, name, np.asanyarray)
+    return (
+        read(values, name)
+        if np.ma.isMaskedArray(values)
+        else _read_array(np.asarray(values) if values.ndim else x, name)
+    )
 
 
 def _read_table(x: object, name: str, absent: float) -> Labelled | None:
@@ -134,9 +166,16 @@ def _sparse(x: sparray, absent: float) -> np.ndarray | PackedRows:
     return packed.sparse(rows.indices, x.shape[-1], absent if absent < 0 else 0.0).simplified()
 
 
+def is_mapping(x: object) -> TypeIs[Mapping[Hashable, Any]]:
+    """Whether it is read as a dict. A Dataset and SciPy's DOK matrix are mappings of their own."""
+    if type(x) is np.ndarray or not isinstance(x, Mapping):
+        return False
+    return not (isinstance(x, xr.Dataset) or hasattr(x, "nnz"))
+
+
 def is_models(x: object) -> bool:
     """Whether `x` is `{name: prediction}`, and not one distribution as `{class: number}`."""
-    return isinstance(x, dict) and any(map(_has_entries, x.values()))
+    return is_mapping(x) and any(map(_has_entries, x.values()))
 
 
 def _has_entries(x: object) -> bool:
@@ -156,11 +195,15 @@ def common_keys(*several: Mapping[Hashable, object]) -> list[Hashable]:
     return keys
 
 
-def _read_array(x: object, name: str) -> Labelled:
+def _as_array(x: object, name: str, convert: Callable[[object], np.ndarray]) -> np.ndarray:
     try:
-        data = np.asarray(x)
+        return convert(x)
     except (TypeError, ValueError, RuntimeError) as error:
         raise ValueError(f"{name} cannot be read as an array: {error}") from error
+
+
+def _read_array(x: object, name: str) -> Labelled:
+    data = _as_array(x, name, np.asarray)
     if data.ndim == 0 and data.dtype == object:
         raise ValueError(
             f"{name} must be an array, a DataFrame or a DataArray, not {type(x).__name__}"
@@ -170,21 +213,6 @@ def _read_array(x: object, name: str) -> Labelled:
     if data.dtype.kind == "V" and data.dtype.name == "bfloat16":
         return Labelled(name, data, _AXES[data.ndim])
     return read(data.astype(np.float32) if data.dtype.kind == "V" else data, name)  # 8-bit floats
-
-
-def untensored(x: Data) -> Data:
-    """A tensor's values, or anything else as it is."""
-    torch = sys.modules.get("torch")
-    if torch is None or not isinstance(x, torch.Tensor):
-        return x
-    if x.is_nested:
-        return list(x.unbind())
-    try:
-        return x.numpy(force=True)
-    except TypeError:  # NumPy has no bfloat16, no 8-bit floats, and no sparse arrays
-        if x.dtype is not torch.bfloat16 or x.is_sparse:
-            return x.detach().to_dense().float().numpy(force=True)
-    return x.detach().view(torch.int16).numpy(force=True).view(bfloat16)
 
 
 def _read_lazy(x: DuckArray, name: str) -> Labelled:
@@ -235,7 +263,9 @@ def _read_data_array(x: xr.DataArray, name: str) -> Labelled:
         keys.sort(key=lambda key: coords[key].attrs.get(LEVEL, 0))
         # Times in UTC stay so in results, as those from pandas do.
         attrs = {d: attrs[d] for d in attrs if not (ZONE in attrs[d] and x[d].dtype.kind == "M")}
-        labels = AxisLabels(indexes, coords, tuple(keys), attrs)
+        # Items that are no longer sorted have been put in an order on purpose.
+        moved = [d for d in attrs if SORTED in attrs[d] and indexes[d].is_monotonic_increasing]
+        labels = AxisLabels(indexes, coords, tuple(keys), attrs, frozenset(moved))
     coding = values.discrete, values.vocabulary, values.ordered
     return Labelled(name, values.data, x.dims, labels, "xarray", *coding)
 
@@ -268,7 +298,7 @@ def _read_series(x: pd.Series, name: str, absent: float) -> Labelled:
     dtype = x.dtype
     if isinstance(dtype, pd.SparseDtype):
         result = read(np.asarray(x), name)
-    elif isinstance(dtype, pd.ArrowDtype) and dtype.type is list:
+    elif isinstance(dtype, pd.ArrowDtype) and _is_nested(dtype):
         result = read_side(pd.array(x, copy=False).__arrow_array__(), name, absent)
     elif isinstance(dtype, np.dtype) or dtype.type is dict:
         result = read_side(np.asarray(x), name, absent)
@@ -281,10 +311,12 @@ def _read_series(x: pd.Series, name: str, absent: float) -> Labelled:
     return _with_rows(result, x.index, "pandas") if isinstance(x, pd.Series) else result
 
 
+def _is_nested(dtype: pd.ArrowDtype) -> bool:
+    """Whether it is of lists of any sort, of maps, or of a dictionary's values."""
+    return hasattr(dtype.pyarrow_dtype, "value_type") or hasattr(dtype.pyarrow_dtype, "key_type")
+
+
 def _read_categories(x: pd.Series, name: str) -> Labelled:
-    arrow = getattr(x.dtype, "pyarrow_dtype", None)
-    if hasattr(arrow, "ordered"):  # Arrow's dictionaries
-        x = pd.array(x).__arrow_array__().to_pandas()
     if isinstance(x.dtype, pd.CategoricalDtype):
         categorical = pd.array(x, copy=False)
         codes, vocabulary, ordered = categorical.codes, categorical.categories, categorical.ordered
@@ -316,7 +348,7 @@ def _read_cells(cells: np.ndarray, name: str, absent: float) -> Labelled:
 
 def _read_list(items: Sequence[Data], name: str, absent: float) -> Labelled:
     types = set(map(type, items))
-    if any(issubclass(kind, Mapping) for kind in types):
+    if any(issubclass(kind, Mapping) and not hasattr(kind, "nnz") for kind in types):
         return _read_records(items, name, absent)
     if types - _SCALARS and (uneven := _uneven(items, types, name)) is not None:
         return uneven
@@ -348,13 +380,24 @@ def _uneven(items: Sequence[Data], types: set[type], name: str) -> Labelled | No
         return None
     if len(set(sizes)) < 2:
         return None
-    rows = [untensored(x) for x, size in zip(items, sizes, strict=True) if size]
+    rows: list[Data] = [x for x, size in zip(items, sizes, strict=True) if size]
+    if not types <= _PLAIN:  # to join them as they are would drop their masks
+        rows = [read(row, name).decoded() for row in rows]
     entries = list(chain.from_iterable(rows)) if types <= {list, tuple, NoneType} else None  # type: ignore[arg-type]
     flat = _read_array(np.concatenate(rows) if entries is None else entries, name)  # type: ignore[arg-type]
     if flat.data.ndim != 1:
         return None
+    if flat.data.dtype.kind == "U":
+        raise uneven_sequences(name)
     packed = listed_rows(as_numbers(flat, halves=True).data, np.array(sizes))
     return read_side(packed, name)._replace(holder="lists")
+
+
+def uneven_sequences(name: str) -> ValueError:
+    return ValueError(
+        f"{name} has sequences of unequal lengths, where each entry is a sample. Join them, with "
+        f"np.concatenate({name}), or pad them and pass the padding as ignore_index."
+    )
 
 
 def _read_records(rows: Sequence[object], name: str, absent: float) -> Labelled:

@@ -22,7 +22,7 @@ def read_crossed(X: Data, Y: Data | None, keywords: Keywords, needs: MetricNeeds
         raise ValueError("pred_kind is a dict, so Y must be a dict of models")
     if Y is None and first and second and first != second:
         raise ValueError("without Y, X is both sides: give just one of target_kind and pred_kind")
-    default = "sets" if needs.sets else "probabilities"
+    default = "sets" if needs.some_take("sets") else "probabilities"
     any_named = isinstance(X, xr.DataArray) or isinstance(Y, xr.DataArray)
     first = first or (second if Y is None else None) or default
     sides = [_side(X, "X", first, "target_kind", keywords.class_dim, any_named)]

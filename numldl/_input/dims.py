@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import ONE_NUMBER_A_ROW, Dims, default_dims
-from .keywords import Keywords
-from .kinds import MetricNeeds, UnknownSide, infer_kind
+from .keywords import Keywords, given_kind
+from .kinds import Reader, Takes, UnknownSide, infer_kind, scores_kind
 from .summaries import ArraySummary, squeezed
 
 
@@ -22,14 +22,41 @@ class KindsAndDims(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def decide(
-    a: ArraySummary, b: ArraySummary, keywords: Keywords, needs: MetricNeeds
+    a: ArraySummary, b: ArraySummary, keywords: Keywords, readers: tuple[Reader, ...]
 ) -> KindsAndDims:
+    """Each metric reads the sides as it would alone, and it is an error if they disagree."""
+    readings = [_reading(a, b, keywords, reader.takes) for reader in readers]
+    for reader, reading in zip(readers, readings, strict=True):
+        same_rows = reading.rows == readings[0].rows
+        if not (same_rows if reader.indifferent else reading == readings[0]):
+            raise _two_readings(readers[0].label, readings[0], reader.label, reading)
+    return readings[0]
+
+
+def _two_readings(
+    first: str, of_first: KindsAndDims, second: str, of_second: KindsAndDims
+) -> ValueError:
+    def as_keywords(reading: KindsAndDims) -> str:
+        target, pred = map(given_kind, reading.kinds)
+        return f'target_kind="{target}", pred_kind="{pred}"'
+
+    return ValueError(
+        f"{first} would read the input with {as_keywords(of_first)}, and {second} with "
+        f"{as_keywords(of_second)}. Pass the kinds that it has, or score the two apart."
+    )
+
+
+def _reading(a: ArraySummary, b: ArraySummary, keywords: Keywords, takes: Takes) -> KindsAndDims:
     first, second = keywords.target_kind, keywords.pred_kind
     class_dim = _named_class_dim(a, b, keywords.class_dim)
+    if second == "scores" and takes != "values":
+        second = scores_kind(b, a, first, class_dim)
     if first is None:
-        first = infer_kind(UnknownSide(a, b, second, True, keywords, needs, class_dim))
+        first = infer_kind(UnknownSide(a, b, second, True, keywords, takes, class_dim))
     if second is None:
-        second = infer_kind(UnknownSide(b, a, first, False, keywords, needs, class_dim))
+        second = infer_kind(UnknownSide(b, a, first, False, keywords, takes, class_dim))
+    if first == "sets" and second in ("binary", "binary_logits", "scores") and len(b.shape) > 1:
+        second = f"class_{second}"  # each class is a binary problem of its own
     kinds = first, second
     if keywords.ignore_index is not None and first != "labels":
         raise ValueError(
@@ -44,6 +71,8 @@ def decide(
         (b, second, b_dims, "pred_kind", a, first),
     ):
         _check(x, kind, dims, keyword, other, other_kind, class_dim)
+        if kind not in ONE_NUMBER_A_ROW and not (x.keyed or keywords.confirmed):
+            refuse_one_column(x.name, kind, keyword, x.shape[dims.index(class_dim)])
         if kind == "labels" and getattr(keywords, keyword) is None and x.dims and other.dims:
             _refuse_disguised_classes(x, other, class_dim)
     a_rows = tuple(dim for dim in a_dims if dim not in (None, class_dim))
@@ -84,7 +113,11 @@ def _require_classes_last(
 ) -> None:
     """Unlabelled logits or counts of many dims may have their classes first, as images do."""
     for x, kind, other, other_kind in ((a, kinds[0], b, kinds[1]), (b, kinds[1], a, kinds[0])):
-        if x.dims is not None or len(x.shape) <= 2 or kind not in ("logits", "counts"):
+        if (
+            x.dims is not None
+            or len(x.shape) <= 2
+            or kind not in ("logits", "counts", "class_scores")
+        ):
             continue
         if other_kind in ONE_NUMBER_A_ROW:
             others = [
@@ -185,13 +218,12 @@ def _check(
     if class_dim not in dims:
         raise ValueError(f"{x.name} holds {kind}, so it needs the class dim {class_dim!r}")
     width = x.shape[dims.index(class_dim)]
-    refuse_one_column(x.name, kind, keyword, width)
     unclear = len(dims) == 1 and (x.dims is None or x.dims == other.dims)
     if unclear and other_kind == "labels" and squeezed(other.shape) == (width,):
         raise ValueError(
             f"{x.name} has one number for each label. If it is a binary model's output, pass "
-            f"{_as_binary(kind, keyword)}; if it is one distribution for all the samples, pass "
-            f"it as [{x.name}]."
+            f'{_as_binary(kind, keyword)}, or {keyword}="scores" if it is only to be ranked; if it '
+            f"is one distribution for all the samples, pass it as [{x.name}]."
         )
 
 

@@ -1,10 +1,14 @@
 """Reading a target and its predictions, with all that goes along their rows."""
 
 from collections.abc import Callable, Hashable, Mapping
+from itertools import chain, cycle
 from typing import NamedTuple
 
+import numpy as np
+import pandas as pd
+
 from .._blocks import DuckArray, is_lazy
-from .._packed import are_uneven
+from .._packed import are_uneven, is_packed
 from .align import hollow, joined
 from .arrays import (
     NO_LABELS,
@@ -17,9 +21,10 @@ from .arrays import (
     as_numbers,
     require_dims,
 )
+from .blanks import Pair, with_blanks_filled
 from .classes import settled
-from .containers import common_keys, is_models, read_side
-from .dims import KindsAndDims, decide
+from .containers import common_keys, is_mapping, is_models, read_side, uneven_sequences, unpacked
+from .dims import KindsAndDims, decide, refuse_one_column
 from .factorize import factorized
 from .indexes import as_index, positions_in
 from .keywords import Call, Keywords
@@ -27,9 +32,8 @@ from .kinds import MetricNeeds
 from .own_classes import are_lists, lengths_of, matched_mask, of_one_width, read_mask
 from .scale import Scale, numbered
 from .single import read_along, require_axis
-from .summaries import summary_of
-
-type Pair = tuple[Labelled, Labelled]
+from .summaries import are_distributions, summary_of
+from .text import refuse_listed_text
 
 
 class MatchedInputs(NamedTuple):
@@ -71,11 +75,15 @@ def read_inputs(
 ) -> MatchedInputs:
     """Read and match a call's arrays. `deferred` may wrap a matrix so that reordering is free."""
     names, target, pred, keywords, given = call
-    models, pairs, pred_kinds = _pairs(names, target, pred, keywords)
+    models, pairs, pred_kinds = read_pairs(names, target, pred, keywords)
     if reference is not None:  # it is read as one more pair, with the first one's target
         values, kind = reference
         pairs.append((pairs[0][0], read_side(values, "reference", absent_as(kind))))
         pred_kinds.append(kind)
+    if keywords.classes is None:
+        for x in chain.from_iterable(pairs):
+            _refuse_rows_as_text(x)
+    pairs, keywords = with_blanks_filled(pairs, pred_kinds, keywords, needs)
     class_axis = keywords.class_dim if type(keywords.class_dim) is int else None
     if class_axis is not None and any(x.named and class_axis in x.dims for x in pairs[0]):
         class_axis = None  # it is the name of a dim
@@ -90,7 +98,7 @@ def read_inputs(
         _decide(x, target_kind, kind, keywords, needs)
         for x, kind in zip(pairs, pred_kinds, strict=True)
     ]
-    first = decided[0]
+    first = decided[1 if models and len(models) > 1 and models[0] == keywords.baseline else 0]
     if reference is not None:
         require_dims(decided[-1].rows, first.rows, "reference")
     sides = [
@@ -99,7 +107,8 @@ def read_inputs(
         for x, kind, dims in zip(pair, roles.kinds, roles.dims, strict=True)
     ]
     if models is not None:
-        _check_models(names, models, decided, sides)
+        _check_models(names, dict(zip(models, decided, strict=False)), first, sides, keywords)
+        _refuse_priors_as_logits(dict(zip(models, sides[1::2], strict=False)), keywords)
     class_dim, masks = first.class_dim, []
     if "class_mask" in given:
         masks = [read_mask(given["class_mask"], sides, class_dim, class_axis)]
@@ -111,7 +120,11 @@ def read_inputs(
     frame, sides = joined(sides, class_dim)
     scale, matched = settled([*sides, *masks], class_dim, keywords, needs)
     sides, masks = matched[: len(sides)], matched[len(sides) :]
-    if scale and scale.labels is None and (masks or any(are_lists(x, class_dim) for x in sides)):
+    for x, keyword in zip(sides, cycle(["target_kind", "pred_kind"])):
+        if x.holder == "records" and not x.per_row:  # only now do dicts have all the classes
+            refuse_one_column(x.name, x.kind, keyword, x.size(class_dim))
+    numbered_classes = scale is not None and scale.labels is None and not scale.blank
+    if scale and numbered_classes and (masks or any(are_lists(x, class_dim) for x in sides)):
         scale = numbered(scale.size, open_ended=True)
     rows, along = _rows(frame, first, models, keywords.dim), {}
     if "weights" in given:
@@ -129,6 +142,15 @@ def read_inputs(
     return MatchedInputs(pairs, rows, class_dim, scale, first.samples, along, other)
 
 
+def _refuse_rows_as_text(x: Labelled) -> None:
+    """Before any other error can mislead. Lazy text is refused once it has been read."""
+    if x.vocabulary is not None:
+        refuse_listed_text(x.name, x.vocabulary[:100])
+    elif type(x.data) is np.ndarray and x.data.dtype.kind in "OUST":
+        head = x.data.flat[:100].astype(object)
+        refuse_listed_text(x.name, head[pd.notna(head)])
+
+
 def _rows(
     frame: Labelled, decided: KindsAndDims, models: list[Hashable] | None, wanted: Dims | None
 ) -> RowLabels:
@@ -144,7 +166,7 @@ def _rows(
     return RowLabels(frame, dims, tuple([dim for dim in dims if dim in wanted]))
 
 
-def _pairs(
+def read_pairs(
     names: tuple[str, str], target: Data, pred: Data, keywords: Keywords
 ) -> tuple[list[Hashable] | None, list[Pair], list[str | None]]:
     """The models' names, if a side is a dict of them, and each one's two sides and `pred_kind`."""
@@ -158,7 +180,7 @@ def _pairs(
     kinds = [by_model.get(key, keywords.pred_kind) for key in models or [None]]
 
     def each(x: Data, name: str, kinds: list[str | None]) -> list[Labelled]:
-        if not (models and isinstance(x, dict) and is_models(x)):
+        if not (models and is_mapping(x) and is_models(x)):
             return [read_side(x, name, absent_as(kinds[0]))] * len(kinds)
         of_models = zip(models, map(absent_as, kinds), strict=True)
         return [read_side(x[key], f"{name}[{key!r}]", absent) for key, absent in of_models]
@@ -178,7 +200,9 @@ def _with_class_axis(
 
     def moved(x: Labelled, kind: str | None) -> Labelled:
         takes_names = named and named.data.shape == x.data.shape
-        if x.named or takes_names or x.data.ndim < ndim or kind in ONE_NUMBER_A_ROW:
+        by_class = kind == "scores" or keywords.target_kind == "sets"
+        per_row = kind in ONE_NUMBER_A_ROW and not by_class
+        if x.named or takes_names or x.data.ndim < ndim or per_row:
             return x
         order = (*(dim for dim in x.dims if dim != x.dims[axis]), x.dims[axis])
         return x._replace(data=x.arranged(order), dims=order).with_dims(x.dims)
@@ -194,25 +218,33 @@ def _decide(
     pair: Pair, first: str | None, second: str | None, keywords: Keywords, needs: MetricNeeds
 ) -> KindsAndDims:
     """The decision is cached, so it is given only the keywords that bear on it."""
+    for x, kind in zip(pair, (first, second), strict=True):
+        if kind in ("labels", "binary", "binary_logits") and are_uneven(x.data):
+            raise uneven_sequences(x.name)
     ignored = None if keywords.ignore_index is None else "some label"
     hints = Keywords(first, second, keywords.class_dim, keywords.dim, ignored, keywords.validate)
-    return decide(summary_of(pair[0], first), summary_of(pair[1], second), hints, needs)  # type: ignore[arg-type]
+    hints = hints._replace(confirmed=True) if keywords.confirmed else hints
+    return decide(summary_of(pair[0], first), summary_of(pair[1], second), hints, needs.readers)  # type: ignore[arg-type]
 
 
 def _check_models(
     names: tuple[str, str],
-    models: list[Hashable],
-    decided: list[KindsAndDims],
+    readings: Mapping[Hashable, KindsAndDims],
+    first: KindsAndDims,
     sides: list[Labelled],
+    keywords: Keywords,
 ) -> None:
-    first = decided[0]
-    for key, roles in zip(models, decided, strict=False):
-        if "model" in roles.rows:
+    models = list(readings)
+    for key, reading in readings.items():
+        if "model" in reading.rows:
             raise ValueError("a dict gives the dim 'model', which an input has already: rename it")
-        if set(roles.rows) != set(first.rows) or roles.class_dim != first.class_dim:
+        # A baseline, such as a climatology, broadcasts over the dims that it lacks.
+        lacking = set() if key == keywords.baseline else set(first.rows) - set(reading.rows)
+        if lacking or set(reading.rows) - set(first.rows) or reading.class_dim != first.class_dim:
+            other = next(name for name in models if readings[name] is first)
             raise ValueError(
-                f"the model {models[0]!r} gives the dims {(*first.rows, first.class_dim)} and "
-                f"{key!r} gives {(*roles.rows, roles.class_dim)}: rename them, or score them apart"
+                f"the model {other!r} gives the dims {(*first.rows, first.class_dim)} and {key!r} "
+                f"gives {(*reading.rows, reading.class_dim)}: rename them, or score them apart"
             )
     # `to_dict()` gives a dict of arrays too. Then its keys are labels of the other side.
     keys, vectors = as_index(models), all(len(x.dims) == 1 for x in sides if x.name not in names)
@@ -225,11 +257,35 @@ def _check_models(
                 )
 
 
+def _refuse_priors_as_logits(preds: Mapping[Hashable, Labelled], keywords: Keywords) -> None:
+    """A constant is too short for the check that logits are no probabilities."""
+    if not keywords.validate or keywords.pred_kind not in ("logits", "binary_logits"):
+        return
+    most = max(x.data.size for x in preds.values())
+    for model, x in preds.items():
+        width = 1 if x.per_row else x.data.shape[-1]
+        if not (isinstance(x.data, np.ndarray) and x.data.size == width < most):
+            continue
+        if x.per_row and 0 < x.data.item() < 1:
+            kind = "binary"
+        elif not x.per_row and are_distributions(x.data.reshape(1, width)):
+            kind = "probabilities"
+        else:
+            continue
+        kinds = dict.fromkeys(preds, keywords.pred_kind) | {model: kind}
+        raise ValueError(
+            f"{x.name} is a single distribution among models of logits, so it would go through "
+            f"softmax too. Give a kind for each model: pred_kind={kinds}."
+        )
+
+
 def shaped(x: Labelled, kind: str, dims: Dims) -> Labelled:
     """A side with its kind and named dims, as numbers or as labels that are quick to look up.
 
     A dim of None is an axis of length 1, which the side loses.
     """
+    if kind in ONE_NUMBER_A_ROW and is_packed(x.data):
+        x = unpacked(x)
     if None in dims:
         for axis in [old for old, new in zip(x.dims, dims, strict=True) if new is None]:
             x = x.without(axis)

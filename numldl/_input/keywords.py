@@ -25,6 +25,7 @@ type Kind = Literal[
     "binary",
     "binary_logits",
     "sets",
+    "scores",
 ]
 type Reduction = Literal["mean", "sum"] | Callable[..., np.ndarray] | None
 type By = Data | Grouper | Mapping[Hashable, Data | Grouper]
@@ -85,6 +86,8 @@ class Keywords(NamedTuple):
     earlier_classes: Scale | None = None  # those of an Accumulator's first batch
     decide: str = "mode"
     in_batches: bool = False  # whether other calls score more rows of the same evaluation
+    confirmed: bool = False  # whether earlier rows have borne out the kinds
+    baseline: Hashable | None = None  # the model that the others are to beat
     model_kinds: Mapping[Hashable, str | None] | None = None  # a `pred_kind` that is a dict
 
     @property
@@ -96,7 +99,9 @@ class Keywords(NamedTuple):
 
     @property
     def binary(self) -> bool:
-        return not BINARY_KINDS.isdisjoint((self.target_kind, self.pred_kind))
+        """Whether the kinds say that there are two classes."""
+        kinds = self.target_kind, self.pred_kind
+        return "sets" not in kinds and not BINARY_KINDS.isdisjoint(kinds)
 
 
 DEFAULTS = Keywords()
@@ -143,6 +148,11 @@ def checked(options: Mapping[str, Any]) -> Keywords:
         each = {model: check_kind(kind, "pred_kind") for model, kind in kinds.items()}
         options = {**options, "pred_kind": None, "model_kinds": each}
     return Keywords(**{k: _CHECKS[k](x, k) if k in _CHECKS else x for k, x in options.items()})
+
+
+def given_kind(kind: str) -> str:
+    """The name that users know. A kind that is for each class of a row has a prefix here."""
+    return kind.removeprefix("class_")
 
 
 def check_kind(kind: object, name: str) -> str | None:

@@ -1,23 +1,42 @@
 """The one table of rules that says what a side holds, if its kind was not given."""
 
 from collections.abc import Callable, Hashable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from .arrays import ONE_NUMBER_A_ROW, Dims
-from .keywords import Keywords
+from .keywords import BINARY_KINDS, Keywords
 from .summaries import ArraySummary, squeezed
+
+# What a metric takes. It decides above all what two vectors of whole numbers are:
+#   distributions   one distribution each
+#   labels          a label for each sample
+#   either          labels, unless both are one-hot
+#   values          the same, and it takes the kind "scores" on either side
+#   ranks           labels and their scores, since it ranks the rows by the prediction
+#   sets            one set each
+#   anything        labels, and it takes every kind
+type Takes = Literal["distributions", "labels", "either", "values", "ranks", "sets", "anything"]
+
+
+class Reader(NamedTuple):
+    """One metric, as far as the reading of its input goes."""
+
+    label: str
+    takes: Takes
+    indifferent: bool = False  # sets and distributions are the same to it
 
 
 class MetricNeeds(NamedTuple):
     """What the metrics of a call need of its input."""
 
-    only_hard: bool = False  # all are hard-label metrics
-    any_hard: bool = False
-    takes_labels: bool = False  # some metric is at home on two vectors of labels
-    sets: bool = False  # they compare sets of classes, and not distributions
+    readers: tuple[Reader, ...]
     in_order: bool = False  # some metric depends on the order of the classes, if only for ties
     ordinal: str | None = None  # the name of one that measures along the scale
     stepping: str | None = None  # the name of one that counts steps on it
+    usual_width: int = 4  # a number of classes that suits them all, where no rows tell
+
+    def some_take(self, what: Takes) -> bool:
+        return any(reader.takes == what for reader in self.readers)
 
 
 class UnknownSide(NamedTuple):
@@ -28,7 +47,7 @@ class UnknownSide(NamedTuple):
     other_kind: str | None
     is_target: bool
     keywords: Keywords
-    needs: MetricNeeds
+    takes: Takes
     class_dim: Hashable | None  # if its name is known
 
     @property
@@ -49,13 +68,20 @@ class UnknownSide(NamedTuple):
         """The other side has integers too, and more of them along this side's dims."""
         x, other = self.x, self.other
         last = x.dims is not None and other.dims is not None and x.dims[-1:] == other.dims[-1:]
-        return last and other.discrete and self.other_kind is None and self.needs.any_hard
+        return last and other.discrete and self.other_kind is None and self.takes == "labels"
 
     @property
     def one_for_each_row(self) -> bool:
+        if self.beside_matrix:
+            return self._fits_the_rows()
+        if self.other_kind in BINARY_KINDS:
+            return self.beside_binary
+        return self.whole and self.like_the_other
+
+    def _fits_the_rows(self) -> bool:
         """Whether it has the shape of the other's rows, and not that of its distributions."""
         x, other = self.x, self.other
-        if not self.beside_matrix or not x.shape:
+        if not x.shape:
             return False
         if x.dims is not None and other.dims is not None:
             confirmed = self.other_kind in (None, "probabilities") and self.keywords.validate
@@ -78,15 +104,16 @@ class UnknownSide(NamedTuple):
     @property
     def beside_binary(self) -> bool:
         """Whether the other side is binary, and this one is not two columns."""
-        if self.other_kind not in ("binary", "binary_logits"):
+        if self.other_kind not in BINARY_KINDS:
             return False
         more = len(self.x.shape) > len(squeezed(self.other.shape))
         return not (more and self.x.shape[-1] == 2 and self.other.shape != self.x.shape[1:])
 
     @property
-    def like_the_labels(self) -> bool:
+    def like_the_other(self) -> bool:
+        """Whether the other side holds labels or scores, and this one has no more to it."""
         x, other = self.x, self.other
-        if self.other_kind != "labels" or not self.whole:
+        if self.other_kind not in ("labels", "scores"):
             return False
         if not x.shape:
             return True
@@ -97,30 +124,17 @@ class UnknownSide(NamedTuple):
     @property
     def open_vector(self) -> bool:
         """A vector that fits as one distribution, and as a label for each sample."""
-        if not self.vector or (self.x.shape[1:] and not self.x.discrete):
+        if not self.vector or (self.x.shape[1:] and not self.whole):
             return False
         if self.beside_matrix:
             return self.x.dims is None and self.x.shape[0] in self.other.shape[-2:-1]
         same_length = self.x.shape[:1] == self.other.shape[:1]
         return self.other_kind in (None, "labels") and (same_length or self.x.discrete)
 
-    @property
-    def undecidable(self) -> bool:
-        x, other, needs = self.x, self.other, self.needs
-        if not self.open_vector or needs.only_hard or self.other_kind == "labels":
-            return False
-        unseen = x.values == "unseen" and not x.discrete
-        if self.beside_matrix:
-            return x.values == "one-hot" or unseen
-        if x.values == other.values == "unseen" and x.discrete and other.discrete:
-            return not needs.takes_labels
-        if x.values == other.values == "one-hot":
-            return needs.any_hard or (x.discrete and other.discrete)
-        return unseen and needs.any_hard
-
 
 def _is_vector(x: ArraySummary) -> bool:
-    return len(x.shape) == 1 or (x.dims is None and len(x.shape) == 2 and x.shape[1] == 1)
+    column = x.dims is None and len(x.shape) == 2 and x.shape[1] == 1 and not x.keyed
+    return len(x.shape) == 1 or column
 
 
 def _is_text(c: UnknownSide) -> bool:
@@ -128,8 +142,9 @@ def _is_text(c: UnknownSide) -> bool:
     return c.x.values == "text" and (c.vector or not (c.x.indexed or numbers_as_text))
 
 
-def _has_class_dim(c: UnknownSide) -> bool:
-    return c.x.dims is not None and c.class_dim in c.x.dims
+def _names_its_classes(c: UnknownSide) -> bool:
+    rows_of_dicts = c.x.keyed and len(c.x.shape) > 1
+    return rows_of_dicts or (c.x.dims is not None and c.class_dim in c.x.dims)
 
 
 def _lacks_class_dim(c: UnknownSide) -> bool:
@@ -141,74 +156,143 @@ def _has_an_ignored_label(c: UnknownSide) -> bool:
     return c.is_target and c.keywords.ignore_index is not None
 
 
-def _integers_beside_matrix(c: UnknownSide) -> bool:
-    return c.is_target and c.vector and c.x.discrete and c.x.dims is None and c.beside_matrix
+def _labels_beside_matrix(c: UnknownSide) -> bool:
+    if not (c.beside_matrix and c.vector and c.x.dims is None):
+        return False
+    if c.is_target and c.x.discrete:
+        return True
+    # The matrix is square, so the vector would also fit it as one distribution.
+    no_distribution = c.x.values in ("whole", "zeros and ones")
+    unless_fractions = c.takes == "labels" and c.x.values != "fractions"
+    return c.open_vector and (no_distribution or unless_fractions)
 
 
-def _beside_square(c: UnknownSide) -> bool:
-    return c.open_vector and c.beside_matrix and c.x.values != "fractions"
-
-
-def _binary_outcomes(c: UnknownSide) -> bool:
-    as_long = squeezed(c.other.shape) == c.x.shape[:1]
-    return c.is_target and c.vector and c.x.values == "zeros and ones" and as_long
-
-
-def _two_label_vectors(c: UnknownSide) -> bool:
+def _labels_beside_vector(c: UnknownSide) -> bool:
     if not c.open_vector or c.beside_matrix:
         return False
-    if c.needs.only_hard:
-        return True
-    could_be_one = "one-hot" in (c.x.values, c.other.values) and c.x.values == c.other.values
-    other_fits = c.other_kind == "labels" or c.other.values != "fractions"
-    return c.needs.takes_labels and c.whole and other_fits and not could_be_one
+    seen = {c.x.values, c.other.values}
+    match c.takes:
+        case "labels":
+            return True
+        case "anything":
+            return "fractions" not in seen
+        case "ranks":
+            return c.whole
+        case "either" | "values":
+            return c.whole and "fractions" not in seen and seen != {"one-hot"}
+    return False
 
 
-# Each rule has its wording in docs/rules.md, its kind and its test. For None, the caller is asked.
-RULES: dict[str, tuple[str | None, Callable[[UnknownSide], bool]]] = {
-    "anything, beside sets or for `hamming`, `jaccard` and `subset_accuracy`": (
+def _is_a_vector_of_labels(c: UnknownSide) -> bool:
+    return _labels_beside_matrix(c) or _labels_beside_vector(c)
+
+
+# The first rule that applies gives the kind. docs/rules.md has the same table.
+RULES: dict[str, tuple[str, Callable[[UnknownSide], bool]]] = {
+    "beside sets, or given to `hamming`, `jaccard` or `subset_accuracy`": (
         "sets",
-        lambda c: c.needs.sets or c.other_kind == "sets",
+        lambda c: c.takes == "sets" or c.other_kind == "sets",
     ),
-    "a DataArray with the class dim": ("probabilities", _has_class_dim),
+    "a DataArray with the class dim, or a list of dicts": ("probabilities", _names_its_classes),
     "text, categories or times": ("labels", _is_text),
     "the target, if `ignore_index` is given": ("labels", _has_an_ignored_label),
-    "whole numbers beside a binary kind": ("labels", lambda c: c.beside_binary and c.whole),
-    "other numbers beside a binary kind": ("binary", lambda c: c.beside_binary),
-    "a DataArray without the class dim, or whose last dim is named in `dim`": (
-        "labels",
-        _lacks_class_dim,
-    ),
+    "fractions beside a binary kind": ("binary", lambda c: c.beside_binary and not c.whole),
+    "a DataArray without the class dim": ("labels", _lacks_class_dim),
     "one number for each row of the other side": ("labels", lambda c: c.one_for_each_row),
-    "an integer vector as the target, beside a matrix": ("labels", _integers_beside_matrix),
-    "whole numbers in the shape of the other's labels, or a single one beside them": (
+    "a vector of whole numbers, beside a matrix or given to a metric that takes labels": (
         "labels",
-        lambda c: c.like_the_labels,
-    ),
-    "a vector that could be a distribution or labels, unless all metrics are hard-label": (
-        None,
-        lambda c: c.undecidable,
-    ),
-    "a vector of whole numbers beside a square matrix": ("labels", _beside_square),
-    "one of two vectors: for hard-label metrics, or if both are whole, for the ordinal errors and "
-    "`zero_one_loss` too": ("labels", _two_label_vectors),
-    "zeros and ones as the target, but not just one 1, beside a vector as long": (
-        "labels",
-        _binary_outcomes,
+        _is_a_vector_of_labels,
     ),
     "anything else": ("probabilities", lambda c: True),
 }
 
 
 def infer_kind(side: UnknownSide) -> str:
+    """The kind that the rules give, unless another is as plausible."""
     kind = next(kind for kind, applies in RULES.values() if applies(side))
-    if kind is not None:
-        return kind
-    keywords = ["target_kind", "pred_kind"]
-    if side.beside_matrix:
-        keywords = ["target_kind" if side.is_target else "pred_kind"]
-    labels = ", ".join(f'{keyword}="labels"' for keyword in keywords)
-    raise ValueError(
-        f"{side.x.name} could be a label for each sample, or one distribution. Say which kind it "
-        f"is: pass {labels}, or {labels.replace('labels', 'probabilities')}."
+    if kind == "labels":
+        _refuse_scores_as_labels(side)
+    elif kind == "probabilities" and not _names_its_classes(side):
+        _refuse_scores_as_a_distribution(side)
+        _refuse_outcomes_as_a_distribution(side)
+        _refuse_labels_as_a_distribution(side)
+    return kind
+
+
+def _keyword(c: UnknownSide) -> str:
+    return "target_kind" if c.is_target else "pred_kind"
+
+
+def _refuse_scores_as_labels(c: UnknownSide) -> None:
+    if c.takes == "ranks" and not c.is_target and c.x.values != "text":
+        raise ValueError(
+            f"{c.x.name} has one number a sample, which could be a score or a class. Pass "
+            'pred_kind="scores" to rank the numbers as they are, as risk deciles are, or '
+            'pred_kind="labels" if they are predicted classes.'
+        )
+
+
+def _refuse_scores_as_a_distribution(c: UnknownSide) -> None:
+    if c.other_kind == "scores" and c.like_the_other:
+        raise ValueError(
+            f"{c.x.name} has a number for each of the scores in {c.other.name}. If those are "
+            f'values too, pass {_keyword(c)}="scores"; if they are the probability of an event, '
+            f'pass {_keyword(c)}="binary".'
+        )
+    if c.takes == "values" and c.vector and _is_vector(c.other):
+        raise ValueError(
+            f"{c.x.name} is a vector, but not plainly one of labels. For values such as mean "
+            f'opinion scores, pass {_keyword(c)}="scores"; for classes, {_keyword(c)}="labels".'
+        )
+
+
+def _refuse_outcomes_as_a_distribution(c: UnknownSide) -> None:
+    as_long = squeezed(c.other.shape) == c.x.shape[:1]
+    one_class = (
+        c.x.shape == c.other.shape and c.x.shape[1:] == (1,) and c.other.values == c.x.values
     )
+    if c.is_target and c.vector and c.x.values == "zeros and ones" and as_long and not one_class:
+        raise ValueError(
+            f"{c.other.name} has one number for each label in {c.x.name}. If it is a binary "
+            'model\'s output, pass pred_kind="binary" for probabilities, or '
+            'pred_kind="binary_logits"; if it holds predicted classes, pass pred_kind="labels".'
+        )
+
+
+def _refuse_labels_as_a_distribution(c: UnknownSide) -> None:
+    x, other = c.x, c.other
+    if not c.open_vector or c.other_kind == "labels":
+        return
+    if c.beside_matrix:
+        in_doubt, keywords = x.values in ("one-hot", "unseen"), [_keyword(c)]
+    else:
+        alike = x.values == other.values and x.values in ("one-hot", "unseen")
+        in_doubt, keywords = alike and x.discrete and other.discrete, ["target_kind", "pred_kind"]
+    if in_doubt:
+        labels = ", ".join(f'{keyword}="labels"' for keyword in keywords)
+        raise ValueError(
+            f"{x.name} could be a label for each sample, or one distribution. Say which kind it "
+            f"is: pass {labels}, or {labels.replace('labels', 'probabilities')}."
+        )
+
+
+def scores_kind(
+    x: ArraySummary, target: ArraySummary, target_kind: str | None, class_dim: Hashable | None
+) -> str:
+    """Whether a prediction of scores has one for each class, or just one for each sample."""
+    if x.dims is not None and class_dim is not None:
+        by_class = class_dim in x.dims
+    elif x.keyed or (target_kind is not None and target_kind not in ONE_NUMBER_A_ROW):
+        by_class = len(x.shape) >= len(target.shape) and not _is_vector(x)
+    elif target_kind is None and x.shape == target.shape and not _is_vector(x):
+        raise ValueError(
+            f"{target.name} and {x.name} are matrices of one shape. If each column is a class, "
+            'pass target_kind="sets" or "probabilities"; if each entry is a sample, pass '
+            'target_kind="labels".'
+        )
+    elif x.dims is not None:
+        by_class = x.dims[-1:] not in [(dim,) for dim in ("model", *(target.dims or x.dims[:1]))]
+    else:
+        rows = squeezed(target.shape)
+        by_class = x.shape[-1 - len(rows) : -1] == rows and not _is_vector(x)
+    return "class_scores" if by_class else "scores"

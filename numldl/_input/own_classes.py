@@ -11,7 +11,7 @@ from .align import require_equal_sizes, two_orders
 from .arrays import Data, Dims, Labelled, RowLabels, as_numbers, require_dims
 from .containers import read
 from .indexes import place, same
-from .keywords import Keywords
+from .keywords import BINARY_KINDS, Keywords
 from .scale import declared
 from .single import along_rows
 
@@ -50,7 +50,7 @@ def read_mask(
 ) -> Labelled:
     """Read a mask. Unlabelled, it takes the dims of a side, whose `class_axis` may have moved."""
     mask, matrices = as_numbers(read(given, "class_mask")), [x for x in sides if not x.per_row]
-    if not matrices or any(x.kind.startswith("binary") for x in sides):
+    if not matrices or any(x.kind in BINARY_KINDS for x in sides):
         raise ValueError("class_mask needs a side with a column for each class, and no binary one")
     if not mask.named:
         like = min(matrices, key=lambda x: (len(x.dims) < len(mask.dims), not x.named, len(x.dims)))

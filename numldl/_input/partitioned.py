@@ -12,6 +12,8 @@ lazy import dask.dataframe as dd
 lazy from dask.dataframe import DataFrame, Series
 lazy from dask.delayed import Delayed
 
+from .text import how_to_parse, is_listed
+
 
 def is_partitioned(x: object) -> TypeGuard[Series | DataFrame]:
     """Whether `x` is a dask DataFrame or Series. This does not import dask."""
@@ -21,7 +23,7 @@ def is_partitioned(x: object) -> TypeGuard[Series | DataFrame]:
 
 def holds_rows(x: Series | DataFrame) -> bool:
     """Whether it has several numbers a row. dask gives text a dtype of its own."""
-    return x.ndim == 2 or x.dtype.type in (list, dict, np.object_)
+    return x.ndim == 2 or x.dtype.type in (list, dict, np.object_, type(None))
 
 
 def each_partition(function: Callable[..., object], columns: Sequence[Series]) -> list[Delayed]:
@@ -53,13 +55,14 @@ def index_and_lengths(x: Series | DataFrame) -> tuple[pd.Index, list[int]]:
 
 
 def refuse_lists_as_text(x: pd.Series) -> pd.Series:
-    if isinstance(x, pd.Series) and isinstance(x.dtype, pd.StringDtype) and len(x):
-        first = str(x.iloc[0])
-        if first[:1] + first[-1:] in ("[]", "{}") and first[1:].lstrip(" -")[:1] in "0123456789'":
+    if isinstance(x, pd.Series) and isinstance(x.dtype, pd.StringDtype):
+        some = x.iloc[:100].dropna().tolist()
+        if some and all(map(is_listed, some)):
             raise ValueError(
-                f"the column {x.name!r} holds text such as {first[:30]!r}, which is what dask "
-                "makes of lists. Make the frame within "
-                "dask.config.set({'dataframe.convert-string': False})."
+                f"the column {x.name!r} holds text such as {some[0][:30]!r}. dask makes that of "
+                "lists, unless the frame is made within "
+                "dask.config.set({'dataframe.convert-string': False}). If it is from a CSV file, "
+                f"parse each partition, with {how_to_parse(some[0])}."
             )
     return x
 
@@ -75,4 +78,7 @@ def _as_arrow(x: Series) -> Series:
         return x
     kwargs = reader.operand("kwargs") | {"dtype_backend": "pyarrow"}
     arrow = reader.substitute_parameters({"kwargs": kwargs, "_dataset_info_cache": None})
+    # The new reader lists the folder again, but the frame is of the files that it was made of.
+    if arrow._dataset_info["checksum"] != reader._dataset_info["checksum"]:
+        return x
     return type(x)(x.expr.substitute(reader, arrow) if selections else arrow)

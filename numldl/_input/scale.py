@@ -1,7 +1,8 @@
 """The classes of a comparison: their labels, their values, and each label's position."""
 
+import copy
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from fractions import Fraction
 from functools import cached_property, lru_cache
 from numbers import Real
@@ -28,6 +29,11 @@ class Scale:
     not the labels, or a matrix of the caller's own `vectors`.
     """
 
+    # If a mapping named the classes, labels may also be ids, which are positions in these names.
+    names_by_id: pd.Index | None = None
+    # A blank scale stands in where all the rows are missing, so that none shows the classes.
+    blank: bool = False
+
     def __init__(
         self,
         size: int,
@@ -49,7 +55,35 @@ class Scale:
 
     def equals(self, other: Scale) -> bool:
         spaced_alike = (self.even and other.even) or np.array_equal(self.steps, other.steps)
-        return spaced_alike and same(self.index, other.index)
+        return spaced_alike and self.blank == other.blank and same(self.index, other.index)
+
+    def with_ids(self, names_by_id: pd.Index | None) -> Scale:
+        if names_by_id is None or names_by_id is self.names_by_id:
+            return self
+        other = copy.copy(self)
+        other.names_by_id = names_by_id
+        return other
+
+    def as_name(self, label: Hashable) -> Hashable:
+        names = self.names_by_id
+        if names is None or not isinstance(label, Real) or label not in range(len(names)):
+            return label
+        return names[int(float(label))]
+
+    def spelled_like(
+        self, label: Hashable, dtype: np.dtype, vocabulary: pd.Index | None
+    ) -> Hashable:
+        """One class as labels of this sort would have it: by its id, or by its name."""
+        names, name = self.names_by_id, self.as_name(label)
+        if names is None or name not in names:
+            return label
+        return names.get_loc(name) if _are_numbers(dtype, vocabulary) else name
+
+    def position_of(self, label: Hashable) -> int:
+        """It is -1 for a label that is no class."""
+        if not self.index.is_unique:
+            return -1
+        return int(positions_in(self.index, as_index([self.as_name(label)]))[0])
 
     @property
     def steps(self) -> np.ndarray:
@@ -103,7 +137,8 @@ class Scale:
         values = None if self.values is None else self.values[..., classes]
         if labels is steps is values is None:
             return numbered(len(classes))
-        return Scale(len(classes), labels, steps, values=values)
+        narrowed = Scale(len(classes), labels, steps, values=values)
+        return narrowed if labels is None else narrowed.with_ids(self.names_by_id)
 
     def positions(self, labels: np.ndarray, vocabulary: pd.Index | None) -> np.ndarray:
         """Each label's position: NaN if it is missing, and UNKNOWN if it is no class."""
@@ -116,6 +151,10 @@ class Scale:
         self, labels: np.ndarray, vocabulary: pd.Index | None = None
     ) -> tuple[np.ndarray, Lookup]:
         """Keys in place of the labels, and how a kernel finds their positions."""
+        if self.blank:
+            return np.full(labels.shape, np.nan), Lookup()
+        if self.names_by_id is not None and _are_numbers(labels.dtype, vocabulary):
+            return self._of_ids.lookup(labels, vocabulary)
         if vocabulary is None:
             kind, lookup = labels.dtype.kind, self._of_integers
             if lookup is not None and kind in "iub":
@@ -132,6 +171,10 @@ class Scale:
             )
         found = positions_in(self.index, vocabulary)
         return labels, Lookup(-1, np.concatenate([[np.nan], found, [UNKNOWN]]))
+
+    @cached_property
+    def _of_ids(self) -> Scale:
+        return Scale(self.size, pd.Index(positions_in(self.names_by_id, self.index), np.int64))
 
     @cached_property
     def _of_integers(self) -> Lookup | None:
@@ -164,10 +207,20 @@ def numbered(size: int, open_ended: bool = False) -> Scale:
 _cached_scale = lru_cache(maxsize=64)(Scale)
 
 
+@lru_cache(maxsize=8)
+def blank_scale(size: int) -> Scale:
+    scale = Scale(size)
+    scale.blank = True
+    return scale
+
+
 def declared(classes: Iterable[object] | Scale, size: int | None = None) -> Scale:
     """The scale that a `classes` argument gives, in its own order."""
     if isinstance(classes, Scale):
         return classes if size in (None, classes.size) else declared(classes.index, size)
+    if isinstance(classes, Mapping):
+        named = declared(_names_by_id(classes), size)
+        return named.with_ids(named.labels)
     unusable = isinstance(classes, str | set | frozenset) or getattr(classes, "ndim", 1) != 1
     if unusable or not (isinstance(classes, Iterable) or hasattr(classes, "__array__")):
         raise ValueError(f"classes must be a list of labels in their order, not {classes!r}")
@@ -181,6 +234,33 @@ def declared(classes: Iterable[object] | Scale, size: int | None = None) -> Scal
             f"classes must have one label for each of the {size} classes, but has {len(labels)}"
         )
     return Scale(len(labels), labels)
+
+
+def _names_by_id(classes: Mapping[Hashable, Hashable]) -> list[Hashable]:
+    """The names of `{id: name}` or of `{name: id}`. JSON holds ids that are keys as text."""
+    keys, values = list(classes), list(classes.values())
+    ids = list(range(len(classes)))
+    key_ids = [int(key) if isinstance(key, str) and key.isdecimal() else key for key in keys]
+    for given_ids, names in ((keys, values), (values, keys), (key_ids, values)):
+        if all(isinstance(x, Real) for x in given_ids) and sorted(given_ids) == ids:  # type: ignore[type-var]
+            by_id = dict(zip(given_ids, names, strict=True))
+            in_order = [by_id[i] for i in ids]
+            if in_order != ids and any(isinstance(name, Real) for name in names):
+                raise ValueError(
+                    "classes has numbers as both ids and names, so a label could be either. Pass a "
+                    "list of the labels, in the order of the columns."
+                )
+            return in_order
+    raise ValueError(
+        f"classes is a mapping, so its keys or its values must be the ids 0 to {len(ids) - 1}, as "
+        "in id2label or label2id. Otherwise pass a list of the labels, in the order of the columns."
+    )
+
+
+def _are_numbers(dtype: np.dtype, vocabulary: pd.Index | None) -> bool:
+    if vocabulary is None:
+        return dtype.kind in "iufb"
+    return vocabulary.inferred_type in ("integer", "floating", "mixed-integer-float", "boolean")
 
 
 def numbers_in(labels: pd.Index) -> np.ndarray | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from .align import aligned, identifying_index
+from .align import aligned, identifying_index, refuse_beside_sorted
 from .arrays import (
     NO_LABELS,
     Data,
@@ -85,6 +85,7 @@ def along_rows(result: Labelled, rows: RowLabels, dims: Dims, in_order: bool = F
             )
         in_doubt = dim in frame.labels.unordered and not in_order
         if in_doubt and identifying_index(result, dim) is None:
+            refuse_beside_sorted(result, frame, dim)
             raise ValueError(
                 f"the sides have their {dim!r} labels in different orders, and {name} has none, so "
                 f"it could follow either. Label {name}, as a Series or a DataArray, or put the "
@@ -112,7 +113,7 @@ def _named(x: Labelled, rows: RowLabels) -> Labelled:
             f"it an axis for each, as in {x.name}[:, None] or {x.name}[None, :], or pass a "
             "DataArray."
         )
-    x = x.with_dims(dims[len(dims) - len(shape) :])
+    x = x.with_dims(tuple(fits) or dims[len(dims) - len(shape) :])
     for dim in x.dims if len(shape) > 1 else ():
         if x.size(dim) == 1 != frame.size(dim):
             x = x.without(dim)

@@ -1,6 +1,6 @@
 """Reading `by` and `cluster`: the values that put rows into groups."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from xarray.groupers import Grouper, UniqueGrouper
 
 from .align import vector, vector_names
 from .arrays import BLANK, CATEGORIES, NO_LABELS, Data, Dims, Labelled, RowLabels
-from .containers import restored
+from .containers import is_mapping, restored
 from .indexes import as_index
 from .keywords import By
 from .single import read_along
@@ -47,7 +47,7 @@ def _sources(
     """Each key's name if it has one, and its values, its coordinate's name or its grouper."""
     if type(by) is np.ndarray:
         return [(None, by)]
-    if isinstance(by, Mapping):
+    if is_mapping(by):
         if not by:
             raise ValueError(f"{argument} is an empty dict: give it a key, or pass None")
         return list(by.items())

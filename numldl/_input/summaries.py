@@ -23,6 +23,7 @@ class ArraySummary(NamedTuple):
     indexed: tuple[Hashable, ...]  # the names of its pandas indexes, if it has any
     discrete: bool
     values: Values
+    keyed: bool  # whether it is of dicts, whose keys are classes
 
 
 def summary_of(x: Labelled, kind: str | None) -> ArraySummary:
@@ -31,7 +32,8 @@ def summary_of(x: Labelled, kind: str | None) -> ArraySummary:
     values: Values = "text"
     if x.vocabulary is None:
         values = "unseen" if kind else glance(x.data, kind, x.discrete)
-    return ArraySummary(x.name, x.data.shape, x.dims if named else None, names, x.discrete, values)
+    dims, keyed = x.dims if named else None, x.holder == "records"
+    return ArraySummary(x.name, x.data.shape, dims, names, x.discrete, values, keyed)
 
 
 def glance(data: np.ndarray, kind: str | None, discrete: bool) -> Values:
@@ -76,12 +78,18 @@ def look_like_probabilities(logits: np.ndarray, kind: str) -> bool:
     for i in range(8):  # real logits seldom get past this
         if (x := logits.item(i)) < 0 or x > 1:
             return False
-    width = 1 if kind == "binary_logits" else logits.shape[-1]
+    width = 1 if kind.endswith("binary_logits") else logits.shape[-1]
     head = logits.flat[: -(-1024 // width) * width].astype(float).reshape(-1, width)
     head = head[~np.isnan(head).any(axis=1) & (head.any(axis=1) | (width == 1))]  # padding aside
     if head.size < 32 or not head.any() or head.min() < 0 or head.max() > 1:
         return False
-    return width == 1 or bool((abs(head.sum(axis=1) - 1) <= 0.05).all())
+    return width == 1 or are_distributions(head)
+
+
+def are_distributions(rows: np.ndarray) -> bool:
+    """Whether a few rows would pass as probabilities."""
+    rows = rows.astype(float)
+    return bool(((rows >= 0) & (rows <= 1)).all() and (abs(rows.sum(axis=1) - 1) <= 0.05).all())
 
 
 def squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:

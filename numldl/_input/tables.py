@@ -1,13 +1,14 @@
 """polars and Arrow input as its pandas twin, through narwhals. Neither library needs the other."""
 
 import sys
-from typing import Any
+from typing import Any, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from narwhals.stable.v2.typing import IntoSeries
-lazy from pyarrow.compute import list_flatten, list_value_length
+lazy import pyarrow as pa
+lazy from pyarrow.compute import list_flatten, list_value_length, run_end_decode
 
 from .._packed import PackedRows, listed_rows
 from .arrays import Labelled, as_numbers
@@ -77,15 +78,19 @@ def _in_batches(name: str, batches: str) -> ValueError:
 
 def _column(column: nw.Series[IntoSeries], name: str) -> Twin:
     dtype = column.dtype
+    if dtype == nw.Unknown and column.null_count() == len(column):
+        return pd.Series([None] * len(column), dtype=object)
+    if dtype == nw.Unknown and column.implementation.is_pyarrow():
+        return _rare_arrow_column(column, name)
+    if isinstance(dtype, nw.Map):
+        return pd.Series(_dicts(column), dtype=object)
     if isinstance(dtype, nw.Struct):
         fields = {field.name: column.struct.field(field.name) for field in dtype.fields}
         return pd.DataFrame({key: _column(field, name) for key, field in fields.items()})
     if isinstance(dtype, nw.List | nw.Array):
         return _rows(column, name)
-    ordered = dtype == nw.Categorical and nw.is_ordered_categorical(column)
-    if ordered or isinstance(dtype, nw.Enum):
-        scale = dtype.categories if isinstance(dtype, nw.Enum) else column.cat.get_categories()
-        return pd.Series(pd.Categorical(column.to_list(), list(scale), ordered=True))
+    if (scale := _ordered_categories(column)) is not None:
+        return pd.Series(pd.Categorical(column.to_list(), scale, ordered=True))
     if column.null_count() and (dtype.is_integer() or dtype == nw.Boolean):  # floats would round
         filled = column.fill_null(False if dtype == nw.Boolean else 0)
         values = pd.array(filled.to_numpy(), copy=True)
@@ -97,6 +102,43 @@ def _column(column: nw.Series[IntoSeries], name: str) -> Twin:
     series = pd.Series(values, dtype=values.dtype, copy=False)
     zone = getattr(dtype, "time_zone", None)
     return series.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else series
+
+
+def _ordered_categories(column: nw.Series[IntoSeries]) -> list[object] | None:
+    """Each chunk of an Arrow column has its own, which give a scale only if one has them all."""
+    if isinstance(column.dtype, nw.Enum):
+        return list(column.dtype.categories)
+    if column.dtype != nw.Categorical or not nw.is_ordered_categorical(column):
+        return None
+    if not column.implementation.is_pyarrow():
+        return column.cat.get_categories().to_list()
+    claims = [chunk.dictionary.to_pylist() for chunk in cast(Any, column.to_native()).chunks]
+    scale: list[object] = max(claims, key=len, default=[])
+    agree = all(claim == [x for x in scale if x in set(claim)] for claim in claims)
+    return scale if agree else None
+
+
+def _dicts(column: nw.Series[IntoSeries]) -> list[object]:
+    if not column.implementation.is_pyarrow():
+        return column.to_list()
+    return cast(Any, column.to_native()).to_pylist(maps_as_pydicts="strict")
+
+
+def _rare_arrow_column(column: nw.Series[IntoSeries], name: str) -> Twin:
+    """A column of a type that narwhals does not know, which is read like its nearest kin."""
+    native: Any = column.to_native()
+    if pa.types.is_list_view(native.type) or pa.types.is_large_list_view(native.type):
+        return _rows(column, name)
+    if pa.types.is_run_end_encoded(native.type):
+        return _column(nw.from_native(run_end_decode(native), series_only=True), name)
+    if isinstance(native.type, pa.BaseExtensionType) and native.type.storage_type.num_fields:
+        if len(getattr(native.type, "shape", ())) > 1:
+            raise ValueError(f"{name} has a matrix in each cell: give each row one list of numbers")
+        storage = pa.chunked_array([x.storage for x in native.chunks], native.type.storage_type)
+        return _column(nw.from_native(storage, series_only=True), name)
+    if native.type.num_fields:
+        raise ValueError(f"{name} has the Arrow type {native.type}: cast it to a list or a struct")
+    return native.to_pandas()
 
 
 def _rows(column: nw.Series[IntoSeries], name: str) -> np.ndarray | PackedRows:

@@ -25,9 +25,14 @@ def areas(
 
 
 def centred_ranks(values: np.ndarray, weights: np.ndarray | None, starts: np.ndarray) -> np.ndarray:
-    """The weight of its run's rows below each row, less that of those above it."""
+    """The weight of its run's rows below each row, less that of those above it.
+
+    Values tie with the least of their group if they agree with it but for the rounding of their
+    dtype. To round them instead would part those that lie on two sides of a step.
+    """
     (keys, order), result = sorted_runs(values, starts), np.empty(len(values))
-    _ranks(keys, order, _in_order(weights, order), starts, result, work=0)
+    slack = 1 << 32 if values.dtype == np.float32 else 1 << 13  # in float64's last places
+    _ranks(keys, order, _in_order(weights, order), starts, slack, result, work=0)
     return result
 
 
@@ -64,7 +69,12 @@ def _areas(
 
 @Kernel
 def _ranks(
-    keys: np.ndarray, order: np.ndarray, weights: np.ndarray, starts: np.ndarray, out: np.ndarray
+    keys: np.ndarray,
+    order: np.ndarray,
+    weights: np.ndarray,
+    starts: np.ndarray,
+    slack: int,
+    out: np.ndarray,
 ) -> None:
     for run in range(len(starts) - 1):
         first, stop = starts[run], starts[run + 1]
@@ -75,7 +85,7 @@ def _ranks(
                 whole += weights[i]
         for i in range(first, stop):
             tied += weights[i] if len(weights) else 1.0
-            if i + 1 == stop or keys[i + 1] != keys[i]:
+            if i + 1 == stop or keys[i + 1] > keys[first] + slack:
                 for k in range(first, i + 1):
                     out[np.uint64(order[k])] = 2 * below + tied - whole
                 first, below, tied = i + 1, below + tied, 0.0

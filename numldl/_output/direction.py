@@ -1,61 +1,85 @@
-"""Whether greater is better in a table of scores, and when that can no longer be trusted.
+"""Whether greater is better in a table of scores.
 
 The direction is a coordinate, so that it follows each metric when tables are selected and joined.
-`1 - loss` keeps the coordinates of `loss`, but not its encoding. So numldl's direction counts only
-while the table has numldl's encoding, which is one that files keep. `loss *= -1` keeps that too,
-but shows in values outside the metric's range.
+But the variables of a Dataset share their coordinates, so a table also has a record of its own
+among its attributes. The coordinate carries a copy, and counts only if that is the table's. Neither
+counts once arithmetic has touched the table.
 """
 
 import json
-import math
-import operator
 import re
 from collections.abc import Hashable, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from .._blocks import DuckArray, Origin, is_lazy, reduce_blocks
+from .._blocks import is_lazy
 from .._input.arrays import Dims, Labelled, Variable
 from .._input.containers import read
-from .results import DIRECTION, Axis, Coordinate
+from .earlier_releases import saved_direction
+from .ranges import RANGE, UNTOUCHED, is_untouched, labels_along, outside_of, ranges_of
+from .results import DIRECTION, Attrs, Axis, Coordinate
 
-RANGE = "score_range"
-UNTOUCHED = {"scale_factor": 1.0}
-_MARKS_OF_UNTOUCHED = {"scale_factor", "missing_value"}  # files of version 0.2 have the latter
-_OURS = {"comment": "holds for the scores as numldl gave them"}
-_ROUNDING = 1e-4  # by which a score may miss its range
+RECORD = "directions"
+_COMMENT = "holds for the scores as numldl gave them"
+
+# Why a table may lack a direction
+_NEVER_HAD = "its metric has none, or it is not as numldl gave it"
+_TOUCHED = "arithmetic or a reduction has changed it"
+_OUT_OF_RANGE = "it has values outside the metric's range, so it has been changed"
+_JOINED = "it was joined from tables whose directions may differ"
 
 BETTER_BY_NAME: dict[Hashable, bool | None] = {}  # each metric enters its own
 
 type Direction = bool | Sequence[bool] | Mapping[str, bool] | xr.DataArray
 
 
-def of_metrics(better: Sequence[bool | None]) -> dict[Hashable, Coordinate]:
+def of_metrics(labels: Sequence[str], better: Sequence[bool | None]) -> dict[Hashable, Coordinate]:
     """The coordinate along `metric`. It has 1, 0 and NaN if some direction is unknown."""
     values = np.array(better, float if None in better else bool)
-    return {DIRECTION: Coordinate(("metric",), values, _OURS)}
+    return {DIRECTION: Coordinate(("metric",), values, _coordinate_attrs(labels, values))}
 
 
-def _attrs_for(better: np.ndarray) -> dict[str, object]:
-    """A single direction also notes its value, which tells `_stated` whether it has been joined."""
-    return {**_OURS, "at_first": int(better)} if not better.ndim and better in (0, 1) else {**_OURS}
+def _coordinate_attrs(labels: Sequence[object], better: np.ndarray) -> dict[str, object]:
+    """The record has each metric's direction by its label, or the only one under ""."""
+    seen: dict[str, set[float]] = {}
+    for label, direction in zip(labels, better.ravel().tolist(), strict=False):
+        seen.setdefault(_stem(label), set()).add(direction)
+    known = {stem: int(*found) for stem, found in seen.items() if found in ({0}, {1})}
+    return {"comment": _COMMENT, RECORD: json.dumps(known, sort_keys=True)}
+
+
+def _stem(label: object) -> str:
+    """All the classes of a metric, as in "f1_score[cat]", have one direction."""
+    return str(label).partition("[")[0]
 
 
 def _of_one(better: bool) -> Axis:
     value = np.array(better)
-    return Axis(None, {DIRECTION: Coordinate((), value, _attrs_for(value))})
+    return Axis(None, {DIRECTION: Coordinate((), value, _coordinate_attrs([""], value))})
 
 
 OF_ONE_METRIC = {better: _of_one(better) for better in (False, True)}
 
 
+def record_of(coordinate_attrs: Attrs | None, dims: Dims) -> dict[str, object]:
+    """The attribute that makes a coordinate the own of a table with these dims."""
+    return {RECORD: _record(str((coordinate_attrs or {})[RECORD]), dims)}
+
+
+@lru_cache(maxsize=256)
+def _record(directions: str, dims: Dims) -> str:
+    return json.dumps({"better": json.loads(directions), "dims": sorted(map(str, dims))})
+
+
 class TableDirection(NamedTuple):
     """The direction of a table's scores, and the ranges that must hold for it to count."""
 
-    better: Variable | None
+    better: Variable | None  # 1 or 0, or NaN where it is unknown
+    cause: str  # why it is, if anywhere
+    metrics: list[str]
     as_attr: bool  # whether results have it as an attribute
     as_coord: bool
     ranges: Labelled | None  # (low and high), after `metric` if the table has that dim
@@ -64,166 +88,157 @@ class TableDirection(NamedTuple):
         """Take the direction from each metric with values outside its range, if that is cheap."""
         if self.better is None or self.ranges is None or is_lazy(values.data):
             return self
-        outside, better = _outside(values, self.ranges), self.better
-        if np.count_nonzero(outside):
-            better = better.where(xr.Variable(self.ranges.dims[:-1], ~outside))
-        return TableDirection(better, self.as_attr, self.as_coord, None)
+        outside = outside_of(values, self.ranges)
+        if not np.count_nonzero(outside):
+            return self._replace(ranges=None)
+        better = self.better.where(xr.Variable(self.ranges.dims[:-1], ~outside))
+        return self._replace(better=better, cause=_OUT_OF_RANGE, ranges=None)
+
+    def pooled(self, dims: Dims) -> TableDirection:
+        """Scores that are pooled or compared along some dims must all have one direction."""
+        along = [] if self.better is None else [dim for dim in self.better.dims if dim in dims]
+        if self.better is None or not along:
+            return self
+        share = self.better.mean(along, skipna=False)
+        return self._replace(better=share.where(share % 1 == 0), cause=_JOINED)
 
     def sign(self, values: Labelled) -> Labelled:
         """1 where greater is better, -1 where less is, and else NaN. It is lazy if need be."""
         better = xr.Variable((), np.nan) if self.better is None else self.better
         if self.better is not None and self.ranges is not None:
-            inside = ~_outside(values, self.ranges)
+            inside = ~outside_of(values, self.ranges)
             better = better.where(xr.Variable(self.ranges.dims[:-1], inside))
         sign = better.data * 2.0 - 1
         return Labelled(DIRECTION, sign if is_lazy(sign) else np.asarray(sign), better.dims)
 
-    def on_attrs(self, attrs: Mapping[str, object]) -> dict[str, object]:
-        rest = {key: value for key, value in attrs.items() if key != DIRECTION}
-        known = self.as_attr and self.better is not None and self.better.data in (0, 1)
-        return rest | {DIRECTION: int(self.better.data)} if known else rest  # type: ignore[union-attr]
+    def coordinate(self) -> dict[Hashable, Variable]:
+        if self.better is None or not self.as_coord:
+            return {}
+        attrs = self._coordinate_attrs(self.better)
+        return {DIRECTION: xr.Variable(self.better.dims, self.better.data, attrs)}
 
-    def on_coords(self, coords: Mapping[Hashable, Variable]) -> dict[Hashable, Variable]:
-        rest = {key: coord for key, coord in coords.items() if key != DIRECTION}
-        if self.as_coord and self.better is not None:
-            values = self.better.data
-            attrs = _OURS if is_lazy(values) else _attrs_for(values)
-            rest[DIRECTION] = xr.Variable(self.better.dims, values, attrs)
-        return rest
+    def on_attrs(self, attrs: Attrs, dims: Dims) -> dict[str, object]:
+        """The attributes of a result with these dims, which has the `coordinate`."""
+        result = {key: value for key, value in attrs.items() if key not in (DIRECTION, RECORD)}
+        if self.better is None:
+            return result
+        if self.as_attr and self.better.data in (0, 1):
+            result[DIRECTION] = int(self.better.data)
+        return result | record_of(self._coordinate_attrs(self.better), dims)
+
+    def _coordinate_attrs(self, better: Variable) -> dict[str, object]:
+        if not better.ndim:  # it is also that of any metric that has been selected
+            return _coordinate_attrs(["", *self.metrics], np.repeat(better.data, 2))
+        # Along other dims, a join has left no one direction for each metric.
+        return _coordinate_attrs(self.metrics if better.dims == ("metric",) else [], better.data)
 
 
 def direction_of(scores: xr.DataArray, given: Direction | None = None) -> TableDirection:
-    """The direction that was given, or the table's own if arithmetic has not touched it."""
-    better, ranges = _stated(scores), ranges_of(scores)
+    """The direction that was given, or else the table's own."""
+    (better, cause), ranges, metrics = _own(scores), ranges_of(scores), labels_along(scores)
     if given is not None:
         if isinstance(given, Mapping):  # it may leave some metrics to the table
-            better = TableDirection(better, False, True, ranges).confirmed(read(scores, "")).better
+            own = TableDirection(better, cause, metrics, False, True, ranges)
+            better, cause, *_ = own.confirmed(read(scores, ""))
         better, ranges = _given(scores, given, better), None
     if better is not None and not better.ndim and "metric" in scores.dims:
         better = better.set_dims({"metric": scores.sizes["metric"]})
-    single = better is not None and not (better.ndim or better.chunks)
-    as_attr = single and DIRECTION in scores.attrs
-    return TableDirection(better, as_attr, DIRECTION in scores.coords or not as_attr, ranges)
+    as_attr = better is not None and not better.ndim and DIRECTION in scores.attrs
+    as_coord = DIRECTION in scores.coords or not as_attr
+    return TableDirection(better, cause, metrics, as_attr, as_coord, ranges)
 
 
 def directed(scores: xr.DataArray, given: Direction | None = None) -> xr.DataArray:
     """A copy of a table that says just what is known."""
     means = scores.isel(statistic=0) if "statistic" in scores.dims else scores
     direction = direction_of(scores, given).confirmed(read(means, "scores"))
-    attrs = direction.on_attrs(scores.attrs)
+    attrs = direction.on_attrs(scores.attrs, scores.dims)
     if direction.ranges is None:
         attrs.pop(RANGE, None)
     scores = scores.drop_vars(DIRECTION, errors="ignore").copy(deep=False)
     scores.attrs, scores.encoding = attrs, dict(UNTOUCHED)
-    return scores.assign_coords(direction.on_coords({}))
+    return scores.assign_coords(direction.coordinate())
 
 
-def range_text(ranges: Mapping[str, list[float]], dims: Dims) -> str:
-    """JSON of the table's dims, and of the ranges by metric, or under "" for the only one.
+def _own(scores: xr.DataArray) -> tuple[Variable | None, str]:
+    """A table's own direction, and why it is unknown if it is."""
+    coord = scores.coords.variables.get(DIRECTION)
+    if coord is not None and coord.chunks is not None:
+        coord = coord.compute(scheduler="synchronous")  # it has a value for each metric
+    record = json.loads(scores.attrs[RECORD]) if RECORD in scores.attrs else None
+    if (callers := _set_by_caller(scores, coord, record is not None)) is not None:
+        return callers, _NEVER_HAD
+    if record is None:
+        if coord is not None and RECORD in coord.attrs:  # it is a neighbour's
+            return None, _NEVER_HAD
+        saved = saved_direction(scores)
+        if saved is None:
+            had_one = coord is not None or DIRECTION in scores.attrs
+            return None, _TOUCHED if had_one else _NEVER_HAD
+        dims = json.loads(scores.attrs.get(RANGE, "{}")).get("dims", [])
+        return _despite_joins(scores, saved.compute(), {}, dims)
+    if not is_untouched(scores):
+        return None, _TOUCHED
+    if coord is None or json.loads(coord.attrs.get(RECORD, "null")) != record["better"]:
+        coord = _from_record(scores, record["better"])
+    return _despite_joins(scores, coord, record["better"], record["dims"])
 
-    Each has a low and a high bound for any number of classes, and then two for the table's own.
+
+def _set_by_caller(
+    scores: xr.DataArray, coord: Variable | None, has_record: bool
+) -> Variable | None:
+    """A direction that the caller has put on the table. numldl's own attribute is never a bool."""
+    attr = scores.attrs.get(DIRECTION)
+    of_numldl = has_record or "target_kind" in scores.attrs
+    if coord is not None and coord.attrs.get("comment") != _COMMENT:
+        return coord if has_record or not coord.encoding else None
+    if attr is None or "metric" in scores.dims or (coord is not None and coord.ndim):
+        return None
+    return xr.Variable((), bool(attr)) if isinstance(attr, bool) or not of_numldl else None
+
+
+def _from_record(scores: xr.DataArray, record: Mapping[str, int]) -> Variable:
+    if "" in record:
+        return xr.Variable((), bool(record[""]))
+    found = np.array([record.get(_stem(label), np.nan) for label in labels_along(scores)], float)
+    if "metric" in scores.dims and len(found):
+        return xr.Variable(["metric"], found)
+    return xr.Variable((), found[0] if len(found) == 1 else np.nan)
+
+
+def _despite_joins(
+    scores: xr.DataArray, better: Variable, record: Mapping[str, int], own_dims: Sequence[str]
+) -> tuple[Variable, str]:
+    """A join may keep only the first table's single direction, so the metrics' names must fit it.
+
+    A name can take a direction away, but never gives one.
     """
-    finite = {key: [None if math.isinf(end) else end for end in x] for key, x in ranges.items()}
-    return json.dumps({"ranges": finite, "dims": list(map(str, dims))})
+    if better.ndim or np.isnan(direction := better.values.astype(float)):
+        return better, _NEVER_HAD
 
+    def by_name(label: object) -> int | None:
+        name = re.split(r"[@(\[]", str(label))[0]
+        return record.get(_stem(label), BETTER_BY_NAME.get(name)) if name else None
 
-def ranges_of(scores: xr.DataArray, own: bool = False) -> Labelled | None:
-    """A join keeps the first table's attributes, so its `own` hold only if it has no new dim."""
-    if RANGE not in scores.attrs or _MARKS_OF_UNTOUCHED.isdisjoint(scores.encoding):
-        return None
-    dims = ("metric",) if "metric" in scores.dims else ()
-    bounds, known = _parsed(scores.attrs[RANGE], tuple(_labels(scores)) or ("",))
-    bounds = bounds[:, 2:] if own and known.issuperset(map(str, scores.dims)) else bounds[:, :2]
-    whole = dims and len(bounds) == scores.shape[scores.dims.index("metric")]
-    return Labelled(RANGE, bounds, (*dims, None)) if whole else Labelled(RANGE, bounds[0], (None,))
-
-
-@lru_cache(maxsize=64)
-def _parsed(text: str, metrics: tuple[str, ...]) -> tuple[np.ndarray, set[str]]:
-    """Each metric's bounds, which may be infinite, and the dims that the table had."""
-    ranges, dims = json.loads(text).values()
-    values = np.array([ranges.get(x, ranges.get("", [None] * 4)) for x in metrics], float)
-    return np.where(np.isnan(values), [-np.inf, np.inf] * 2, values), {*dims, "metric", "k", "m"}
-
-
-def _outside(values: Labelled, ranges: Labelled) -> DuckArray:
-    """Whether each metric has a value outside its range."""
-    axes = tuple([i for i, dim in enumerate(values.dims) if dim not in ranges.dims])
-    arrays = [values.data[..., None], ranges.arranged((*values.dims, None))]
-    if not is_lazy(values.data):
-        return _any_outside(axes, (), *arrays)
-    parts = [(partial(_any_outside, axes), arrays)]
-    return reduce_blocks(parts, axes, operator.or_, np.asarray, (), bool)
-
-
-def _any_outside(
-    axes: tuple[int, ...], origin: Origin, x: np.ndarray, ranges: np.ndarray
-) -> np.ndarray:
-    x, bounds = x[..., 0].astype(np.result_type(x, np.float32), copy=False), ranges.squeeze(axes)
-    low, high = np.fmin.reduce(x, axes, initial=np.inf), np.fmax.reduce(x, axes, initial=-np.inf)
-    too_high = high > bounds[..., 1] * (1 + _ROUNDING) + _ROUNDING
-    return too_high | (low < bounds[..., 0] - _ROUNDING)
-
-
-def _labels(scores: xr.DataArray, name: Hashable = "metric") -> list[str]:
-    coord = scores.coords.variables.get(name)
-    return [] if coord is None else np.atleast_1d(coord.values).tolist()
-
-
-def _better_for(label: Hashable) -> bool | None:
-    """The direction of the metric that a label such as "top_k@2" names, if it names one."""
-    return BETTER_BY_NAME.get(re.split(r"[@(\[]", str(label))[0])
-
-
-def _despite_joins(scores: xr.DataArray, better: Variable) -> Variable:
-    """A join may keep only the first table's direction, so each metric's name must confirm it."""
-    first = next(iter(labels := _labels(scores)), scores.name)
-    if len(labels) == 1 and _better_for(first) == (not better.data):
-        # It was selected from such a join, unless the direction was given for this very metric.
-        given = "at_first" in better.attrs and BETTER_BY_NAME.get(scores.name) != better.data
-        if not given and first != scores.name:
-            return xr.Variable((), np.nan)
-    own_dims = _parsed(scores.attrs[RANGE], ("",))[1] if RANGE in scores.attrs else set()
-    for dim, size in zip(scores.dims, scores.shape, strict=True):
-        # The metrics lie along `metric`, or along a new dim that has the first one's name.
+    # The metrics lie along `metric`, or along a new dim that has the first one's name.
+    for dim, size in scores.sizes.items():
         new = dim != "model" and dim not in own_dims and size <= len(BETTER_BY_NAME)
-        named = new and first in BETTER_BY_NAME and first in _labels(scores, dim)
-        if size > 1 and (dim == "metric" or named):
-            names = _labels(scores, dim) or [""] * size
-            confirmed = np.array([_better_for(name) == better.data for name in names])
-            if not confirmed.all():
-                return xr.Variable([dim], np.where(confirmed, better.data, np.nan))
-    return better
-
-
-def _stated(scores: xr.DataArray) -> Variable | None:
-    coord, attr = scores.coords.variables.get(DIRECTION), scores.attrs.get(DIRECTION)
-    if coord is not None:
-        better, loaded = coord, bool(coord.encoding)
-        ours = coord.attrs.get("comment") == _OURS["comment"]
-        # The variables of a Dataset share one coordinate, so there the attribute decides. A join
-        # keeps the first table's attribute, so after one the coordinate does.
-        if attr is not None and not coord.ndim and "at_first" in coord.attrs:
-            unjoined = coord.values == coord.attrs["at_first"]
-            if unjoined and coord.values != attr:
-                better = xr.Variable((), np.array(bool(attr)))
-        # Version 0.2 saved a direction that was given as one value for all the metrics.
-        if ours and not coord.ndim and (not loaded or "at_first" in coord.attrs):
-            better = _despite_joins(scores, better)
-    elif attr is not None and "metric" not in scores.dims:
-        better = xr.Variable((), attr)
-        loaded = "target_kind" in scores.attrs and better.dtype != bool  # True is the caller's
-        ours = loaded and "class_dim" in scores.attrs
-    else:
-        return None
-    # What has no mark is the caller's, or from a file of version 0.1. Loading sets an encoding.
-    if ours and not (isinstance(attr, bool) and not better.ndim):
-        return None if _MARKS_OF_UNTOUCHED.isdisjoint(scores.encoding) else better
-    return None if loaded and not scores.encoding else better
+        if size > 1 and dim == "metric":
+            fits = [by_name(label) == direction for label in labels_along(scores) or [""] * size]
+        elif size > 1 and new and scores.name in (labels := labels_along(scores, dim)):
+            fits = [by_name(label) != 1 - direction for label in labels]
+        else:
+            continue
+        if not all(fits):
+            return xr.Variable([dim], np.where(fits, direction, np.nan)), _JOINED
+    selected = labels_along(scores)
+    if len(selected) == 1 and selected[0] != scores.name and by_name(selected[0]) == 1 - direction:
+        return xr.Variable((), np.nan), _JOINED
+    return better, _NEVER_HAD
 
 
 def _given(scores: xr.DataArray, given: Direction, stated: Variable | None) -> Variable:
-    metrics, dims = _labels(scores), ("metric",) if "metric" in scores.dims else ()
+    metrics, dims = labels_along(scores), ("metric",) if "metric" in scores.dims else ()
     if isinstance(given, xr.DataArray):
         given = given.to_series().to_dict() if given.dims == ("metric",) else given.values.tolist()
     if isinstance(given, Mapping):

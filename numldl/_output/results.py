@@ -58,13 +58,16 @@ class _OneDirection(xr.Variable[tuple[()], Any, Hashable]):
 
 
 def axis(
-    dim: Hashable, labels: Iterable[object], others: Mapping[Hashable, Coordinate] = frozendict()
+    dim: Hashable,
+    labels: Iterable[object],
+    others: Mapping[Hashable, Coordinate] = frozendict(),
+    attrs: Attrs = frozendict(),
 ) -> Axis:
     """A new dim, with its labels as a file holds them."""
     index = as_index(labels)
     if isinstance(index, pd.MultiIndex):
         return Axis(dim, _levels(dim, index))
-    attrs, index = _order_of(index), plain(index)
+    attrs, index = {**attrs, **_order_of(index)}, plain(index)
     dtype = index.dtype
     if _is_text(index):  # with objects, xarray would test each copy of it for being dates
         index, dtype = index.astype(_TEXT), np.dtype(object)

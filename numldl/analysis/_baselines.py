@@ -1,13 +1,64 @@
 """Setting each model beside a baseline: the sums get a first dim of predictions to contrast."""
 
+from collections.abc import Hashable, Mapping
+from typing import TypeGuard
+
 import numpy as np
+import xarray as xr
 
 from .._blocks import Part
+from .._input.arrays import Data
+from .._input.containers import is_mapping, is_models, read_side
+from .._input.partitioned import is_partitioned
+from .._input.summaries import are_distributions
 from ..scoring.plan.planning import Plan
 from ..scoring.request.terms import SCORES
 from ..scoring.run.job import sums_of
 from ..scoring.run.paired import paired
 from ..scoring.state.sums import Sums, side_by_side
+
+type Kinds = str | Mapping[Hashable, str | None] | None
+
+
+def is_a_prediction(baseline: object) -> TypeGuard[Data]:
+    """Whether it is no model's name."""
+    return (
+        is_mapping(baseline)
+        or isinstance(baseline, list)
+        or len(getattr(baseline, "shape", ())) > 0
+    )
+
+
+def among_models(
+    pred: Data, baseline: Data, pred_kind: Kinds
+) -> tuple[dict[Hashable, Data], Kinds]:
+    """The models with one more that is named "baseline", and their kinds."""
+    models: dict[Hashable, Data] = {"pred": pred}
+    if is_mapping(pred) and is_models(pred):
+        models = dict(pred)
+    elif isinstance(pred, xr.DataArray) and "model" in pred.dims:
+        names = pred.get_index("model")
+        if names.is_unique:
+            models = {name: pred.isel(model=i, drop=True) for i, name in enumerate(names)}
+    if "baseline" in models:
+        raise ValueError("pred has a model named 'baseline' already: pass that name as baseline")
+    if pred_kind in ("counts", "logits", "log_probabilities") and _is_probabilities(baseline):
+        pred_kind = {**dict.fromkeys(models, pred_kind), "baseline": "probabilities"}
+    return models | {"baseline": baseline}, pred_kind
+
+
+def _is_probabilities(baseline: Data) -> bool:
+    """Whether its first rows are distributions. Whole numbers could also be counts or labels."""
+    if is_partitioned(baseline):
+        return False
+    x = read_side(baseline, "baseline")
+    if type(x.data) is not np.ndarray or x.data.dtype.kind != "f" or not x.data.size:
+        return False
+    rows = np.moveaxis(x.data, x.dims.index("class") if "class" in x.dims else -1, -1)
+    width = rows.shape[-1]
+    rows = rows.flat[: 64 * width].reshape(-1, width)
+    rows = rows[~np.isnan(rows).any(axis=1)]
+    return are_distributions(rows) and bool((rows % 1).any())
 
 
 def parts_for(plan: Plan, at: int | None, skill: bool = False) -> list[Part[Sums]]:

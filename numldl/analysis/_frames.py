@@ -8,7 +8,9 @@ import pandas as pd
 import xarray as xr
 
 from .._checks import fits_in_memory
+from .._input.arrays import Variable
 from .._input.indexes import few
+from .._output.results import DIRECTION
 from ._tables import Scores, is_table
 lazy from .._input.tables import as_pandas
 
@@ -33,6 +35,8 @@ def _from_frame(
     table: pd.DataFrame, values: Hashable, model_dim: Hashable, dims: Sequence[Hashable]
 ) -> xr.DataArray:
     wanted = list(dict.fromkeys([*_KNOWN_KEYS, *dims, model_dim]))
+    if values is None and DIRECTION in table.columns and len(table.columns) == 2:
+        (values,) = table.columns.drop(DIRECTION)  # as to_dataframe() gives it
     if values is None and model_dim in table.columns:
         raise ValueError(
             f"scores has a column {model_dim!r}, so it has a row for each score: name the column "
@@ -49,7 +53,8 @@ def _from_frame(
             )
     keys = [name for name in wanted if name in table.columns]
     if table.duplicated(keys).any():
-        others = [x for x in table.select_dtypes(exclude="floating") if x not in (*keys, values)]
+        known = (*keys, values, DIRECTION)
+        others = [x for x in table.select_dtypes(exclude="floating") if x not in known]
         others = [name for name in others if table[name].nunique() > 1]
         if len(others) != 1 or table.duplicated([*others, *keys]).any():
             raise ValueError(
@@ -65,7 +70,19 @@ def _from_frame(
     except (TypeError, ValueError) as error:
         raise ValueError(f"scores must hold numbers, but {error}") from None
     coords = {name: (name, x.to_numpy()) for name, x in zip(keys, labels, strict=True)}
-    return xr.DataArray(scores, coords, keys, values)
+    result = xr.DataArray(scores, coords, keys, values)
+    return result.assign_coords(_direction(table, result)) if DIRECTION in table else result
+
+
+def _direction(table: pd.DataFrame, scores: xr.DataArray) -> dict[Hashable, Variable]:
+    """The column that `to_dataframe` makes of the coordinate, where each metric has one value."""
+    column = table[DIRECTION].astype(float)
+    if "metric" not in scores.dims:
+        share = xr.Variable((), column.mean(skipna=False))
+    else:
+        by_metric = column.groupby(table["metric"].to_numpy()).mean(skipna=False)
+        share = xr.Variable(["metric"], by_metric.reindex(scores.get_index("metric")).to_numpy())
+    return {DIRECTION: share.where(share % 1 == 0)}
 
 
 def _as_pandas(frame: object) -> pd.DataFrame:

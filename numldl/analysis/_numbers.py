@@ -9,13 +9,15 @@ import pandas as pd
 import xarray as xr
 
 from .._input.arrays import as_dims
-from .._output.direction import UNTOUCHED, Direction, directed
+from .._input.containers import read
+from .._output.direction import Direction, directed, direction_of
 from .._output.public import stack_models
+from .._output.ranges import UNTOUCHED
 from ..scoring.plan.clusters import Cluster
 from ._frames import as_table
 from ._tables import DimNames, Scores, ScoreTable, apart_from_baseline, is_table, read_table
 from .intervals import compared
-from .ranks import require_direction
+from .ranks import no_direction
 
 LEVEL, COUNT = 0.05, "n_rows"
 _CENTRES = ("estimate", "mean", "difference")
@@ -46,7 +48,8 @@ def read_numbers(
         given = stack_models({k: directed(x, greater_is_better) for k, x in given.items()})
         greater_is_better = None
     if isinstance(given, xr.DataArray):
-        given = directed(given, greater_is_better).compute()
+        _require_direction(given := given.compute(), greater_is_better)
+        given = directed(given, greater_is_better)
         if model_dim == "model" and "model" not in given.dims:
             given = given.expand_dims("model" if "model" in given.coords else {"model": ["score"]})
             given.encoding = dict(UNTOUCHED)
@@ -78,13 +81,22 @@ def _rows_of(scores: xr.DataArray, model_dim: Hashable) -> pd.Index | None:
     return scores.get_index(others[0]) if others else None
 
 
+def _require_direction(scores: xr.DataArray, given: Direction | None) -> None:
+    """Ask while the table can still say why it has none."""
+    means = scores.isel(statistic=0) if "statistic" in scores.dims else scores
+    direction = direction_of(scores, given).confirmed(read(means, "scores"))
+    unknown = direction.better is None or direction.better.isnull().all()
+    if unknown and direction.metrics != [COUNT]:
+        raise no_direction(direction.cause)
+
+
 def _signs(table: ScoreTable) -> xr.DataArray:
     """Every metric needs a direction, but for the number of rows."""
     signs = xr.DataArray(table.sign.data, dims=table.sign.dims)
     if (names := table.values.labels.indexes.get("metric")) is not None:
         signs = signs.where(xr.DataArray(names != COUNT, dims="metric"), 0)
     if signs.isnull().any():
-        require_direction(table)
+        raise no_direction(table.confirmed().direction.cause)
     return signs
 
 

@@ -2,8 +2,8 @@
 
 import copy
 import html
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,8 @@ from pandas.io.common import get_handle
 from pandas.io.formats.style import Styler
 
 from ._latex import ARTICLE_WIDTH, Line, escaped, tabulars
+
+type Caption = str | tuple[str, ...] | None  # a tuple has a short one too
 
 
 class Notes(NamedTuple):
@@ -27,32 +29,45 @@ class TextStyler(Styler):  # type: ignore[misc]
     def __init__(self, data: pd.DataFrame, notes: Notes | None = None, **options: object) -> None:
         super().__init__(data, **options)
         self._notes = notes
+        self._own_caption: Caption = None
         if notes is not None:
             self.format(html.escape)
             for axis in (0, 1):
                 self.format_index(lambda name: html.escape(_with_arrow(notes, name)), axis)
             self.apply(lambda _: np.where(notes.bold, "font-weight: bold", ""), axis=None)
-            self.set_caption(_key_text(notes))
+            super().set_caption(_key_text(notes))
+
+    def set_caption(self, caption: str | tuple[str, str]) -> Styler:
+        """As pandas has it, but the caption is text, and no HTML."""
+        self._own_caption = caption
+        return super().set_caption(_changed(caption, html.escape))
 
     def _copy(self, deepcopy: bool = False) -> Styler:
         other = super()._copy(deepcopy)
-        other._notes = self._notes
+        other._notes, other._own_caption = self._notes, self._own_caption
         return other
 
     def to_latex(
-        self, buf: object = None, *, width: float = ARTICLE_WIDTH, **options: object
+        self,
+        buf: object = None,
+        *,
+        width: float = ARTICLE_WIDTH,
+        latex_caption: bool = False,
+        **options: object,
     ) -> str | None:
         """A table that is at most `width` points wide, or several if it is longer than a page.
 
-        With a `caption` or a `label`, which are LaTeX, each is a float. Any other option of pandas'
-        gives pandas' own layout.
+        With a `caption` or a `label`, each is a float. The caption is text, unless `latex_caption`
+        says that it is LaTeX. Any other option of pandas' gives pandas' own layout.
         """
         notes = self._notes
         assert notes
-        own_caption = None if self.caption == _key_text(notes) else self.caption
-        if options.keys() - {"caption", "label", "position", "encoding"}:
+        caption = cast(Caption, options.pop("caption", None)) or self._own_caption
+        if caption and not latex_caption:
+            caption = _changed(caption, escaped)
+        if options.keys() - {"label", "position", "encoding"}:
             styler = copy.deepcopy(self).format(escaped)
-            styler.caption, defaults = own_caption, {"convert_css": True, "multirow_align": "naive"}
+            styler.caption, defaults = caption, {"convert_css": True, "multirow_align": "naive"}
             for axis in (0, 1):
                 styler.format_index(lambda name: escaped(_with_arrow(notes, name)), axis)
             return Styler.to_latex(styler, buf, **(defaults | options))
@@ -66,8 +81,8 @@ class TextStyler(Styler):  # type: ignore[misc]
                 lines.append(Line(block, name, cells, bold, name in notes.summaries))
         columns = [_with_arrow(notes, name) for name in self.data.columns[shown]]
         pages = tabulars(notes.corner, columns, lines, notes.key, width)
-        caption, label, position = map(options.get, ("caption", "label", "position"))
-        if (caption := caption or own_caption) or label or position:
+        label, position = options.get("label"), options.get("position")
+        if caption or label or position:
             pages = [_floating(x, i, caption, label, position) for i, x in enumerate(pages)]
         if buf is None:
             return "\\medskip\n".join(pages)
@@ -78,6 +93,10 @@ class TextStyler(Styler):  # type: ignore[misc]
     def to_string(self, buf: object = None, **options: object) -> str | None:
         """As pandas has it, but with nothing escaped."""
         return Styler(self.data).to_string(buf, **options)
+
+
+def _changed(caption: str | tuple[str, ...], change: Callable[[str], str]) -> Caption:
+    return tuple(map(change, caption)) if isinstance(caption, tuple) else change(caption)
 
 
 def _with_arrow(notes: Notes, name: str) -> str:

@@ -11,17 +11,10 @@ from .._blocks import DuckArray
 from .._input.arrays import Dims, Labelled, as_dims, as_numbers, require_dims
 from .._input.containers import read
 from .._input.indexes import as_index, few, positions_in
-from .._output.direction import (
-    RANGE,
-    UNTOUCHED,
-    Direction,
-    TableDirection,
-    directed,
-    direction_of,
-    ranges_of,
-)
+from .._output.direction import Direction, TableDirection, directed, direction_of
 from .._output.public import stack_models
-from .._output.results import Axis, labelled_result
+from .._output.ranges import RANGE, UNTOUCHED, ranges_of
+from .._output.results import DIRECTION, Axis, labelled_result
 
 type Scores = xr.DataArray | Mapping[Hashable, xr.DataArray]
 type DimNames = Hashable | Sequence[Hashable]
@@ -54,7 +47,7 @@ class ScoreTable(NamedTuple):
     def result(
         self, data: DuckArray, dims: Dims, axes: Sequence[Axis], **attrs: object
     ) -> xr.DataArray:
-        earlier = self.direction.on_attrs(self.attrs)
+        earlier = self.direction.on_attrs(self.attrs, dims)
         earlier.pop("no_interval", None)
         attrs = earlier | attrs
         if self.direction.ranges is None or "baseline" in attrs:
@@ -64,7 +57,8 @@ class ScoreTable(NamedTuple):
     @property
     def frame(self) -> Labelled:
         """The labels that results take."""
-        coords = self.direction.on_coords(self.values.labels.coords)
+        coords = {key: x for key, x in self.values.labels.coords.items() if key != DIRECTION}
+        coords |= self.direction.coordinate()
         return self.values._replace(labels=self.values.labels._replace(coords=coords))
 
 
@@ -95,11 +89,7 @@ def read_table(
     if model_dim in reduced:
         raise ValueError(f"dim must name the samples, not the models' dim {model_dim!r}")
     values, direction = as_numbers(read(scores, "scores")), direction_of(scores, greater_is_better)
-    if direction.better is not None and {*reduced, model_dim} & set(direction.better.dims):
-        # Scores are pooled or compared along these dims, where all must have one direction.
-        dims = [dim for dim in direction.better.dims if dim in (*reduced, model_dim)]
-        share = direction.better.mean(dims, skipna=False)
-        direction = direction._replace(better=share.where(share % 1 == 0))
+    direction = direction.pooled((*reduced, model_dim))
     bounds, *others = (ranges_of(x, own=True) for x in given)
     shared = bounds and all(x and np.array_equal(x.data, bounds.data) for x in others)
     if not (bounds and shared and {*reduced, model_dim}.isdisjoint(bounds.dims[:-1])):

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Literal, cast
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from .._blocks import Origin, reduce_blocks
@@ -13,8 +14,10 @@ from .._checks import fits_in_memory, one_of
 from .._input.align import only_along
 from .._input.arrays import Data
 from .._input.classes import require_order
+from .._input.containers import is_mapping, is_models
+from .._input.indexes import few, is_ordered
 from .._input.keywords import call_of
-from .._input.scale import Classes, Scale
+from .._input.scale import Classes, Scale, numbers_in
 from .._output.public import public
 from .._output.results import labelled_result
 from ..scoring.plan.planning import read_call
@@ -31,6 +34,7 @@ def krippendorff_alpha(
     counts: Data,
     level: Level = "nominal",
     *,
+    kind: Literal["counts"] | None = None,
     classes: Classes | None = None,
     class_dim: Hashable | None = None,
     dim: Hashable | Sequence[Hashable] | None = None,
@@ -40,11 +44,14 @@ def krippendorff_alpha(
     Parameters
     ----------
     counts : array_like, DataFrame or DataArray
-        ``(sample, class)`` whole numbers of votes, as from :func:`count_votes`. Items with fewer
-        than two are left out.
+        ``(sample, class)`` whole numbers of votes, as :func:`count_votes` gives them. Items with
+        fewer than two are left out.
     level : {"nominal", "ordinal", "interval"}, default "nominal"
         How far two classes are apart: all alike, by the votes between them, or by their values.
-        Those are the class labels if they all read as numbers, else 0, 1, 2 and so on.
+        Those are the class labels if they all read as numbers, else 0, 1, 2 and so on. Beyond
+        "nominal", words need ``classes`` or ordered categories, here or in :func:`count_votes`.
+    kind : "counts", optional
+        Pass this for counts that have no dim ``class``, since a sheet of ratings looks the same.
     classes, class_dim, dim
         As in :func:`score`.
 
@@ -55,16 +62,19 @@ def krippendorff_alpha(
 
     Examples
     --------
-    >>> krippendorff_alpha([[3, 0], [2, 1], [0, 3]]).round(3).item()
+    >>> krippendorff_alpha([[3, 0], [2, 1], [0, 3]], kind="counts").round(3).item()
     0.6
     """
     nominal = one_of(level, "level", ("nominal", "ordinal", "interval")) == "nominal"
+    _require_counts(counts, kind, class_dim)
     # The counts are read as a metric's are, which for the other levels must go along a scale.
     like = parse("brier" if nominal else "wasserstein").entries[0]
     requests = Requests((like._replace(label=f"the {level} level"),))
     options = {"classes": classes, "class_dim": class_dim, "dim": dim}
     options |= {"target_kind": "counts", "pred_kind": "counts"}
-    inputs = read_call(call_of(("counts", "counts"), counts, counts, options), requests)
+    call = call_of(("counts", "counts"), counts, counts, options)
+    # Votes that are all alike have one column, which here is no binary model's.
+    inputs = read_call(call._replace(keywords=call.keywords._replace(confirmed=True)), requests)
     if "lengths" in inputs.along:
         raise ValueError(
             "counts has rows of unequal lengths, but needs a count for every class. If they list "
@@ -73,12 +83,39 @@ def krippendorff_alpha(
     scale = cast(Scale, inputs.scale)
     require_order(scale, needs_of(requests.entries))
     if not nominal:
+        if classes is None:
+            _require_scale(level, inputs.pairs[0][0].labels.indexes.get(inputs.class_dim))
         fits_in_memory(40 * scale.size**2, "the pairs of classes", "Merge some classes.")
     frame, kept, axes = inputs.rows.frame, inputs.rows.kept, inputs.rows.axes
     parts = [(partial(_coincidences, nominal, axes), [x["target"]]) for x in inputs.arrays()]
     data = reduce_blocks(parts, axes, operator.add, partial(_alpha, level, scale), ())
     attrs = {"level": level}
     return labelled_result(data, kept, only_along(frame, kept), [], "krippendorff_alpha", attrs)
+
+
+def _require_counts(counts: Data, kind: str | None, class_dim: Hashable | None) -> None:
+    if kind is not None:
+        one_of(kind, "kind", ["counts"])
+        return
+    tables = counts.values() if is_mapping(counts) and is_models(counts) else [counts]
+    class_dim = "class" if class_dim is None else class_dim
+    if not all(isinstance(x, xr.DataArray) and class_dim in x.dims for x in tables):
+        raise ValueError(
+            "counts could be ratings, with a column for each rater, or votes, with a column for "
+            "each class. For ratings, pass numldl.count_votes(table); for votes, pass "
+            'kind="counts".'
+        )
+
+
+def _require_scale(level: Level, labels: pd.Index | None) -> None:
+    """The order of a table's columns is as a rule that in which the words came up."""
+    if labels is None or len(labels) < 3 or is_ordered(labels) or numbers_in(labels) is not None:
+        return
+    if labels.inferred_type in ("string", "categorical"):
+        raise ValueError(
+            f"the {level} level measures along a scale, but words such as {few(labels, 3)} have no "
+            "order. List the classes in their order with classes=."
+        )
 
 
 def _coincidences(

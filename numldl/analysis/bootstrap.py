@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Sequence
 from functools import partial
-from typing import NamedTuple, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import xarray as xr
@@ -11,14 +11,14 @@ import xarray as xr
 from .._blocks import Origin
 from .._checks import number, whole_number
 from .._input.arrays import Data, Labelled
-from .._input.containers import is_models
 from .._input.keywords import RowKeywords, call_of
 from .._kernels.intervals import Reason
 from .._kernels.resampling import buckets_of
 from .._kernels.ties import gaps
-from .._output.direction import UNTOUCHED
+from .._output.direction import record_of
 from .._output.public import public
-from .._output.results import axis, labelled_result
+from .._output.ranges import UNTOUCHED
+from .._output.results import DIRECTION, axis, labelled_result
 from ..datasets._random import RandomState
 from ..scoring.plan.clusters import Cluster, read_clusters
 from ..scoring.plan.planning import Plan, plan_for
@@ -29,7 +29,7 @@ from ..scoring.state.layout import ResultLayout, Totals
 from ..scoring.state.sums import Sums
 from ..scoring.stream.batches import Stream
 from ..scoring.stream.partitions import in_partitions, tally_of
-from ._baselines import parts_for
+from ._baselines import among_models, is_a_prediction, parts_for
 from ._jackknife import Contrast, are_means, estimated
 from ._tables import apart_from_baseline
 from ._uncertainty import Bounds, along_last, conclusions, explanation
@@ -70,9 +70,11 @@ def bootstrap(
         As in :func:`score`.
     baseline : label or array_like, optional
         One of the models, or another prediction. The result is then each other model's difference
-        from it, over the rows that both have.
+        from it, over the rows that both have. It broadcasts over dims that it lacks. It has the
+        ``pred_kind`` too, unless its rows are plainly probabilities, as a climatology's are.
     skill : bool, default False
-        Give the :func:`skill_score` against the baseline, and not the difference.
+        Give the :func:`skill_score` against the baseline, and not the difference. As there,
+        ``skipna`` is then True by default.
     cluster : str, array_like, Grouper, list, dict, int or False, optional
         As in :func:`summarize`.
     n_resamples : int, default 2000
@@ -97,16 +99,14 @@ def bootstrap(
     >>> bootstrap(y, guess, "accuracy", random_state=0).values.round(1)
     array([[0.7, 0. , 0.6, 0.8]])
     """
-    if isinstance(baseline, dict | list) or len(getattr(baseline, "shape", ())):
-        models: dict[Hashable, object] = dict(pred) if is_models(pred) else {"pred": pred}  # type: ignore[arg-type]
-        if "baseline" in models:
-            raise ValueError(
-                "pred has a model named 'baseline' already: pass that name as baseline"
-            )
-        pred, baseline = models | {"baseline": baseline}, "baseline"
+    given: dict[str, Any] = {"skipna": bool(skill), **options, "cluster": cluster}
+    if is_a_prediction(baseline):
+        pred, given["pred_kind"] = among_models(pred, baseline, given.get("pred_kind"))
+        baseline = "baseline"
     how = IntervalOptions.checked(baseline, skill, n_resamples, confidence, random_state)
     requests = parse(metrics, average)
-    call = call_of(("target", "pred"), target, pred, {**options, "cluster": cluster})
+    call = call_of(("target", "pred"), target, pred, given)
+    call = call._replace(keywords=call.keywords._replace(baseline=how.baseline_label))
     if in_partitions(call) and (cluster is False or not isinstance(cluster, int | np.integer)):
         tally = tally_of(call, Stream(requests, True, how.sums))
         return how.of(tally.total(units=True), tally.weighted_rows)
@@ -146,6 +146,10 @@ class IntervalOptions(NamedTuple):
             int(np.random.default_rng(random_state).integers(1 << 62)),
         )
 
+    @property
+    def baseline_label(self) -> Hashable | None:
+        return self.baseline.item() if isinstance(self.baseline, xr.DataArray) else self.baseline
+
     def position_in(self, layout: ResultLayout) -> int | None:
         """The baseline's, among the models."""
         if self.baseline is None:
@@ -184,6 +188,7 @@ class IntervalOptions(NamedTuple):
         if at is not None and not apart:
             position = dims.index("model")
             data = np.take(data, np.delete(np.arange(data.shape[position]), at), position)
+        attrs |= record_of(metric_axis.coords[DIRECTION].attrs, dims)
         return labelled_result(
             data[..., : len(names)],
             (*dims, "metric", "statistic"),

@@ -12,8 +12,8 @@ from .._input.arrays import Data
 from .._input.keywords import RowKeywords
 from .._input.single import read_rows
 from .._kernels.resampling import buckets_of, posterior_gammas
-from .._output.direction import UNTOUCHED
 from .._output.public import public
+from .._output.ranges import UNTOUCHED
 from .._output.results import labelled_result
 from ..datasets._random import RandomState
 from ..scoring.request.parse import Average, Metrics

@@ -105,11 +105,14 @@ def rank_models(
 
 def require_direction(table: ScoreTable) -> None:
     if not is_lazy(table.sign.data) and np.isnan(table.sign.data).any():
-        raise ValueError(
-            "scores does not say for every metric whether greater is better, as after arithmetic "
-            "or with a metric of your own: pass greater_is_better=True or False, or a dict by "
-            "metric"
-        )
+        raise no_direction(table.confirmed().direction.cause)
+
+
+def no_direction(cause: str) -> ValueError:
+    return ValueError(
+        f"scores does not say for every metric whether greater is better, because {cause}. Pass "
+        "greater_is_better=True or False, or a dict by metric."
+    )
 
 
 class _RankSums(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from .._input.arrays import Data, Labelled
-from .._input.keywords import Kind, RowKeywords, call_of, check_kind
+from .._input.keywords import Kind, RowKeywords, call_of, check_kind, given_kind
 from .._output.public import public
 from ..scoring.plan.planning import plan_for, read_call, simplified
 from ..scoring.request.parse import Average, Metrics, parse
@@ -54,14 +54,14 @@ def skill_score(
     array([0.813])
     """
     requests, skipna = parse(metrics, average), bool(options.get("skipna", True))
-    call = call_of(("target", "pred"), target, pred, {**options, "skipna": False})
+    call = call_of(("target", "pred"), target, pred, {**options, "skipna": skipna})
     inputs = read_call(call, requests, (reference, check_kind(reference_kind, "reference_kind")))
     plan, to_beat = plan_for(call, requests, inputs), cast(Labelled, inputs.reference)
     side, dims = to_beat.emptied(), (*plan.rows.dims, inputs.class_dim)
     values = simplified(to_beat.arranged(dims))
     parts = [paired([job, job.against(side, values), job.perfect()], skipna) for job in plan.jobs]
     data = plan.reduced(_skill, (plan.layout.terms.n_columns,), parts)
-    attrs = {"skipna": int(skipna), "reference_kind": side.kind}
+    attrs = {"reference_kind": given_kind(side.kind)}
     return plan.layout.labeller([plan.layout.metrics(better=True)], "skill", attrs)(data)
 
 

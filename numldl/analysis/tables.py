@@ -69,7 +69,8 @@ def results_table(
 
         Its ``to_latex(buf=None, width=345, caption=, label=, position=)`` needs no LaTeX package.
         To fit ``width`` points, which by default are those of an article, it takes a smaller font,
-        then two lines a cell, and then several tables.
+        then two lines a cell, and then several tables. A caption is text, as names are, unless you
+        pass ``latex_caption=True``.
 
     Examples
     --------

@@ -86,7 +86,7 @@ def _binned(
     _binned,
     "calibration",
     "low",
-    "[0, 1]",
+    (0, 1),
     "common usage",
     sums=_BINS,
     choices={"mode": (AUTO, "top", "classwise", "binary")},

@@ -1,12 +1,14 @@
 """The number of rows, to report beside the scores."""
 
+import math
+
 import numpy as np
 
 from ..scoring.decorator import metric, of_totals
 from ..scoring.definition import COUNT, MASS
 
 
-@metric(of_totals, COUNT, None, "[0, inf)", "common usage", sums=(MASS,))
+@metric(of_totals, COUNT, None, (0, math.inf), "common usage", sums=(MASS,), takes="anything")
 def n_rows(mass: np.ndarray) -> np.ndarray:
     r"""How many rows counted, or their weight.
 

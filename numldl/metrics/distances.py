@@ -1,12 +1,15 @@
 """Distances and similarities between two distributions."""
 
+import math
+
 from .._kernels.graph.expressions import CLASS_VALUE, Expr, largest, total
 from .._kernels.graph.kinds import Logits, Side
 from .._kernels.simd.values import equal, maximum, minimum, narrow, sqrt, where
 from ..scoring.decorator import metric, of_rows
+from ..scoring.definition import L, OfClasses
 
 
-@metric(of_rows, "distance", "low", "[0, 1]", "Geng (2016)")
+@metric(of_rows, "distance", "low", (0, 1), "Geng (2016)")
 def chebyshev(u: Side, v: Side) -> Expr:
     r"""Chebyshev distance: the largest difference in any class.
 
@@ -18,7 +21,7 @@ def chebyshev(u: Side, v: Side) -> Expr:
     return largest(abs(u.p - v.p))
 
 
-@metric(of_rows, "distance", "low", "[0, sqrt(l)]", "Geng (2016)")
+@metric(of_rows, "distance", "low", (0, OfClasses("sqrt(l)", math.sqrt)), "Geng (2016)")
 def clark(u: Side, v: Side) -> Expr:
     r"""Clark distance: the Euclidean length of the relative differences.
 
@@ -32,7 +35,7 @@ def clark(u: Side, v: Side) -> Expr:
     return sqrt(total(_contrast(u, v) ** 2))
 
 
-@metric(of_rows, "distance", "low", "[0, l]", "Geng (2016)")
+@metric(of_rows, "distance", "low", (0, L), "Geng (2016)")
 def canberra(u: Side, v: Side) -> Expr:
     r"""Canberra distance: the sum of the relative differences.
 
@@ -61,7 +64,7 @@ def _hellinger_bound(u: Side, v: Side, slack: Expr) -> Expr:
     return sqrt(_at_least_squared(sqrt(u.positive), sqrt(v.positive), slack) * 0.5)
 
 
-@metric(of_rows, "distance", "low", "[0, sqrt(2)]", bound=lambda *x: sqrt(_brier_bound(*x)))
+@metric(of_rows, "distance", "low", (0, math.sqrt(2)), bound=lambda *x: sqrt(_brier_bound(*x)))
 def euclidean(u: Side, v: Side) -> Expr:
     r"""Euclidean distance.
 
@@ -73,7 +76,7 @@ def euclidean(u: Side, v: Side) -> Expr:
     return sqrt(squared_distance(u, v))
 
 
-@metric(of_rows, "distance", "low", "[0, 1]")
+@metric(of_rows, "distance", "low", (0, 1))
 def sorensen(u: Side, v: Side) -> Expr:
     r"""Sørensen distance, also called Bray-Curtis.
 
@@ -85,7 +88,7 @@ def sorensen(u: Side, v: Side) -> Expr:
     return _share(total(abs(u.floored - v.floored)), total(u.floored + v.floored), u.decoding.exact)
 
 
-@metric(of_rows, "distance", "low", "[0, 2]")
+@metric(of_rows, "distance", "low", (0, 2))
 def squared_chi2(u: Side, v: Side) -> Expr:
     r"""Squared chi-squared distance.
 
@@ -97,7 +100,7 @@ def squared_chi2(u: Side, v: Side) -> Expr:
     return total((u.floored - v.floored) * _contrast(u, v))
 
 
-@metric(of_rows, "distance", "low", "[0, 1]", "common usage")
+@metric(of_rows, "distance", "low", (0, 1), "common usage")
 def total_variation(u: Side, v: Side) -> Expr:
     r"""Total variation distance: the mass that is in the wrong classes.
 
@@ -109,7 +112,16 @@ def total_variation(u: Side, v: Side) -> Expr:
     return absolute_distance(u, v) * 0.5
 
 
-@metric(of_rows, "distance", "low", "[0, 2]", "common usage", bound=_brier_bound)
+@metric(
+    of_rows,
+    "distance",
+    "low",
+    (0, 2),
+    "common usage",
+    bound=_brier_bound,
+    needs=("binary",),
+    range_if_binary=(0, 1),
+)
 def brier(u: Side, v: Side, binary: str = "") -> Expr:
     r"""Brier score: the squared Euclidean distance.
 
@@ -124,7 +136,7 @@ def brier(u: Side, v: Side, binary: str = "") -> Expr:
     return squared_distance(u, v) * 0.5 if binary else squared_distance(u, v)
 
 
-@metric(of_rows, "distance", "low", "[0, 1]", "common usage", bound=_hellinger_bound)
+@metric(of_rows, "distance", "low", (0, 1), "common usage", bound=_hellinger_bound)
 def hellinger(u: Side, v: Side) -> Expr:
     r"""Hellinger distance.
 
@@ -140,7 +152,7 @@ def hellinger(u: Side, v: Side) -> Expr:
     return sqrt(total(_share((a - b) ** 2, a + b + 2.0 * sqrt(a * b), may_be_zero=True)) * 0.5)
 
 
-@metric(of_rows, "distance", "low", "[0, l]")
+@metric(of_rows, "distance", "low", (0, L))
 def wave_hedges(u: Side, v: Side) -> Expr:
     r"""Wave Hedges distance.
 
@@ -153,7 +165,7 @@ def wave_hedges(u: Side, v: Side) -> Expr:
     return total(_share(abs(a - b), maximum(a, b), u.decoding.exact))
 
 
-@metric(of_rows, "similarity", "high", "[0, 1]", "Geng (2016)")
+@metric(of_rows, "similarity", "high", (0, 1), "Geng (2016)")
 def cosine(u: Side, v: Side) -> Expr:
     r"""Cosine similarity.
 
@@ -166,7 +178,7 @@ def cosine(u: Side, v: Side) -> Expr:
     return minimum(1.0, maximum(-1.0, ratio))
 
 
-@metric(of_rows, "similarity", "high", "[0, 1]", "Geng (2016)")
+@metric(of_rows, "similarity", "high", (0, 1), "Geng (2016)")
 def intersection(u: Side, v: Side) -> Expr:
     r"""Intersection: the mass that both put in the same classes.
 
@@ -178,7 +190,7 @@ def intersection(u: Side, v: Side) -> Expr:
     return total(minimum(u.p, v.p))
 
 
-@metric(of_rows, "similarity", "high", "[0, 1]")
+@metric(of_rows, "similarity", "high", (0, 1))
 def fidelity(u: Side, v: Side) -> Expr:
     r"""Fidelity, also called the Bhattacharyya coefficient.
 

@@ -1,5 +1,6 @@
 """Metrics of one class a sample: a value for each row, or a finish of sums by class."""
 
+import math
 from functools import partial
 from typing import Unpack
 
@@ -13,7 +14,7 @@ from .._kernels.graph.expressions import WIDTH, Expr
 from .._kernels.graph.kinds import Side
 from .._kernels.simd.values import equal, where, widen
 from ..scoring.decorator import Sizes, metric
-from ..scoring.definition import AUTO, CLASS_DIMS, EACH_CLASS, HARD_LABEL, Key, Sum
+from ..scoring.definition import AUTO, CLASS_DIMS, EACH_CLASS, HARD_LABEL, L_LESS_1, Key, Sum
 from ..scoring.request.parse import Average
 
 
@@ -76,7 +77,9 @@ def _averaged(
     raise NotImplementedError
 
 
-_rate = partial(metric, sums=_COUNTS, sums_of_sets=_SET_COUNTS, choices=_AVERAGES)
+_rate = partial(
+    metric, sums=_COUNTS, sums_of_sets=_SET_COUNTS, choices=_AVERAGES, needs=("counted",)
+)
 
 
 def _with_k(y: Data, y_pred: Data, k: Sizes = 1, **options: Unpack[ScoreKeywords]) -> xr.DataArray:
@@ -87,7 +90,7 @@ def _with_k(y: Data, y_pred: Data, k: Sizes = 1, **options: Unpack[ScoreKeywords
     raise NotImplementedError
 
 
-@metric(of_label_rows, HARD_LABEL, "high", "[0, 1]", "scikit-learn")
+@metric(of_label_rows, HARD_LABEL, "high", (0, 1), "scikit-learn")
 def accuracy(u: Side, v: Side) -> Expr:
     r"""The share of samples whose class is right.
 
@@ -99,7 +102,7 @@ def accuracy(u: Side, v: Side) -> Expr:
     return _hit(u, v)
 
 
-@metric(of_label_rows, HARD_LABEL, "high", "[0, 1]", "dlordinal")
+@metric(of_label_rows, HARD_LABEL, "high", (0, 1), "dlordinal")
 def accuracy_off1(u: Side, v: Side) -> Expr:
     r"""The share of samples that are at most one class off.
 
@@ -114,7 +117,7 @@ def accuracy_off1(u: Side, v: Side) -> Expr:
     return _within(u, v, 1.0)
 
 
-@metric(_with_k, HARD_LABEL, "high", "[0, 1]", "common usage", size_keyword="k", default_size=1)
+@metric(_with_k, HARD_LABEL, "high", (0, 1), "common usage", size_keyword="k", default_size=1)
 def accuracy_off(u: Side, v: Side, k: Expr) -> Expr:
     r"""The share of samples that are at most k classes off: age estimation's cumulative score.
 
@@ -129,7 +132,7 @@ def accuracy_off(u: Side, v: Side, k: Expr) -> Expr:
     return _within(u, v, k)
 
 
-@metric(of_label_rows, HARD_LABEL, "low", "[0, l - 1]", "common usage")
+@metric(of_label_rows, HARD_LABEL, "low", (0, L_LESS_1), "common usage")
 def label_mae(u: Side, v: Side) -> Expr:
     r"""The mean distance in class steps between the true class and the predicted one.
 
@@ -144,7 +147,7 @@ def label_mae(u: Side, v: Side) -> Expr:
     return _distance(u, v)
 
 
-@_rate(_averaged, HARD_LABEL, "high", "[0, 1]", "scikit-learn")
+@_rate(_averaged, HARD_LABEL, "high", (0, 1), "scikit-learn")
 def precision(average: str | None, counted: Floats, **sums: Floats) -> Floats:
     r"""Precision of each class, or its average.
 
@@ -156,7 +159,7 @@ def precision(average: str | None, counted: Floats, **sums: Floats) -> Floats:
     return _average(sums["hits"], sums["predicted"], sums, counted, average)
 
 
-@_rate(_averaged, HARD_LABEL, "high", "[0, 1]", "scikit-learn")
+@_rate(_averaged, HARD_LABEL, "high", (0, 1), "scikit-learn")
 def sensitivity(average: str | None, counted: Floats, **sums: Floats) -> Floats:
     r"""Sensitivity (recall) of each class, or its average.
 
@@ -168,7 +171,7 @@ def sensitivity(average: str | None, counted: Floats, **sums: Floats) -> Floats:
     return _average(sums["hits"], sums["true"], sums, counted, average)
 
 
-@_rate(_averaged, HARD_LABEL, "high", "[0, 1]")
+@_rate(_averaged, HARD_LABEL, "high", (0, 1))
 def specificity(average: str | None, counted: Floats, **sums: Floats) -> Floats:
     r"""Specificity of each class, or its average.
 
@@ -180,13 +183,13 @@ def specificity(average: str | None, counted: Floats, **sums: Floats) -> Floats:
     return _specificity(sums, counted, average)
 
 
-@_rate(_averaged, HARD_LABEL, "high", "[0, 1]", "scikit-learn", binary_by_custom=True)
+@_rate(_averaged, HARD_LABEL, "high", (0, 1), "scikit-learn", binary_by_custom=True)
 def f1_score(average: str | None, counted: Floats, **sums: Floats) -> Floats:
     r"""The harmonic mean of each class's precision and sensitivity, or its average.
 
     .. math:: \frac{2 TP_c}{2 TP_c + FP_c + FN_c}
 
-    For two vectors of 0 and 1, say which ``average`` is meant.
+    For two classes without a binary kind, say which ``average`` is meant.
 
     >>> f1_score([0, 0, 1, 2], [0, 1, 1, 0]).round(4).item()
     0.3889
@@ -194,7 +197,15 @@ def f1_score(average: str | None, counted: Floats, **sums: Floats) -> Floats:
     return _average(2 * sums["hits"], sums["true"] + sums["predicted"], sums, counted, average)
 
 
-@metric(of_labels, HARD_LABEL, "high", "[-1, 1]", sums=_COUNTS, sums_of_sets=_SET_COUNTS)
+@metric(
+    of_labels,
+    HARD_LABEL,
+    "high",
+    (-1, 1),
+    sums=_COUNTS,
+    sums_of_sets=_SET_COUNTS,
+    needs=("counted", "binary"),
+)
 def youden_index(counted: Floats, binary: str = "", **sums: Floats) -> Floats:
     r"""Youden's index.
 
@@ -212,7 +223,7 @@ def youden_index(counted: Floats, binary: str = "", **sums: Floats) -> Floats:
     of_labels,
     HARD_LABEL,
     "high",
-    "[0, 1]",
+    (0, 1),
     "dlordinal",
     sums=(TRUE, HITS),
     sums_of_sets=_SET_COUNTS[::2],
@@ -230,7 +241,7 @@ def minimum_sensitivity(true: Floats, hits: Floats) -> Floats:
     return np.fmin.reduce(hits / true, -1, initial=np.nan)
 
 
-@metric(of_labels, HARD_LABEL, "low", "[0, l - 1]", "dlordinal", sums=(TRUE, DISTANCE))
+@metric(of_labels, HARD_LABEL, "low", (0, L_LESS_1), "dlordinal", sums=(TRUE, DISTANCE))
 def amae(true: Floats, distance: Floats) -> Floats:
     r"""The mean distance in class steps, averaged over the true classes present.
 
@@ -245,7 +256,7 @@ def amae(true: Floats, distance: Floats) -> Floats:
     return np.sum(distance / true, -1, where=true > 0) / np.sum(true > 0, -1)
 
 
-@metric(of_labels, HARD_LABEL, "low", "[0, l - 1]", "dlordinal", sums=(TRUE, DISTANCE))
+@metric(of_labels, HARD_LABEL, "low", (0, L_LESS_1), "dlordinal", sums=(TRUE, DISTANCE))
 def mmae(true: Floats, distance: Floats) -> Floats:
     r"""The mean distance in class steps of the worst true class.
 
@@ -260,7 +271,7 @@ def mmae(true: Floats, distance: Floats) -> Floats:
     return np.max(distance / true, -1, where=true > 0, initial=0)
 
 
-@metric(of_labels, HARD_LABEL, "high", "[-1, 1]", "scikit-learn", sums=_SPREADS)
+@metric(of_labels, HARD_LABEL, "high", (-1, 1), "scikit-learn", sums=_SPREADS, needs=("steps",))
 def quadratic_weighted_kappa(
     true: Floats, predicted: Floats, squared_distance: Floats, steps: Floats
 ) -> Floats:
@@ -286,7 +297,7 @@ def quadratic_weighted_kappa(
     return np.where(one_class, np.nan, 1 - squared_distance / mass / chance)
 
 
-@metric(of_labels, HARD_LABEL, "high", "[-1, 1]", "scikit-learn", sums=_COUNTS)
+@metric(of_labels, HARD_LABEL, "high", (-1, 1), "scikit-learn", sums=_COUNTS)
 def matthews_corrcoef(true: Floats, predicted: Floats, hits: Floats) -> Floats:
     r"""The correlation of the true and the predicted classes, each as a row of 0 and 1.
 
@@ -306,7 +317,9 @@ def matthews_corrcoef(true: Floats, predicted: Floats, hits: Floats) -> Floats:
     return np.where(spread > 0, (hits / mass - t * p).sum(-1) / spread, 0)
 
 
-@metric(of_labels, HARD_LABEL, "high", "[0, inf)", "scikit-learn", sums=(CELLS,), dims=CLASS_DIMS)
+@metric(
+    of_labels, HARD_LABEL, "high", (0, math.inf), "scikit-learn", sums=(CELLS,), dims=CLASS_DIMS
+)
 def confusion_matrix(cells: Floats) -> Floats:
     r"""Count the samples, or sum their weights, by true and predicted class.
 
@@ -320,7 +333,9 @@ def confusion_matrix(cells: Floats) -> Floats:
     return cells
 
 
-@metric(of_labels, HARD_LABEL, "high", "[0, 1]", "dlordinal", sums=_COUNTS)
+@metric(
+    of_labels, HARD_LABEL, "high", (0, 1), "dlordinal", sums=_COUNTS, needs=("steps", "counted")
+)
 def mes(true: Floats, predicted: Floats, hits: Floats, steps: Floats, counted: Floats) -> Floats:
     r"""The mean sensitivity of the two extreme classes.
 
@@ -335,7 +350,9 @@ def mes(true: Floats, predicted: Floats, hits: Floats, steps: Floats, counted: F
     return _of_extremes(true, predicted * counted, hits, steps).mean(0)
 
 
-@metric(of_labels, HARD_LABEL, "high", "[0, 1]", "dlordinal", sums=_COUNTS)
+@metric(
+    of_labels, HARD_LABEL, "high", (0, 1), "dlordinal", sums=_COUNTS, needs=("steps", "counted")
+)
 def gmes(true: Floats, predicted: Floats, hits: Floats, steps: Floats, counted: Floats) -> Floats:
     r"""The geometric mean of the sensitivities of the two extreme classes.
 

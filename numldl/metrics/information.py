@@ -9,7 +9,7 @@ from .._kernels.graph.kinds import Labels, Logits, Side
 from .._kernels.simd.elementary import UNDERFLOW, any_log1p, bounded_exp, bounded_expm1, log_ratio
 from .._kernels.simd.values import F32, F64, maximum, sqrt, where, widen
 from ..scoring.decorator import metric, of_rows, of_totals
-from ..scoring.definition import MASS, Sum
+from ..scoring.definition import MASS, OfClasses, Sum
 
 
 def _kl_bound(u: Side, v: Side, slack: Expr) -> Expr:
@@ -31,7 +31,7 @@ def _js_bound(u: Side, v: Side, slack: Expr) -> Expr:
     return maximum(least, 0.0)
 
 
-@metric(of_rows, "information", "low", "[0, inf]", "Geng (2016)", bound=_kl_bound)
+@metric(of_rows, "information", "low", (0, math.inf), "Geng (2016)", bound=_kl_bound)
 def kl_divergence(u: Side, v: Side) -> Expr:
     r"""Kullback-Leibler divergence of the prediction from the target.
 
@@ -50,7 +50,7 @@ def kl_divergence(u: Side, v: Side) -> Expr:
     return total(v.weighted_log_ratio(*_weight(u, v)))
 
 
-@metric(of_rows, "information", "low", "[0, inf]", "common usage")
+@metric(of_rows, "information", "low", (0, math.inf), "common usage")
 def cross_entropy(u: Side, v: Side) -> Expr:
     r"""Cross-entropy: the log loss, for soft targets too.
 
@@ -64,7 +64,7 @@ def cross_entropy(u: Side, v: Side) -> Expr:
     return _cross_entropy(u, v)
 
 
-@metric(of_rows, "information", "low", "[0, ln 2]", bound=_js_bound)
+@metric(of_rows, "information", "low", (0, math.log(2)), bound=_js_bound)
 def js_divergence(u: Side, v: Side) -> Expr:
     r"""Jensen-Shannon divergence: symmetric, and finite without a floor.
 
@@ -80,7 +80,12 @@ def js_divergence(u: Side, v: Side) -> Expr:
 
 
 @metric(
-    of_rows, "information", "low", "[0, sqrt(ln 2)]", "SciPy", bound=lambda *x: sqrt(_js_bound(*x))
+    of_rows,
+    "information",
+    "low",
+    (0, math.sqrt(math.log(2))),
+    "SciPy",
+    bound=lambda *x: sqrt(_js_bound(*x)),
 )
 def js_distance(u: Side, v: Side) -> Expr:
     r"""Jensen-Shannon distance: the square root of the divergence.
@@ -93,7 +98,7 @@ def js_distance(u: Side, v: Side) -> Expr:
     return sqrt(jensen_shannon(u, v))
 
 
-@metric(of_rows, "information", "low", "[0, ln l]", "common usage")
+@metric(of_rows, "information", "low", (0, OfClasses("ln l", math.log)), "common usage")
 def entropy_error(u: Side, v: Side) -> Expr:
     r"""How far the prediction's entropy is from the target's.
 
@@ -111,7 +116,7 @@ def entropy_error(u: Side, v: Side) -> Expr:
 _CROSS_ENTROPY = Sum("cross_entropy", lambda u, v: _cross_entropy(u, v))
 
 
-@metric(of_totals, "information", "low", "[1, inf]", "common usage", sums=(_CROSS_ENTROPY, MASS))
+@metric(of_totals, "information", "low", (1, math.inf), "common usage", sums=(_CROSS_ENTROPY, MASS))
 def perplexity(cross_entropy: np.ndarray, mass: np.ndarray) -> np.ndarray:
     r"""The exponential of the mean cross-entropy.
 

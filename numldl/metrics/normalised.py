@@ -1,5 +1,7 @@
 """Scores between 1 for a perfect prediction and 0 for an uninformed one."""
 
+import math
+
 import numpy as np
 lazy from scipy.special import digamma, entr, polygamma
 
@@ -22,7 +24,7 @@ _LOG_TARGET = Sum("log_target", lambda u, v: -log_ratio(1.0, u.positive + EPS), 
 _LOG_PRED = Sum("log_pred", lambda u, v: -log_ratio(1.0, v.positive + EPS), EACH_CLASS)
 
 
-@metric(of_totals, "normalised", "high", "(-inf, 1]", sums=(MASS, _JS, _LOG_TARGET, _LOG_PRED))
+@metric(of_totals, "normalised", "high", (-math.inf, 1), sums=(MASS, _JS, _LOG_TARGET, _LOG_PRED))
 def nu1(
     mass: np.ndarray, js: np.ndarray, log_target: np.ndarray, log_pred: np.ndarray
 ) -> np.ndarray:
@@ -42,7 +44,7 @@ def nu1(
     return 1 - js / mass / _expected_js(*alphas)
 
 
-@metric(of_totals, "normalised", "high", "(-inf, 1]", sums=(MASS, _JS, _LOG_TARGET))
+@metric(of_totals, "normalised", "high", (-math.inf, 1), sums=(MASS, _JS, _LOG_TARGET))
 def nu2(mass: np.ndarray, js: np.ndarray, log_target: np.ndarray) -> np.ndarray:
     r"""The Jensen-Shannon divergence, against that between two targets.
 
@@ -58,7 +60,7 @@ def nu2(mass: np.ndarray, js: np.ndarray, log_target: np.ndarray) -> np.ndarray:
     return 1 - js / mass / _expected_js(alpha, alpha)
 
 
-@metric(of_totals, "normalised", "high", "(-inf, 1]", sums=(_JS, _JS_OF_UNIFORM))
+@metric(of_totals, "normalised", "high", (-math.inf, 1), sums=(_JS, _JS_OF_UNIFORM))
 def nu3(js: np.ndarray, js_of_uniform: np.ndarray) -> np.ndarray:
     r"""The Jensen-Shannon divergence, against that of the uniform distribution.
 

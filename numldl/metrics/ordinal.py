@@ -1,5 +1,6 @@
 """Metrics for classes that lie on a scale. `widen` marks what cancels too much for float32."""
 
+import math
 from typing import Unpack
 
 import xarray as xr
@@ -19,6 +20,7 @@ from .._kernels.graph.kinds import Labels, Side
 from .._kernels.simd.elementary import fused_exactly
 from .._kernels.simd.values import fma, widen
 from ..scoring.decorator import metric, of_rows
+from ..scoring.definition import L_LESS_1
 from .distances import absolute_distance, squared_distance
 
 _MODES = {"mode": ("macro", "micro")}
@@ -34,7 +36,7 @@ def _with_mode(
     raise NotImplementedError
 
 
-@metric(_with_mode, "ordinal", "low", "[0, inf)", choices=_MODES, takes_labels=True)
+@metric(_with_mode, "ordinal", "low", (0, math.inf), choices=_MODES, takes="either")
 def mean_absolute_error(u: Side, v: Side, mode: str) -> Expr:
     r"""The distance between the two expected class values.
 
@@ -49,7 +51,7 @@ def mean_absolute_error(u: Side, v: Side, mode: str) -> Expr:
     return abs(_expected_gap(u, v)) if mode == "macro" else absolute_distance(u, v)
 
 
-@metric(_with_mode, "ordinal", "low", "[0, inf)", choices=_MODES, takes_labels=True)
+@metric(_with_mode, "ordinal", "low", (0, math.inf), choices=_MODES, takes="either")
 def mean_squared_error(u: Side, v: Side, mode: str) -> Expr:
     r"""The squared distance between the two expected class values.
 
@@ -64,7 +66,7 @@ def mean_squared_error(u: Side, v: Side, mode: str) -> Expr:
     return _expected_gap(u, v) ** 2 if mode == "macro" else squared_distance(u, v)
 
 
-@metric(of_rows, "ordinal", "low", "[0, l - 1]", "common usage")
+@metric(of_rows, "ordinal", "low", (0, L_LESS_1), "common usage")
 def ranked_probability_score(u: Side, v: Side) -> Expr:
     r"""The squared distance between the two cumulative distributions.
 
@@ -79,7 +81,7 @@ def ranked_probability_score(u: Side, v: Side) -> Expr:
     return total(cumulative(_gap(u, v)) ** 2)
 
 
-@metric(of_rows, "ordinal", "low", "[0, inf)", "SciPy")
+@metric(of_rows, "ordinal", "low", (0, math.inf), "SciPy")
 def wasserstein(u: Side, v: Side) -> Expr:
     r"""The earth mover's distance along the class values.
 

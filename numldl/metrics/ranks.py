@@ -22,6 +22,7 @@ from .._kernels.graph.kinds import Labels, Side
 from .._kernels.simd.elementary import log_ratio
 from .._kernels.simd.values import equal, minimum, sqrt, where, widen
 from ..scoring.decorator import Sizes, metric, of_rows
+from ..scoring.definition import L_LESS_1, OfClasses
 
 
 def _with_m(
@@ -46,7 +47,7 @@ def _with_k(
     raise NotImplementedError
 
 
-@metric(of_rows, "rank", "high", "[-1, 1]")
+@metric(of_rows, "rank", "high", (-1, 1))
 def kendall(u: Side, v: Side) -> Expr:
     r"""Kendall's rank correlation, tau-a.
 
@@ -61,7 +62,7 @@ def kendall(u: Side, v: Side) -> Expr:
     return _net_concordant(u, v) / (WIDTH * (WIDTH - 1.0) * 0.5)
 
 
-@metric(of_rows, "rank", "high", "[-1, 1]", "SciPy")
+@metric(of_rows, "rank", "high", (-1, 1), "SciPy")
 def kendall_b(u: Side, v: Side) -> Expr:
     r"""Kendall's rank correlation, tau-b, which allows for ties.
 
@@ -75,7 +76,7 @@ def kendall_b(u: Side, v: Side) -> Expr:
     return _net_concordant(u, v) / sqrt(total(widen(above(u.key))) * total(widen(above(v.key))))
 
 
-@metric(of_rows, "rank", "high", "[-1, 1]", "SciPy")
+@metric(of_rows, "rank", "high", (-1, 1), "SciPy")
 def spearman(u: Side, v: Side) -> Expr:
     r"""Spearman's rank correlation.
 
@@ -90,7 +91,7 @@ def spearman(u: Side, v: Side) -> Expr:
     return total(a * b) / sqrt(total(a * a) * total(b * b))
 
 
-@metric(of_rows, "rank", "high", "[1/l, 1]")
+@metric(of_rows, "rank", "high", (OfClasses("1/l", lambda n: 1 / n), 1))
 def dpa(u: Side, v: Side) -> Expr:
     r"""Degree percentile average: how highly the target's mass is ranked.
 
@@ -104,7 +105,7 @@ def dpa(u: Side, v: Side) -> Expr:
     return total(u.p * (_centred_rank(v) + (WIDTH + 1.0) * 0.5)) / WIDTH
 
 
-@metric(of_rows, "top classes", "low", "[0, 1]", takes_labels=True)
+@metric(of_rows, "top classes", "low", (0, 1), takes="either")
 def zero_one_loss(u: Side, v: Side) -> Expr:
     r"""1 where the most probable classes differ, else 0.
 
@@ -118,7 +119,7 @@ def zero_one_loss(u: Side, v: Side) -> Expr:
     return where(equal(u.top, v.top), 0.0, 1.0)
 
 
-@metric(of_rows, "top classes", "low", "[0, 1]")
+@metric(of_rows, "top classes", "low", (0, 1))
 def error_probability(u: Side, v: Side) -> Expr:
     r"""The chance that the predicted top class is wrong.
 
@@ -132,7 +133,7 @@ def error_probability(u: Side, v: Side) -> Expr:
     return 1.0 - at_peak(v.key, u.p)
 
 
-@metric(of_rows, "top classes", "high", "[0, 1]")
+@metric(of_rows, "top classes", "high", (0, 1))
 def max_roc_auc(u: Side, v: Side) -> Expr:
     r"""ROC AUC of one one-hot argmax against the other.
 
@@ -150,7 +151,7 @@ def max_roc_auc(u: Side, v: Side) -> Expr:
     return where(hit, widen(where(hit, 1.0, 0.0)), 0.5 - 0.5 / (WIDTH - 1.0))
 
 
-@metric(_with_m, "top classes", "high", "[0, 1]", "SemEval-2020 task 10", size_keyword="m")
+@metric(_with_m, "top classes", "high", (0, 1), "SemEval-2020 task 10", size_keyword="m")
 def match_m(u: Side, v: Side, m: Expr) -> Expr:
     r"""The share of the prediction's top m classes that are among the target's.
 
@@ -173,7 +174,7 @@ def match_m(u: Side, v: Side, m: Expr) -> Expr:
     _with_k,
     "top classes",
     "high",
-    "[0, 1]",
+    (0, 1),
     choices={"mode": ("f1_score", "precision", "recall")},
     size_keyword="k",
 )
@@ -199,7 +200,7 @@ def top_k(u: Side, v: Side, k: Expr, mode: str) -> Expr:
     return widen(shared) / minimum(widen(total(where(u.possible, 1.0, 0.0))), k)
 
 
-@metric(of_rows, "rank", "low", "[0, l - 1]")
+@metric(of_rows, "rank", "low", (0, L_LESS_1))
 def sort_loss(u: Side, v: Side) -> Expr:
     r"""By how much the prediction puts classes in the wrong order, the target's top ones foremost.
 

@@ -17,7 +17,7 @@ def _of_sets(L: Data, L_pred: Data, **options: Unpack[ScoreKeywords]) -> xr.Data
     raise NotImplementedError
 
 
-@metric(_of_sets, SETS, "low", "[0, 1]")
+@metric(_of_sets, SETS, "low", (0, 1))
 def hamming(u: Side, v: Side) -> Expr:
     r"""The share of the classes on which two sets differ.
 
@@ -29,7 +29,7 @@ def hamming(u: Side, v: Side) -> Expr:
     return widen(_differing(u, v)) / WIDTH
 
 
-@metric(_of_sets, SETS, "high", "[0, 1]")
+@metric(_of_sets, SETS, "high", (0, 1))
 def jaccard(u: Side, v: Side) -> Expr:
     r"""The share of either set's classes that both have.
 
@@ -43,7 +43,7 @@ def jaccard(u: Side, v: Side) -> Expr:
     return widen(total(u.key * v.key)) / maximum(total(maximum(u.key, v.key)), 1.0)
 
 
-@metric(_of_sets, SETS, "high", "[0, 1]")
+@metric(_of_sets, SETS, "high", (0, 1))
 def subset_accuracy(u: Side, v: Side) -> Expr:
     r"""1 where the two sets are equal, else 0.
 

@@ -52,7 +52,9 @@ def plan_pairs(X: Data, Y: Data | None, requests: Requests, keywords: Keywords) 
             f"metric must be one row metric, such as 'canberra' or 'top_k@2', not {labels}"
         )
     how = scale, terms, requests.functions, keywords.validate, keywords.skipna, (), ()
-    scorer = BlockScorer(pair[0].emptied(), pair[1].emptied(), kinds_for(terms, *pair), *how)
+    scorer = BlockScorer(
+        pair[0].emptied(), pair[1].emptied(), kinds_for(terms, *pair, keywords.skipna), *how
+    )
     attrs: dict[str, object] = {"class_dim": str(inputs.class_dim)}
     if not _of_features(scorer):
         attrs |= {"eps": keywords.eps, "target_kind": pair[0].kind, "pred_kind": pair[1].kind}

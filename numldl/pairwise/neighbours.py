@@ -15,8 +15,9 @@ from .._input.keywords import SideKeywords, checked
 from .._kernels.jit import float_type
 from .._kernels.pairs.best import Bound, Neighbours, Search, search
 from .._kernels.simd.heap import EMPTY
-from .._output.direction import UNTOUCHED
+from .._output.direction import OF_ONE_METRIC, record_of
 from .._output.public import public
+from .._output.ranges import UNTOUCHED
 from .._output.results import DIRECTION, axis, dataset, labelled_result
 from ..scoring.request.parse import OneMetric, parse
 from ..scoring.run.block import BlockScorer
@@ -88,6 +89,7 @@ def nearest(
     scores = found[:, 0].astype(float_type(x, y) if features else np.float64)
     positions = found[:, 1].astype(np.int64)
     attrs = plan.attrs | {"metric": request.label, DIRECTION: int(better)}
+    attrs |= record_of(OF_ONE_METRIC[better].coords[DIRECTION].attrs, dims)
     variables = {
         "score": labelled_result(scores, dims, rows, axes, None, attrs, UNTOUCHED),
         "position": labelled_result(positions, dims, rows, axes),

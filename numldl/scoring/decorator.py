@@ -15,11 +15,13 @@ from .._input.arrays import Data
 from .._input.keywords import RowKeywords, ScoreKeywords, call_of
 from .._output.direction import BETTER_BY_NAME
 from .._output.public import public
-from .definition import DEFINED, HARD_LABEL, METRICS, Metric, RegisteredMetric
+from .definition import DEFINED, HARD_LABEL, METRICS, SETS, Metric, Range, RegisteredMetric
 from .request.parse import Requests, request
 from .score import prepared
 
 type Sizes = int | Sequence[int] | None
+
+_TAKEN_BY_FAMILY = {HARD_LABEL: "labels", SETS: "sets"}
 
 
 def of_rows(D: Data, D_pred: Data, **options: Unpack[ScoreKeywords]) -> xr.DataArray:
@@ -34,7 +36,7 @@ def metric[F: Callable[..., xr.DataArray]](
     signature: F,
     family: str,
     best: Literal["low", "high"] | None,
-    range: str,
+    range: Range,
     source: str = "PyLDL",
     **details: Any,
 ) -> Callable[[Callable[..., object]], F]:
@@ -49,7 +51,7 @@ def metric[F: Callable[..., xr.DataArray]](
         description, prompt, examples = doc.partition(">>> ")
         better = None if best is None else best == "high"
         about = better, family, range, source, description.strip()
-        details.setdefault("takes_labels", family == HARD_LABEL)
+        details.setdefault("takes", _TAKEN_BY_FAMILY.get(family, "distributions"))
         DEFINED[name] = defined = RegisteredMetric(name, body, *about, **details)
         BETTER_BY_NAME[name] = better
         if not defined.dims:

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 import numpy as np
 import xarray as xr
 
+from .._input.kinds import Takes
 from .._kernels.graph.expressions import ONE, Expr
 from .._kernels.graph.kinds import Side
 from .._kernels.pairs.best import Bound
@@ -20,6 +21,25 @@ TABLE = "table"
 AUTO: Final = "auto"  # this choice is "binary" for a binary kind, and else the next in its list
 DIRECTION_WORDS = {True: "higher is better", False: "lower is better", None: "no direction"}
 CLASS_DIMS = ("true_class", "class")
+
+# What a body may need besides, which it then gets under that name:
+#   binary    is true for a binary kind
+#   steps     are the classes' places on the scale
+#   counted   is False for the class of `ignore_index`
+type Need = Literal["binary", "steps", "counted"]
+
+
+class OfClasses(NamedTuple):
+    """An end of a range that depends on the number of classes, which the manual calls l."""
+
+    text: str
+    value: Callable[[float], float]
+
+
+L = OfClasses("l", float)
+L_LESS_1 = OfClasses("l - 1", lambda n: n - 1)
+
+type Range = tuple[float | OfClasses, float | OfClasses]
 
 
 @dataclass(frozen=True)
@@ -50,6 +70,7 @@ class GivenRows(NamedTuple):
 
     values: np.ndarray
     kind: str
+    validate: bool  # if not, they are never divided by their sums
 
 
 @dataclass(frozen=True)
@@ -80,15 +101,14 @@ class Metric:
     """Without `sums`, `body(u, v, *numbers, **choices)` is the formula of a value for each row.
 
     With them, `body` is the finish. It gets each sum's array under that sum's name, and the
-    choices. A body may also have these parameters: `binary`, which is true for a binary kind;
-    `steps`, for the classes' places on the scale; and `counted`, which is False for an ignored one.
+    choices. Either kind of body also gets what it `needs`.
     """
 
     name: str
     body: Callable[..., Any]
     greater_is_better: bool | None = None
     family: str = CUSTOM
-    range: str = "(-inf, inf)"
+    range: Range = (-math.inf, math.inf)
     source: str = ""
     description: str = ""  # the docstring, up to its sections
     sums: Sources | Mapping[str, Sources] = ()  # by its one choice, or else the first
@@ -96,10 +116,12 @@ class Metric:
     size_keyword: str | None = None  # names a whole number that is a parameter, and its dim
     default_size: int | None = None  # if there is none, the size is that of a top set
     dims: tuple[str, ...] = ()  # which its result has besides, each over the classes
-    takes_labels: bool = False  # two vectors of whole numbers are labels to it
+    takes: Takes = "distributions"
+    needs: tuple[Need, ...] = ()
+    range_if_binary: Range | None = None  # if a binary kind changes it
     bound: Bound | None = None  # a cheaper formula that is never above the score, for `nearest`
     sums_of_sets: tuple[Sum, ...] = ()  # these replace `sums` if both sides are sets
-    binary_by_custom: bool = False  # on two vectors of 0 and 1, many mean the second class's
+    binary_by_custom: bool = False  # of two classes, many mean the second's and not the average
 
     @property
     def is_table(self) -> bool:
@@ -120,15 +142,10 @@ class Metric:
         """Whether its values are in units of weight, and so are 0 where there are no rows."""
         return self.family == COUNT or bool(self.dims)
 
-    def takes(self, parameter: str) -> bool:
-        return self.family != CUSTOM and parameter in self.body.__code__.co_varnames
-
-    def bounds(self, n_steps: float) -> list[float]:
-        """Its `range` in numbers, on a scale that is so many steps long."""
-        log_2, n = math.log(2), max(n_steps, 1)
-        known = {"l": n, "l - 1": n - 1, "1/l": 1 / n, "sqrt(l)": n**0.5, "ln l": math.log(n)}
-        known |= {"sqrt(2)": 2**0.5, "ln 2": log_2, "2 ln 2": 2 * log_2, "sqrt(ln 2)": log_2**0.5}
-        return [known[end] if end in known else float(end) for end in self.range[1:-1].split(", ")]
+    @property
+    def range_text(self) -> str:
+        low, high = (x.text if isinstance(x, OfClasses) else f"{x:.4g}" for x in self.range)
+        return f"[{low}, {high}]".replace("[-inf", "(-inf").replace("inf]", "inf)")
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -167,10 +184,11 @@ def list_metrics() -> xr.Dataset:
     metrics = METRICS.values()
     columns = {
         "direction": [DIRECTION_WORDS[m.greater_is_better] for m in metrics],
-        "range": [m.range for m in metrics],
+        "range": [m.range_text for m in metrics],
         "family": [m.family for m in metrics],
         "summary": [m.description.partition("\n")[0] for m in metrics],
     }
-    axes = [axis("metric", METRICS, direction.of_metrics([m.greater_is_better for m in metrics]))]
+    better = direction.of_metrics(list(METRICS), [m.greater_is_better for m in metrics])
+    axes = [axis("metric", METRICS, better)]
     arrays = {key: np.array(texts, object) for key, texts in columns.items()}
     return xr.Dataset({k: labelled_result(x, ("metric",), axes=axes) for k, x in arrays.items()})

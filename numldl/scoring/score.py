@@ -82,8 +82,9 @@ def score(
     class_dim : str or int, optional
         A name or an axis number. By default ``"class"``, or else the last dim, where that is not
         in doubt.
-    classes : sequence, optional
-        The class labels, in the order of their scale. They name unlabelled columns.
+    classes : sequence or dict, optional
+        The class labels, in the order of their scale. They name unlabelled columns. With a model's
+        ``id2label`` or ``label2id``, labels may be ids or names.
     weights, sample_weight : array_like, optional
         Not negative, and broadcast over the reduced dims. A row of weight 0 has no effect, and
         one of weight NaN is missing. The second name is scikit-learn's.
@@ -98,9 +99,10 @@ def score(
         A row with a NaN on either side scores NaN. True leaves NaN scores out of the reduction.
     target_kind, pred_kind : str, optional
         What that side holds: "probabilities", "log_probabilities", "counts", "logits", "labels" or
-        "sets"; or one number a sample for the second of two classes, "binary" or "binary_logits".
-        By default probabilities, unless it can only be labels. For a dict of models,
-        ``pred_kind`` may be a dict too.
+        "sets"; one number a sample for the second of two classes, "binary" or "binary_logits"; or
+        "scores", which are only ranked or correlated. Beside a target of "sets", the last three are
+        a multi-label model's. By default probabilities, unless it can only be labels. For a dict of
+        models, ``pred_kind`` may be a dict too.
     ties : {"first", "any"}, default "first"
         Which of the target's tied top classes is the true one: the first on the scale, or
         whichever was predicted.

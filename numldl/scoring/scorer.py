@@ -10,6 +10,7 @@ import xarray as xr
 from .._input.arrays import Data
 from .._input.indexes import as_index, same
 from .._input.keywords import ScoreKeywords
+from .._input.scale import declared
 from .._output.public import public
 from .definition import Ranking
 from .request.parse import Average, OneMetric, parse
@@ -67,7 +68,7 @@ def _as_float(
     *,
     metric: OneMetric,
     method: str,
-    fitted_classes: object,
+    fitted_classes: object = None,  # the tuning of a threshold gives labels, and no estimator
     sample_weight: Data | None = None,
     **options: Any,
 ) -> float:
@@ -99,7 +100,7 @@ def _by_class(
         return xr.DataArray(values, {"class": fitted}, ("sample", "class")), kind | options
     if method in ("predict_proba", "predict_log_proba"):
         values, options = np.exp(values) if logs else values, {"pred_kind": "binary", **options}
-    classes = fitted if options.get("classes") is None else as_index(options["classes"])
-    if same(classes, fitted[::-1]):
+    classes = declared(fitted if options.get("classes") is None else options["classes"])
+    if same(classes.index, fitted[::-1]):
         values = 1 - values if options.get("pred_kind") == "binary" else -values
     return values, {**options, "classes": classes}

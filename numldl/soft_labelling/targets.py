@@ -99,7 +99,7 @@ def soften_gaussian(y: Data, classes: Iterable[object], sigma: Data) -> xr.DataA
     Parameters
     ----------
     y : array_like, Series or DataArray
-        TableNumbers, which need not be among the classes. A missing one gives a row of NaN.
+        Numbers, which need not be among the classes. A missing one gives a row of NaN.
     classes : sequence of numbers
         The class values, such as ``range(101)`` for ages.
     sigma : float or array_like

@@ -217,6 +217,15 @@ class Members(Counts):
         self.trouble += [self.faults["one member"]] * self.decoding.validate
 
 
+class MembersOrOne(Counts):
+    """The same, where a row of one member is to be skipped. Shares are still no members."""
+
+    def _decode(self, x: Expr) -> None:
+        super()._decode(x)
+        self.faults["one member"] = (total(x) > largest(x)) & (total(x) < 2.0)
+        self.trouble += [self.faults["one member"]] * self.decoding.validate
+
+
 class Logits(Side):
     """shifted: the logits less their largest. exponential: theirs. peak: that largest."""
 
@@ -327,6 +336,33 @@ class Sets(Side):
             self.faults = {"no set": largest(abs(x * (x - 1.0))) > 0.0}
 
 
+class ClassBinary(Sets):
+    """A multi-label model's probability of each class. Its set has those that are above 1/2."""
+
+    def _decode(self, x: Expr) -> None:
+        self.key = where(x > 0.5, 1.0, 0.0)
+        self.p, self.missing = widen(self.key), has_nan(x)
+        self.faults = {"no probability": (smallest(x) < LOWEST) | (largest(x) > 1.0 - LOWEST)}
+
+
+class ClassBinaryLogits(Sets):
+    """Its log-odds of each class."""
+
+    def _decode(self, x: Expr) -> None:
+        self.key = where(x > 0.0, 1.0, 0.0)
+        self.p, self.missing, self.faults = widen(self.key), has_nan(x), {}
+
+
+class Scores(Side):
+    """Any one number a sample. The metrics that take it use the number as it is `given`."""
+
+    per_row = True
+
+    def _decode(self, x: Expr) -> None:
+        self.p = self.key = where(INDEX > 0.0, x, -x)
+        self.missing, self.faults = is_nan(x), {}
+
+
 class Features(Side):
     """Any numbers, as they are."""
 
@@ -370,9 +406,18 @@ KINDS: dict[str, type[Side]] = {
     "binary": Binary,
     "binary_logits": BinaryLogits,
     "sets": Sets,
+    "scores": Scores,
 }
 # Users cannot name the rest.
-ALL_KINDS = KINDS | {"members": Members, "features": Features, "directions": Directions}
+ALL_KINDS = KINDS | {
+    "members": Members,
+    "members_or_one": MembersOrOne,
+    "class_binary": ClassBinary,
+    "class_binary_logits": ClassBinaryLogits,
+    "class_scores": Features,
+    "features": Features,
+    "directions": Directions,
+}
 
 
 @lru_cache(maxsize=64)

@@ -16,9 +16,10 @@ from ..._input.inputs import MatchedInputs, of_each_pair, read_inputs
 from ..._input.keywords import By, Call, Keywords
 from ..._input.scale import Scale
 from ..._kernels.gather import Gathered
+from ..._packed import are_uneven, is_packed
 from ..request.defaults import fitted
 from ..request.parse import Request, Requests, decided
-from ..request.terms import needs_of, terms_of
+from ..request.terms import Terms, needs_of, terms_of
 from ..run.block import BlockScorer
 from ..run.columns import Columns, columns_of, reduced_by
 from ..run.groups import Grouping, read_slices
@@ -146,13 +147,38 @@ def plan_for(
     if not terms.per_row:
         require_mean(requests.entries, keywords)
     rows, jobs = inputs.rows, []
-    how = scale, terms, requests.functions, keywords.validate, keywords.skipna, rows.kept, rows.axes
+    _require_room_to_rank(terms, inputs)
     for (target, pred), arrays in zip(inputs.pairs, inputs.arrays(), strict=True):
-        scorer = BlockScorer(target.emptied(), pred.emptied(), kinds_for(terms, target, pred), *how)
+        scorer = BlockScorer(
+            target.emptied(),
+            pred.emptied(),
+            kinds_for(terms, target, pred, keywords.skipna),
+            scale,
+            terms,
+            requests.functions,
+            keywords.validate,
+            keywords.skipna,
+            rows.kept,
+            rows.axes,
+            comes_first=not keywords.confirmed,
+        )
         arrays["target"], arrays["pred"] = simplified(arrays["target"]), simplified(arrays["pred"])
-        jobs.append(Job(scorer, arrays, rows, keywords.ignore_index))
+        ignored = scale.spelled_like(keywords.ignore_index, target.data.dtype, target.vocabulary)
+        jobs.append(Job(scorer, arrays, rows, ignored))
     plan = Plan(layout_of(inputs, terms, scale, keywords), jobs)
     return plan.sliced(call.along["by"]) if "by" in call.along else plan
+
+
+def _require_room_to_rank(terms: Terms, inputs: MatchedInputs) -> None:
+    """Ranking writes out every class of every row, even if the input holds only a few."""
+    if not any(ranking.of_classes for ranking in terms.rankings.values()):
+        return
+    for _, pred in inputs.pairs:
+        if is_packed(pred.data) and not are_uneven(pred.data):
+            n_rows = pred.data.size // terms.width
+            what = f"ranking {n_rows:,} rows by each of {terms.width:,} classes"
+            mend = "Select the classes that occur in the target, or score fewer at a time."
+            fits_in_memory(pred.data.size * (2 * pred.data.dtype.itemsize + 1), what, mend)
 
 
 def require_mean(requests: tuple[Request, ...], keywords: Keywords) -> None:

@@ -17,11 +17,12 @@ import pandas as pd
 
 from ..._input.align import hollow, only_along
 from ..._input.arrays import Data, Labelled, RowLabels, absent_as
-from ..._input.containers import read_side, untensored
+from ..._input.containers import is_mapping, read_side
 from ..._input.inputs import MatchedInputs
 from ..._input.keywords import Call
 from ..._input.scale import MOST_CACHED
 from ..._input.summaries import glance
+from ..._input.tensors import untensored
 from ..._kernels.rowwise.launch import BadRow, Unsettled
 from ..._kernels.rowwise.outside import RowFunction
 from ..request.parse import Requests
@@ -62,7 +63,7 @@ class Shortcuts:
         names, target, pred, keywords, along = call
         if "by" in along:
             return self.plan(call.without("by"), requests).sliced(along["by"])
-        if type(target) is dict or type(pred) is dict or keywords.unusual:
+        if is_mapping(target) or is_mapping(pred) or keywords.unusual:
             return _long_way(call, read_call(call, requests), requests, may_run)
         a, first, of_a = _described(target, names[0], keywords.target_kind)
         b, second, of_b = _described(pred, names[1], keywords.pred_kind)
@@ -158,7 +159,7 @@ def _described(given: Data, name: str, kind: str | None) -> tuple[Argument, np.n
         container = x.holder, x.dims, *labels.attrs, *indexes
         if labels.coords or labels.unordered or x.vocabulary is not None:
             return x, data, None
-    if type(data) is not np.ndarray or data.size > _MOST_ENTRIES:
+    if type(data) is not np.ndarray or not 0 < data.size <= _MOST_ENTRIES or data.dtype == object:
         return x, data, None
     values = glance(data, kind, discrete)
     return x, data, (data.shape, data.strides, data.dtype, discrete, values, container)

@@ -58,6 +58,8 @@ def _in_block(
     found: Found = {}
     weights = block.row_weights()
     for side, x in ((target, block.target), (pred, block.pred)):
+        if side.kind != "labels":
+            continue
         if weights is not None and not weights.all():
             x, wanted = np.broadcast_arrays(x, weights > 0)
             x = x[wanted]

@@ -4,82 +4,170 @@ A binary model's rates are those of its second class, and in sets each class is 
 its own. Where a field has two meanings for one name, the caller is asked.
 """
 
+from collections.abc import Hashable
 from functools import lru_cache
 
-from ..._input.indexes import as_index, few, positions_in
+from ..._input.indexes import few
 from ..._input.inputs import MatchedInputs
 from ..._input.keywords import BINARY_KINDS, Keywords
 from ..._input.scale import Scale, declared, numbers_in
-from ..definition import AUTO, ENSEMBLE, SETS
+from ..definition import AUTO, ENSEMBLE
 from .parse import Request
+
+type Kinds = frozenset[str]
+
+_OF_SECOND_CLASS = BINARY_KINDS | {"scores"}
+_MULTI_LABEL = frozenset(["class_binary", "class_binary_logits", "class_scores"])
 
 
 def fitted(
     requests: tuple[Request, ...], inputs: MatchedInputs, scale: Scale, keywords: Keywords
 ) -> tuple[tuple[Request, ...], Scale]:
     """The requests with every choice made, and the scale that they are scored on."""
-    kinds = frozenset([side.kind for pair in inputs.pairs for side in pair])
-    if inputs.reference is not None:
-        kinds |= {inputs.reference.kind}
-    for request in requests:
-        if request.metric.family == ENSEMBLE and any(x.kind != "counts" for _, x in inputs.pairs):
+    sides = [side for pair in inputs.pairs for side in pair]
+    preds = sides[1::2] if inputs.reference is None else [*sides[1::2], inputs.reference]
+    target_kinds = frozenset([x.kind for x in sides[::2]])
+    pred_kinds = frozenset([x.kind for x in preds])
+    _require_members(requests, inputs, keywords.baseline)
+    ignored = -1 if keywords.ignore_index is None else scale.position_of(keywords.ignore_index)
+    chosen, of_second_class = _fitted(requests, target_kinds, pred_kinds, ignored)
+    kinds = target_kinds | pred_kinds
+    if kinds & _OF_SECOND_CLASS:
+        _refuse_pooled_columns(requests, inputs)
+        return chosen, scale
+    zeros_and_ones = inputs.scale is None and 0 < scale.size <= 2 and set(scale.index) <= {0, 1}
+    # If later rows may have more classes, only the stream's end can tell.
+    if zeros_and_ones or (scale.size == 2 and not (scale.open_ended and keywords.in_batches)):
+        require_average(chosen)
+    if of_second_class:
+        scale = declared([0, 1]) if inputs.scale is None and set(scale.index) <= {0, 1} else scale
+        ordered = keywords.classes is not None or any(side.ordered for side in sides)
+        _require_second_class(of_second_class, scale, ordered)
+    return chosen, scale
+
+
+def _require_members(
+    requests: tuple[Request, ...], inputs: MatchedInputs, baseline: Hashable | None
+) -> None:
+    """A baseline may be a distribution, which has no spread to allow for."""
+    fair = [x.label for x in requests if x.metric.family == ENSEMBLE]
+    if not fair:
+        return
+    models = inputs.rows.frame.labels.indexes["model"] if len(inputs.pairs) > 1 else [object()]
+    for model, (_, pred) in zip(models, inputs.pairs, strict=True):
+        if pred.kind != "counts" and model != baseline:
             raise ValueError(
-                f"{request.label} needs the number of members in each class: pass "
+                f"{fair[0]} needs the number of members in each class: pass "
                 'pred_kind="counts", with counts as from categorize. For probabilities, use brier '
                 "or ranked_probability_score."
             )
-    ignored = -1
-    if keywords.ignore_index is not None and scale.index.is_unique:
-        ignored = int(positions_in(scale.index, as_index([keywords.ignore_index]))[0])
-    chosen, of_second_class = _fitted(requests, kinds, ignored)
-    if inputs.scale is None and scale.size <= 2 and set(scale.index) <= {0, 1}:
-        for request in requests:
-            unsaid = request.metric.binary_by_custom and ("average", AUTO) in request.choices
-            if unsaid and scale.size:
-                raise ValueError(
-                    f"{request.label} of two vectors of 0 and 1 may be that of the class 1, as in "
-                    'scikit-learn, or the mean over both classes. Pass average="binary" for the '
-                    'first, or average="macro" for the second.'
-                )
-        scale = declared([0, 1]) if of_second_class else scale
-    if of_second_class and kinds.isdisjoint(BINARY_KINDS):
-        ordered = any(side.ordered for pair in inputs.pairs for side in pair)
-        _require_second_class(of_second_class, scale, ordered or keywords.classes is not None)
-    return chosen, scale
+
+
+def require_average(requests: tuple[Request, ...]) -> None:
+    """Call this for two classes."""
+    for request in requests:
+        if request.needs_three_classes:
+            raise ValueError(
+                f"{request.label} of two classes may be that of the second, as in scikit-learn, "
+                'or the mean over both. Pass average="binary" for the first, or average="macro" '
+                "for the second."
+            )
+
+
+def _refuse_pooled_columns(requests: tuple[Request, ...], inputs: MatchedInputs) -> None:
+    """Each entry of a binary table is a sample, so an average would be over yes and no."""
+    tables = [
+        side
+        for pair in inputs.pairs
+        for side in pair
+        if side.kind in _OF_SECOND_CLASS and not side.named and all(len(x.dims) > 1 for x in pair)
+        if all(x.per_row for x in pair)
+    ]
+    for request in requests if tables else ():
+        average = dict(request.choices).get("average", AUTO)
+        if average not in (AUTO, "binary"):
+            raise ValueError(
+                f"{tables[0].name} is a table of the kind {tables[0].kind!r}, so its entries are "
+                f"pooled, and average={average!r} would go over yes and no. If each column is a "
+                'class, pass target_kind="sets"; if each entry is a sample, flatten both sides.'
+            )
 
 
 @lru_cache(maxsize=256)
 def _fitted(
-    requests: tuple[Request, ...], kinds: frozenset[str], ignored: int
+    requests: tuple[Request, ...], target_kinds: Kinds, pred_kinds: Kinds, ignored: int
 ) -> tuple[tuple[Request, ...], str | None]:
     """The fitted requests, and the label of one that is of the second class, if there is one."""
-    binary, results = not kinds.isdisjoint(BINARY_KINDS), []
+    kinds, results = target_kinds | pred_kinds, []
+    binary = bool(kinds & _OF_SECOND_CLASS)
     for request in requests:
         metric = request.metric
-        _check_kinds(request, kinds)
+        _check_scores(request, target_kinds, pred_kinds)
+        _check_sets(request, target_kinds, pred_kinds)
         choices = tuple(
             (name, value if value != AUTO else "binary" if binary else metric.choices[name][1])
             for name, value in request.choices
         )
-        if binary and metric.takes("binary"):
+        if binary and "binary" in metric.needs:
             choices = (*choices, ("binary", "yes"))
         of_sets = "sets" in kinds and bool(metric.sums_of_sets)
-        results.append(request._replace(choices=choices, of_sets=of_sets, ignored=ignored))
+        unsaid = metric.binary_by_custom and ("average", AUTO) in request.choices
+        results.append(
+            request._replace(
+                choices=choices,
+                of_sets=of_sets,
+                ignored=ignored,
+                needs_three_classes=unsaid and not binary and "sets" not in kinds,
+            )
+        )
     seconds = (x.label for x in results if any(value == "binary" for _, value in x.choices))
     return tuple(results), next(seconds, None)
 
 
-def _check_kinds(request: Request, kinds: frozenset[str]) -> None:
-    metric = request.metric
-    if metric.indifferent or ("sets" not in kinds and metric.family != SETS):
+def _check_scores(request: Request, target_kinds: Kinds, pred_kinds: Kinds) -> None:
+    takes = request.metric.takes
+    if takes == "anything":
         return
-    if kinds != {"sets"}:
+    if "scores" in target_kinds:
+        taken = takes == "values"
+    elif "class_scores" in pred_kinds:
+        taken = takes == "ranks"
+    else:
+        taken = "scores" not in pred_kinds or takes in ("values", "ranks")
+    if not taken:
         raise ValueError(
-            f'{metric.name} is asked of "sets" beside {min(kinds - {"sets"})}, but both sides must '
-            "be rows of 0 and 1, or neither. To make sets of distributions, use binaryzation."
+            f'{request.label} does not take these "scores", which are no distribution. roc_auc and '
+            "average_precision take them as the prediction, and plcc and srcc take one a sample on "
+            "either side. For logits or probabilities, give that kind."
         )
-    if metric.family != SETS and not metric.sums_of_sets:
+    if "scores" in pred_kinds and ("average", "micro") in request.choices:
+        raise ValueError(
+            'average="micro" pools the scores of both classes, but there are only those of the '
+            "second: leave it out"
+        )
+
+
+def _check_sets(request: Request, target_kinds: Kinds, pred_kinds: Kinds) -> None:
+    metric, kinds = request.metric, target_kinds | pred_kinds
+    if metric.takes == "anything" or not ("sets" in kinds or metric.takes == "sets"):
+        return
+    multi_label = pred_kinds & _MULTI_LABEL if target_kinds == {"sets"} else frozenset()
+    if metric.indifferent and not multi_label:
+        return
+    if others := kinds - multi_label - {"sets"}:
+        raise ValueError(
+            f'{metric.name} is asked of "sets" beside {min(others)}, but both sides must be rows '
+            "of 0 and 1, or neither. To make sets of distributions, use binaryzation. For a "
+            'multi-label model, pass pred_kind="binary" or "binary_logits".'
+        )
+    if metric.takes == "ranks" and "sets" in pred_kinds:
+        raise ValueError(
+            f"{metric.name} ranks a multi-label model's output for each class: pass "
+            'pred_kind="binary", "binary_logits" or "scores"'
+        )
+    if metric.takes not in ("sets", "ranks") and not metric.sums_of_sets:
         instead = " For sets, see subset_accuracy and hamming." * (metric.name == "accuracy")
+        instead += " Without target_kind, each entry is a binary sample." * bool(multi_label)
         raise ValueError(
             f"{metric.name} compares distributions: score sets and distributions apart.{instead}"
         )

@@ -13,7 +13,7 @@ from ..._checks import whole_number
 from ..._input.keywords import checked
 from ..._kernels.graph.expressions import Column
 from ..._kernels.rowwise.outside import RowFunction
-from ..definition import AUTO, DEFINED, METRICS, Metric, Sources
+from ..definition import AUTO, DEFINED, METRICS, Metric, OfClasses, Sources
 from .fused import Fused, TracedFormula, trace
 
 MOST_SIZES = 10_000  # values of `k` or `m` in one call
@@ -71,6 +71,7 @@ class Request(NamedTuple):
     of_sets: bool = False  # this and `ignored` follow from the input: see `defaults`
     ignored: int = -1  # the position of the class of `ignore_index`, if there is one
     decide: str | None = None  # None is the call's, which `decided` puts here
+    needs_three_classes: bool = False  # its average is the default, which two leave in doubt
 
     @property
     def sums(self) -> Sources:
@@ -85,8 +86,11 @@ class Request(NamedTuple):
         return ("class",) if ("average", None) in self.choices else self.metric.dims
 
     def bounds(self, n_steps: float) -> list[float]:
-        halved = self.metric.name == "brier" and ("binary", "yes") in self.choices
-        return [0.0, 1.0] if halved else self.metric.bounds(n_steps)
+        """Its range, on a scale that is so many steps long."""
+        ends = self.metric.range
+        if ("binary", "yes") in self.choices:
+            ends = self.metric.range_if_binary or ends
+        return [x.value(max(n_steps, 1)) if isinstance(x, OfClasses) else float(x) for x in ends]
 
 
 class Requests(NamedTuple):

@@ -9,13 +9,13 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from ..._checks import whole_number
-from ..._input.kinds import MetricNeeds
+from ..._input.kinds import MetricNeeds, Reader
 from ..._kernels.graph import expressions as graph
 from ..._kernels.graph.expressions import Expr, Parameter
 from ..._kernels.graph.kinds import ALL_KINDS, Decoding, Labels, Sets, Side
 from ..._kernels.rowwise.program import Formulas, Graph, Keyed, Outputs
 from ..._kernels.simd.values import equal, narrow, where, widen
-from ..definition import CLASS_DIMS, COUNT, ENSEMBLE, MASS, SETS, Key, Metric, Ranking, Sum
+from ..definition import CLASS_DIMS, ENSEMBLE, MASS, Key, Metric, Ranking, Sum
 from .parse import Request
 
 SCORES = "scores"  # the name of the array of the terms that have no key
@@ -260,7 +260,7 @@ def _have_class_vectors(nodes: frozenset[Expr]) -> bool:
 
 def nodes_of(request: Request) -> frozenset[Expr]:
     """All that a request computes of two rows of its usual kind."""
-    kind = "sets" if request.metric.family == SETS else "probabilities"
+    kind = "sets" if request.metric.takes == "sets" else "probabilities"
     plain = Request("", request.metric, request.choices, 1, decide=request.decide)
     plain = plain._replace(constants=(2.0,) * len(request.constants))
     return _nodes(terms_of((plain,), 2, 0.5, "first").kernels[0][0], (kind, kind))
@@ -274,7 +274,7 @@ def needs_of(requests: tuple[Request, ...]) -> MetricNeeds:
         running = [node.fold for node in nodes if isinstance(node, graph.Before)]
         cumulative = any(isinstance(fold, graph.Total) for fold in running)
         rankings = [x for x in request.sums if isinstance(x, Ranking)]
-        by_value = request.metric.takes("steps") or any(x.ordinal for x in rankings)
+        by_value = "steps" in request.metric.needs or any(x.ordinal for x in rankings)
         if cumulative or by_value or _have_class_vectors(nodes):
             ordinal = request.label
         if any(isinstance(node, graph.Pick) and node.vector == graph.CLASS_STEP for node in nodes):
@@ -283,13 +283,19 @@ def needs_of(requests: tuple[Request, ...]) -> MetricNeeds:
         plain_function = isinstance(getattr(request.metric.body, "root", None), graph.Column)
         in_order |= bool(ordinal or running or graph.INDEX in nodes or plain_function)
         in_order |= not all(x.of_classes for x in rankings)
-    metrics = [request.metric for request in requests if request.metric.family != COUNT]
-    return MetricNeeds(
-        only_hard=all(metric.hard for metric in metrics),
-        any_hard=any(metric.hard for metric in metrics),
-        takes_labels=any(metric.takes_labels for metric in metrics),
-        sets=any(metric.family == SETS for metric in metrics),
-        in_order=in_order,
-        ordinal=ordinal,
-        stepping=stepping,
-    )
+    # One metric speaks for all that read alike. The first reader's reading is the call's.
+    readers = {
+        (x.metric.indifferent, x.metric.takes): Reader(
+            x.label, x.metric.takes, x.metric.indifferent
+        )
+        for x in requests[::-1]
+    }
+    in_turn = tuple(readers[key] for key in sorted(readers))
+    return MetricNeeds(in_turn, in_order, ordinal, stepping, _usual_width(requests))
+
+
+def _usual_width(requests: tuple[Request, ...]) -> int:
+    if any(value == "binary" for x in requests for _, value in x.choices):
+        return 2
+    top_sets = [x.sizes for x in requests if x.sizes and x.metric.default_size is None]
+    return max([4, *(int(np.max(sizes)) for sizes in top_sets)])

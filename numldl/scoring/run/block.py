@@ -118,6 +118,7 @@ class BlockScorer(NamedTuple):
     kept: Dims  # the rows' dims that are not reduced
     axes: tuple[int, ...]  # the positions of the others
     groupings: Sequence[Grouping] = ()
+    comes_first: bool = True  # whether no rows of a stream have come before its own
 
     @property
     def kernels(self) -> list[tuple[Computation, np.ndarray]]:
@@ -199,16 +200,24 @@ class BlockScorer(NamedTuple):
     def rows(self, block: Block) -> tuple[Rows, Constants]:
         """A block as the first kernel takes it, but for any groups."""
         target, pred, of_target, of_pred = block.target, block.pred, _AS_GIVEN, _AS_GIVEN
-        if self.validate and self.target.kind.endswith("logits"):
-            faults.refuse_probabilities_as_logits(self.target, target, "target_kind")
-        if self.validate and self.pred.kind.endswith("logits"):
-            faults.refuse_probabilities_as_logits(self.pred, pred, "pred_kind")
+        self.refuse_probabilities_as_logits(self.target, target, "target_kind", block.origin)
+        self.refuse_probabilities_as_logits(self.pred, pred, "pred_kind", block.origin)
         if self.target.kind == "labels":
             target, of_target = self.scale.lookup(target, self.target.vocabulary)
         if self.pred.kind == "labels":
             pred, of_pred = self.scale.lookup(pred, self.pred.vocabulary)
         constants = Constants(self.kernels[0][1], self.class_vectors, of_target, of_pred)
         return Rows(target, pred, block.weights, block.where, None, block.columns), constants
+
+    def refuse_probabilities_as_logits(
+        self, side: Labelled, rows: np.ndarray, keyword: str, origin: Origin
+    ) -> None:
+        if not (self.validate and side.kind.endswith("logits")):
+            return
+        # Log-odds may well all lie between 0 and 1 further on, but logits never all sum to 1.
+        first = self.comes_first and not (origin and any(origin[axis] for axis in self.axes))
+        if first or side.kind == "logits":
+            faults.refuse_probabilities_as_logits(side, rows, keyword, self.axes)
 
     def groups_in(self, block: Block) -> np.ndarray:
         """Each row's place among the combinations of the groups, or -1."""
@@ -265,7 +274,9 @@ class BlockScorer(NamedTuple):
             return x if order is None else x.take(order, 0)
 
         def as_given(x: np.ndarray, kind: str, lookup: Lookup) -> GivenRows:
-            return GivenRows(flat(lookup.positions(x) if kind == "labels" else x), kind)
+            return GivenRows(
+                flat(lookup.positions(x) if kind == "labels" else x), kind, self.validate
+            )
 
         if self.groupings or rows.weights is not None or mass.sum() != math.prod(shape):
             groups = flat(np.where(self.present(block), self.groups_in(block), -1))[:, 0]

@@ -6,8 +6,10 @@ from ..._blocks import Origin
 from ..._input.arrays import Dims, Labelled
 from ..._input.classes import PADDING
 from ..._input.indexes import as_index, few, place
+from ..._input.keywords import given_kind
 from ..._input.scale import Scale
 from ..._input.summaries import look_like_probabilities
+from ..._input.text import refuse_listed_text
 from ..._kernels.graph.expressions import Input, Scope
 from ..._kernels.graph.interpreter import interpret
 from ..._kernels.graph.kinds import Weight, careful_side, decode_weight
@@ -16,6 +18,7 @@ from ..._kernels.rowwise.launch import BadRow, Constants, Rows
 from ..._kernels.rowwise.outside import check_target, probabilities
 from ..._kernels.rowwise.planning import Computation
 
+_MOST_MODELS = 64
 _WEIGHT = Input("weight", Scope.ROW)
 _DECODED_WEIGHT = decode_weight(_WEIGHT)
 
@@ -43,19 +46,32 @@ def distributions(x: Labelled, origin: Origin, rows: np.ndarray) -> np.ndarray:
     return probabilities(rows, x.kind, width) if n_rescaled > 0 else rows
 
 
-def refuse_probabilities_as_logits(x: Labelled, block: np.ndarray, keyword: str) -> None:
-    """A second softmax would flatten them, and give believable numbers."""
-    if not isinstance(block, np.ndarray):  # only the first rows are written out
-        first = (*[slice(1)] * (block.ndim - 2), slice(-(-1024 // block.shape[-1])))
-        block = np.asarray(block[first] if block.ndim > 1 else block)
-    if look_like_probabilities(block, x.kind):
+def refuse_probabilities_as_logits(
+    x: Labelled, block: np.ndarray, keyword: str, reduced: tuple[int, ...]
+) -> None:
+    """A second softmax would flatten them, and give believable numbers.
+
+    It looks at the first rows of each model, which lie along the first axis unless it is `reduced`.
+    """
+    stacked = block.ndim > 2 and 0 not in reduced and isinstance(block, np.ndarray)
+    models = block[:_MOST_MODELS] if stacked else [block]
+    if any(look_like_probabilities(_first_rows(rows), x.kind) for rows in models):
         kind = '"probabilities"' if x.kind == "logits" else '"binary"'
         kind = f"{{model: {kind}, ...}} with a kind for each model" if "[" in x.name else kind
         keyword = "reference_kind" if x.name == "reference" else keyword
+        given = given_kind(x.kind)
         raise ValueError(
-            f"{x.name} is given as {x.kind}, but its first rows are all probabilities. If they "
-            f"are, pass {keyword}={kind}; if they really are {x.kind}, pass validate=False."
+            f"{x.name} is given as {given}, but its first rows are all probabilities. If they "
+            f"are, pass {keyword}={kind}; if they really are {given}, pass validate=False."
         )
+
+
+def _first_rows(block: np.ndarray) -> np.ndarray:
+    """As a plain array. Of any other, no more is written out than the check needs."""
+    if isinstance(block, np.ndarray):
+        return block
+    first = (*[slice(1)] * (block.ndim - 2), slice(-(-1024 // block.shape[-1])))
+    return np.asarray(block[first] if block.ndim > 1 else block)
 
 
 def refuse_missing(name: str, dims: Dims, origin: Origin, rows: np.ndarray) -> None:
@@ -90,6 +106,7 @@ def bad_label(
 ) -> ValueError:
     """Explain a label that is no class. `keyword` is any argument that gives this side's kind."""
     (label,) = (as_index(row) if x.vocabulary is None else x.vocabulary[row]).tolist()
+    refuse_listed_text(x.name, [label])
     classes, size = scale.index, scale.size
     number = label if isinstance(label, int | float) else None
     mend = "Labels match the class coordinate or classes=, or else count from 0"
@@ -99,6 +116,9 @@ def bad_label(
         mend = f'If these are a binary model\'s, pass {keyword}="binary" or "binary_logits"'
     elif number in (PADDING, 255) or (number == -1 and size != 2):
         mend = f"If it is padding, {_leave_out(keyword, number)}"
+    elif number in range(size) and classes.inferred_type == "string":
+        named = "classes=dict(enumerate(names))"
+        mend = f"If the labels are the classes' ids, pass {named}, or a model's id2label"
     elif number == size and scale.labels is None:
         named = f"classes=range(1, {size + 1})" + " to the table's generator" * (keyword is None)
         mend = f"If the labels count from 1, pass {named}, or subtract 1"
@@ -154,10 +174,15 @@ def bad_row(x: Labelled, where: str, row: np.ndarray, keyword: str | None = None
             ]
     elif fault == "one member":
         cause = "has fewer than the 2 members that a fair score needs"
-        mends = ["For shares, use brier or ranked_probability_score", "Leave out rows with where="]
+        mends = [
+            "For shares, use brier or ranked_probability_score",
+            "To skip a row of one member, pass skipna=True",
+        ]
     elif fault == "no set":
         cause = "is not all 0 and 1"
         mends = ["To make sets of distributions, use numldl.binaryzation"]
+        if keyword == "pred_kind":
+            mends.insert(0, if_these("a multi-label model's probabilities", "binary"))
     elif fault == "no probability":
         cause, mends = "is no probability", [if_these("log-odds", "binary_logits")]
         mends += ["If they are percentages, divide them by 100"] * bool(1 < total <= 100)

@@ -51,7 +51,8 @@ class Job(NamedTuple):
 
     def against(self, pred: Labelled, values: DuckArray) -> Job:
         """A job for the same rows and another prediction, whose `values` are given apart."""
-        kinds = kinds_for(self.scorer.terms, self.scorer.target, pred)
+        terms, target = self.scorer.terms, self.scorer.target
+        kinds = kinds_for(terms, target, pred, self.scorer.skipna)
         scorer = self.scorer._replace(pred=pred, kinds=kinds)
         return Job(scorer, {**self.arrays, "pred": values}, self.rows, self.ignore_index, self.keys)
 
@@ -64,10 +65,11 @@ class Job(NamedTuple):
         return self._replace(scorer=self.scorer._replace(skipna=False))
 
 
-def kinds_for(terms: Terms, target: Labelled, pred: Labelled) -> tuple[str, str]:
+def kinds_for(terms: Terms, target: Labelled, pred: Labelled, skipna: bool) -> tuple[str, str]:
     """An ensemble's counts are checked for having enough members."""
-    members = terms.of_ensembles and pred.kind == "counts" and pred is not target
-    return target.kind, "members" if members else pred.kind
+    if terms.of_ensembles and pred.kind == "counts" and pred is not target:
+        return target.kind, "members_or_one" if skipna else "members"
+    return target.kind, pred.kind
 
 
 def _on_block[T](

@@ -57,6 +57,8 @@ def _narrowed(scorer: BlockScorer, block: Block) -> tuple[BlockScorer, Block]:
 
 def _ignores_absent_classes(scorer: BlockScorer) -> bool:
     requests = scorer.terms.requests
+    if scorer.pred.kind.startswith("class_"):
+        return False
     if not scorer.terms.per_row or needs_of(requests).ordinal or needs_of(requests).stepping:
         return False
     for x in requests:
@@ -84,4 +86,6 @@ def _as_kind(p: np.ndarray, kind: str) -> np.ndarray:
         return p.argmax(1, keepdims=True)
     if kind in ("logits", "log_probabilities"):
         return np.log(p)
-    return {"sets": np.ceil(p), "counts": 10 * p, "members": 10 * p}.get(kind, p)
+    if kind in ("counts", "members", "members_or_one"):
+        return 10 * p
+    return np.ceil(p) if kind == "sets" else p

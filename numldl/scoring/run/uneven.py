@@ -131,7 +131,7 @@ class _Dealer:
         if self.scorer.validate and side.kind == "logits":
             own = self.own(first := slice(-(-1024 // self.scorer.scale.size)))
             head = np.where(own if own.dtype == bool else True, cut(first), 0)
-            faults.refuse_probabilities_as_logits(side, head, keyword)
+            faults.refuse_probabilities_as_logits(side, head, keyword, (0,))
 
     def _dealt(self, rows: slice) -> Iterator[_Alike]:
         own, width = self.own(rows), self.scorer.scale.size
@@ -194,7 +194,7 @@ class _Dealer:
         target, pred = (x._replace(vocabulary=None) if holes else x for x in sides.values())
         scale = whole.scale.among(classes, labelled=not holes)
         how = whole.functions, whole.validate, whole.skipna, (), (0,), self.groupings
-        scorer = BlockScorer(target, pred, whole.kinds, scale, terms, *how)
+        scorer = BlockScorer(target, pred, whole.kinds, scale, terms, *how, comes_first=False)
         keys = [arrays.pop("cell")] if self.groupings else []
         return _Alike(scorer, Block((0,), place, **arrays, keys=keys), numbers, classes)
 
@@ -226,7 +226,7 @@ def _goes_by_class(scorer: BlockScorer) -> bool:
     """Whether it matters which classes a row has, and not only how many."""
     terms, scale = scorer.terms, scorer.scale
     for x in terms.requests if scale.even else ():
-        if x.metric.takes("steps") and any(type(y) is Sum and not y.key for y in x.sums):
+        if "steps" in x.metric.needs and any(type(y) is Sum and not y.key for y in x.sums):
             raise ValueError(
                 f"{x.label} needs one scale for all the rows, but class_mask takes classes "
                 "from within some. Pass the labels that were predicted, without the mask."

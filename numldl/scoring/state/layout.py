@@ -15,9 +15,10 @@ from ..._checks import fits_in_memory
 from ..._input.align import only_along
 from ..._input.arrays import Dims, Labelled
 from ..._input.inputs import MatchedInputs
-from ..._input.keywords import Keywords, Reduction
+from ..._input.keywords import Keywords, Reduction, given_kind
 from ..._input.scale import Scale
-from ..._output.direction import OF_ONE_METRIC, RANGE, UNTOUCHED, of_metrics, range_text
+from ..._output.direction import OF_ONE_METRIC, of_metrics, record_of
+from ..._output.ranges import RANGE, UNTOUCHED, range_text
 from ..._output.results import DIRECTION, Axis, Labeller, axis, labeller
 from ..request.parse import Request
 from ..request.terms import Terms
@@ -56,6 +57,9 @@ class ResultLayout:
         dims, attrs = self.dims + tuple([new.dim for new in axes]), {**self.attrs, **attrs}
         if better is not None:
             axes, attrs[DIRECTION] = (*axes, OF_ONE_METRIC[better]), int(better)
+        for new in axes:
+            if DIRECTION in new.coords:
+                attrs |= record_of(new.coords[DIRECTION].attrs, dims)
         return labeller(dims, self.frame, (*self.axes, *axes), name, attrs, UNTOUCHED)
 
     @cached_property
@@ -114,8 +118,10 @@ def layout_of(
     attrs: dict[str, object] = {
         "reduction": name or "none",
         "eps": keywords.eps,
-        "target_kind": ", ".join(dict.fromkeys([target.kind for target, _ in inputs.pairs])),
-        "pred_kind": ", ".join(dict.fromkeys([pred.kind for _, pred in inputs.pairs])),
+        "target_kind": ", ".join(
+            dict.fromkeys([given_kind(target.kind) for target, _ in inputs.pairs])
+        ),
+        "pred_kind": ", ".join(dict.fromkeys([given_kind(pred.kind) for _, pred in inputs.pairs])),
         "class_dim": str(inputs.class_dim),
         "skipna": int(keywords.skipna),
         "ties": keywords.ties,
@@ -158,8 +164,9 @@ class Totals(NamedTuple):
 @lru_cache(maxsize=256)
 def _metric_axis(terms: Terms, classes: Sequence[object], of_all: bool | None) -> Axis:
     columns = terms.columns(classes)
-    better = of_metrics([of_all or request.metric.greater_is_better for _, request in columns])
-    return axis("metric", [label for label, _ in columns], better)
+    labels = [label for label, _ in columns]
+    better = [of_all or request.metric.greater_is_better for _, request in columns]
+    return axis("metric", labels, of_metrics(labels, better))
 
 
 @lru_cache(maxsize=64)

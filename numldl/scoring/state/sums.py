@@ -42,6 +42,7 @@ class Sums(NamedTuple):
     def matched(self, other: Sums, name: str, n_last: int = 0) -> tuple[Sums, Sums]:
         """Bring both to the same classes, unit of weight and cells, but for their last dims."""
         if other.scale is not self.scale:
+            self, other = self._unblanked(other), other._unblanked(self)
             self = self.widened(other.scale)
             other = other.widened(self.scale)._with_classes(self.scale, name)
         if other.terms is not self.terms and other.terms.places != self.terms.places:
@@ -126,9 +127,9 @@ class Sums(NamedTuple):
         counts = request.metric.counts
         sums = (self.in_units(0) if counts else self).of_request(i)
         rows = sums.pop("rows")[..., None]
-        if request.metric.takes("steps"):
+        if "steps" in request.metric.needs:
             sums["steps"] = scale.steps
-        if request.metric.takes("counted"):
+        if "counted" in request.metric.needs:
             sums["counted"] = np.arange(scale.size) != request.ignored
         values = np.asarray(request.metric.body(**sums, **dict(request.choices)))
         for axis in range(len(request.class_dims) if scale.shown is not None else 0):
@@ -136,6 +137,18 @@ class Sums(NamedTuple):
         values = values.reshape(*rows.shape[:-1], scale.size ** len(request.class_dims))
         defined = rows >= 0 if counts else rows > 0
         return np.where(defined, values, np.nan)
+
+    def _unblanked(self, other: Sums) -> Sums:
+        """Sums of nothing but missing rows take on any classes. All their scores are alike."""
+        if not self.scale.blank or other.scale.blank:
+            return self
+        cells = self.arrays[SCORES].shape[: len(self.dims)]
+        arrays = {
+            key: empty_like(x, cells + x.shape[len(other.dims) :])
+            for key, x in other.arrays.items()
+        }
+        arrays[SCORES][...] = self.arrays[SCORES][..., :1]
+        return self._replace(arrays=arrays, terms=other.terms, scale=other.scale)
 
     def _with_classes(self, scale: Scale, name: str) -> Sums:
         if scale.equals(self.scale):
@@ -204,6 +217,11 @@ class Sums(NamedTuple):
         order = aligned(cells, frame, wanted).arranged(wanted)
         moved = (*wanted, *self.dims[len(dims) :])
         return self.map(lambda x: x.reshape(numbers.size, *x.shape[len(shape) :])[order], moved)
+
+
+def empty_like(x: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The sums of no rows."""
+    return np.full(shape, Pieces()) if x.dtype == object else np.zeros(shape)
 
 
 def side_by_side(parts: Sequence[Sums], new_dim: str | None = None) -> Sums:

@@ -71,19 +71,23 @@ def stand_in_width(requests: Requests, keywords: Keywords) -> int:
     """A number of classes that suits the requests, where no rows tell."""
     if keywords.classes is not None:
         return declared(keywords.classes).size
-    entries = requests.entries
-    if keywords.binary or any(value == "binary" for x in entries for _, value in x.choices):
+    if keywords.binary or keywords.pred_kind == "scores":
         return 2
-    return max(int(np.max(x.sizes or 4)) if x.metric.default_size is None else 4 for x in entries)
+    return needs_of(requests.entries).usual_width
 
 
 def without_rows(requests: Requests, keywords: Keywords) -> Totals:
-    nothing = np.empty((0, stand_in_width(requests, keywords)))
-    kinds = keywords.target_kind, keywords.pred_kind
-    kind = "sets" if needs_of(requests.entries).sets or "sets" in kinds else "counts"
+    width = stand_in_width(requests, keywords)
+    given = keywords.target_kind, keywords.pred_kind
+    if needs_of(requests.entries).some_take("sets") or "sets" in given:
+        kinds, sides = ["sets", keywords.pred_kind or "sets"], [np.empty((0, width))] * 2
+    else:  # every other metric takes counts, but the kinds of two classes change some defaults
+        of_two = ("binary", "binary_logits", "scores") if width == 2 else ()
+        kinds = [kind if kind and kind in of_two else "counts" for kind in given]
+        sides = [np.empty((0, width) if kind == "counts" else 0) for kind in kinds]
     of_rows: dict[str, Any] = dict.fromkeys(["class_dim", "dim", "ignore_index", "model_kinds"])
-    keywords = keywords._replace(target_kind=kind, pred_kind=kind, **of_rows)
-    return plan_for(Call(("target", "pred"), nothing, nothing, keywords), requests).totals()
+    keywords = keywords._replace(target_kind=kinds[0], pred_kind=kinds[1], **of_rows)
+    return plan_for(Call(("target", "pred"), sides[0], sides[1], keywords), requests).totals()
 
 
 def n_units_for(terms: Terms, n_cells: int) -> int:

@@ -1,6 +1,6 @@
 """Scoring the columns of a dask DataFrame: each partition is a batch of a stream."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, NamedTuple
@@ -14,11 +14,13 @@ lazy from dask.delayed import Delayed
 from ..._blocks import DuckArray, concatenate
 from ..._input.align import hollow
 from ..._input.arrays import AxisLabels, Data
+from ..._input.containers import is_mapping
 from ..._input.keywords import Call
 from ..._input.partitioned import each_partition, holds_rows, index_and_lengths, is_partitioned
 from ..._input.scale import declared
 from ..plan.shortcut import Shortcuts
 from ..request.parse import Requests
+from ..request.terms import needs_of
 from ..state.layout import ResultLayout, Totals
 from ..state.sums import Sums
 from .batches import Stream, stand_in_width
@@ -29,7 +31,7 @@ _FAN_IN = 8
 
 def in_partitions(call: Call) -> bool:
     """Whether all its arrays are in the same partitions, each of which can tell the classes."""
-    first = next(iter(call.pred.values()), None) if isinstance(call.pred, dict) else call.pred
+    first = next(iter(call.pred.values()), None) if is_mapping(call.pred) else call.pred
     if not (is_partitioned(first) and all(map(is_partitioned, arrays := _arrays(call)))):
         return False
     keywords, sides = call.keywords, _arrays(call._replace(along={}))
@@ -74,7 +76,7 @@ class PartitionedPlan(NamedTuple):
         if (reduction := self.layout.reduction) is not None:
             return self.reduced(partial(Sums.finish, mean=reduction == "mean", tail=tail), tail)
         models = self.layout.frame.data.shape[:-1]
-        tables = _each(partial(_table, self.requests, tail), self.call)
+        tables = _each(partial(_table, self.requests, tail), self.call, self.requests)
         blocks = [
             da.from_delayed(table, (*models, n, *tail), float)
             for table, n in zip(tables, self.lengths, strict=True)
@@ -97,7 +99,7 @@ def _with_arrays(call: Call, change: Callable[[Any], object]) -> Call:
     """Pass each argument that may be an array, or is one in a dict, through a function."""
 
     def changed(x: Any) -> Any:
-        return {key: change(y) for key, y in x.items()} if isinstance(x, Mapping) else change(x)
+        return {key: change(y) for key, y in x.items()} if is_mapping(x) else change(x)
 
     target, pred = changed(call.target), changed(call.pred)
     along = {name: changed(x) for name, x in call.along.items()}
@@ -110,10 +112,13 @@ def _arrays(call: Call) -> list[Any]:
     return [x for x in found if not (x is None or isinstance(x, str | int | Grouper))]
 
 
-def _as_batches(call: Call) -> Call:
+def _as_batches(call: Call, requests: Requests) -> Call:
     """Fix the kinds of sides that hold labels, which a partition may be too small to tell."""
     keywords, kinds = call.keywords, dict[str, Any]()
-    for key, side in (("target_kind", call.target), ("pred_kind", call.pred)):
+    sides = {"target_kind": call.target}
+    if not needs_of(requests.entries).some_take("ranks"):  # to those, numbers may be scores
+        sides["pred_kind"] = call.pred
+    for key, side in sides.items():
         unknown = getattr(keywords, key) is None and not keywords.binary
         if unknown and is_partitioned(side) and not holds_rows(side):
             kinds[key] = "labels"
@@ -123,7 +128,7 @@ def _as_batches(call: Call) -> Call:
 
 def _stand_in(call: Call, requests: Requests) -> ResultLayout:
     """The layout for no rows, with as many classes as a guess gives if the columns do not tell."""
-    sides = _as_batches(call)._replace(along={})
+    sides = _as_batches(call, requests)._replace(along={})
     frames = [len(x.columns) for x in _arrays(sides) if x.ndim == 2 and len(x.columns) > 1]
     width = frames[0] if frames else stand_in_width(requests, call.keywords)
 
@@ -135,8 +140,8 @@ def _stand_in(call: Call, requests: Requests) -> ResultLayout:
     return Shortcuts().plan(_with_arrays(sides, empty), requests).layout
 
 
-def _each(function: Callable[[Call], object], call: Call) -> list[Delayed]:
-    marked = _with_arrays(_as_batches(call), lambda x: ... if is_partitioned(x) else x)
+def _each(function: Callable[[Call], object], call: Call, requests: Requests) -> list[Delayed]:
+    marked = _with_arrays(_as_batches(call, requests), lambda x: ... if is_partitioned(x) else x)
     return each_partition(partial(_on_partition, function, marked), _arrays(call))
 
 
@@ -147,6 +152,8 @@ def _on_partition(
     if not any(map(len, parts)):  # type: ignore[arg-type]
         return None
     remaining = iter(parts)
+    # As in one call, only the first rows must bear out the kinds.
+    call = call._replace(keywords=call.keywords._replace(confirmed=number > 0))
     try:
         return function(_with_arrays(call, lambda x: next(remaining) if x is ... else x))
     except ValueError as error:
@@ -158,7 +165,7 @@ def _table(requests: Requests, tail: tuple[int, ...], call: Call) -> np.ndarray:
 
 
 def _lazy_tally(call: Call, stream: Stream) -> Delayed:
-    tallies = _each(partial(_tally, stream), call)
+    tallies = _each(partial(_tally, stream), call, stream.requests)
     while len(tallies) > 1:
         some = (tallies[i : i + _FAN_IN] for i in range(0, len(tallies), _FAN_IN))
         tallies = [dask.delayed(_merged)(*x) for x in some]

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Hashable
+from contextlib import ExitStack
 from dataclasses import replace
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -12,10 +14,10 @@ from ..._checks import fits_in_memory
 from ..._input.align import identifying_index
 from ..._input.indexes import as_index, is_ordered, with_order
 from ..._kernels.cells import add_to_cells
+from ..request.defaults import require_average
 from ..request.terms import SCORES
 from ..state.layout import ResultLayout, Totals
-from ..state.ranking import Pieces
-from ..state.sums import Sums
+from ..state.sums import Sums, empty_like
 from .batches import NO_CELLS, BatchCells, SliceLabels, n_units_for
 
 
@@ -34,18 +36,33 @@ class Tally:
         self._room = (*[0] * len(cells.slices), cells.n_units)
         if self.in_cells:
             self.sums = self.sums.map(lambda x: self._blank(x, math.prod(self._room)))
-            self._add_cells(first.sums, cells, "")
+            self._add_cells(first.sums, cells, "", ExitStack())
 
     def add(self, batch: Totals, cells: BatchCells, name: str) -> None:
-        """An error leaves it as it was."""
+        """An error or an interrupt leaves it as it was."""
         if self.layout.dims and (self.n_rows or not self.in_cells):
             _require_labels(self.layout, batch.layout, name)
-        if self.in_cells or cells is not NO_CELLS:
-            self._add_cells(batch.sums, cells, name)
-        else:
-            self.sums = self.sums.merge(batch.sums, name)
-        if self.sums.scale.size > self.layout.scale.size:
-            self.layout = replace(self.layout, terms=self.sums.terms, scale=self.sums.scale)
+        before = vars(self).copy()
+        try:
+            if self.in_cells or cells is not NO_CELLS:
+                with ExitStack() as undo:
+                    self._add_cells(batch.sums, cells, name, undo)
+                    self._follow_the_classes(batch.layout)
+                    undo.pop_all()
+            else:
+                self.sums = self.sums.merge(batch.sums, name)
+                self._follow_the_classes(batch.layout)
+        except BaseException:
+            vars(self).update(before)
+            raise
+
+    def _follow_the_classes(self, latest: ResultLayout) -> None:
+        """A batch may have more classes than the earlier ones, or be the first to show any."""
+        terms, scale = self.sums.terms, self.sums.scale
+        if self.layout.scale.blank and not scale.blank:
+            self.layout = replace(self.layout, terms=terms, scale=scale, attrs=latest.attrs)
+        elif scale.size > self.layout.scale.size:
+            self.layout = replace(self.layout, terms=terms, scale=scale)
 
     def merge(self, other: Tally, name: str = "other") -> Self:
         self.add(*other.as_batch(), name)
@@ -54,7 +71,7 @@ class Tally:
     def as_batch(self) -> tuple[Totals, BatchCells]:
         """A copy of all that it has."""
         if not self.in_cells:
-            return self.total(), NO_CELLS
+            return Totals(self.layout, self.sums), NO_CELLS
         slices = {dim: x._replace(labels=self._labels(dim)) for dim, x in self._slices.items()}
         sizes, n_units = list(map(len, self._places.values())), self._room[-1]
         groups, units = np.divmod(np.arange(math.prod(sizes) * n_units), n_units)
@@ -65,6 +82,8 @@ class Tally:
 
     def total(self, units: bool = False) -> Totals:
         """The sums with a dim for each key, and the slices in the order that `score` gives."""
+        if self.sums.scale.size == 2:
+            require_average(self.sums.terms.requests)
         if not self.in_cells:
             return Totals(self.layout, self.sums)
         labels, orders = {}, []
@@ -104,13 +123,18 @@ class Tally:
         n = len(self.sums.dims) - 1
         shape = (*like.shape[:n], *cells, *like.shape[n + 1 :])
         fits_in_memory(3 * 8 * math.prod(shape), "the state", "Use fewer slices, classes or bins.")
-        return np.full(shape, Pieces()) if like.dtype == object else np.zeros(shape)
+        return empty_like(like, shape)
 
-    def _add_cells(self, sums: Sums, cells: BatchCells, name: str) -> None:
+    def _add_cells(self, sums: Sums, cells: BatchCells, name: str, undo: ExitStack) -> None:
+        """What it changes in place, it enters in `undo` first."""
         self._require_alike(cells, name)
         total, sums = self.sums.matched(sums, name, n_last=1)
         keys = [(known, cells.slices[dim].labels.tolist()) for dim, known in self._places.items()]
         new = [[x for x in labels if x not in known] for known, labels in keys]
+        for (dim, known), labels in zip(self._places.items(), new, strict=True):
+            if labels:
+                _require_sortable(dim, known, labels, name)
+                undo.callback(_shorten, known, len(known))
         if any(new) or total is not self.sums or cells.n_units < self._room[-1]:
             self._make_room(total, new, cells)
         positions = [np.array([known[x] for x in labels], np.int64) for known, labels in keys]
@@ -126,7 +150,9 @@ class Tally:
         for key, x in self.sums.arrays.items():
             outer, inner = math.prod(x.shape[:n]), math.prod(x.shape[n + 1 :])
             batch = sums.arrays[key].reshape(outer, len(places), inner)
-            add_to_cells(x.reshape(outer, x.shape[n], inner), places, batch)
+            flat = x.reshape(outer, x.shape[n], inner)
+            undo.callback(flat.__setitem__, (slice(None), places), flat.take(places, 1))
+            add_to_cells(flat, places, batch)
         self.n_rows, self.weighted = self.n_rows + cells.n_rows, self.weighted or cells.weighted
 
     def _require_alike(self, cells: BatchCells, name: str) -> None:
@@ -157,7 +183,28 @@ class Tally:
         for (dim, places), labels in zip(self._places.items(), new, strict=True):
             places.update(zip(labels, range(len(places), len(places) + len(labels)), strict=True))
             if _n_categories(cells.slices[dim]) > _n_categories(self._slices[dim]):
-                self._slices[dim] = cells.slices[dim]
+                self._slices = self._slices | {dim: cells.slices[dim]}
+
+
+def _shorten(places: dict[Hashable, int], size: int) -> None:
+    while len(places) > size:
+        places.popitem()
+
+
+def _require_sortable(
+    dim: Hashable, known: dict[Hashable, int], new: list[Hashable], name: str
+) -> None:
+    """The result sorts the slices, which must not be the first to find that they cannot be."""
+    earlier = list(islice(known, 1))
+    if not earlier or type(earlier[0]) is type(new[0]) in (str, int, float):
+        return
+    try:
+        pd.factorize(as_index([*earlier, *new]), sort=True)
+    except TypeError, ValueError:
+        raise ValueError(
+            f"{name} has the {dim!r} slice {new[0]!r}, which cannot stand beside the earlier "
+            f"{earlier[0]!r}. Give every batch keys of one type, and times in one zone or none."
+        ) from None
 
 
 def _n_categories(x: SliceLabels) -> int:
