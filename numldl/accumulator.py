@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Hashable, Mapping, Sized
+from functools import partial
 from typing import Literal, Self, Unpack, overload
 
 import numpy as np
@@ -14,19 +15,20 @@ from ._input.partitioned import is_partitioned
 from ._input.scale import Scale, declared
 from ._output.public import refuse_unknown, spell_out
 from ._version import __version__
-from .analysis._baselines import against_each, alone, own_of, with_baseline
-from .analysis.bootstrap import IntervalOptions
+from .analysis._baselines import own_of
+from .analysis._intervals import IntervalOptions
+from .analysis._streams import passes_of_accumulator, study_of_accumulator
 from .analysis.calibration import RELIABILITY, bins_of
 from .datasets._random import RandomState
-from .scoring.plan.clusters import Cluster
-from .scoring.plan.planning import Plan, require_mean
+from .scoring.plan.planning import require_mean
 from .scoring.plan.shortcut import Shortcuts
+from .scoring.plan.units import Cluster
 from .scoring.request.parse import Average, Metrics, parse
 from .scoring.state.layout import ScoresByName, Totals
-from .scoring.stream.batches import BatchCells, Stream, without_rows
+from .scoring.stream.batches import MAIN, Batch, Stream, without_rows
 from .scoring.stream.evidence import learnt_from
 from .scoring.stream.partitions import in_partitions, tally_of
-from .scoring.stream.tally import Tally
+from .scoring.stream.tallies import Tallies
 
 
 class Accumulator:
@@ -47,8 +49,8 @@ class Accumulator:
     reduction : {"mean", "sum"}, default "mean"
         As there.
     intervals : bool, default False
-        Deal the rows or clusters into at most 1,024 units with sums of their own, which
-        :meth:`bootstrap` needs.
+        Keep what :meth:`bootstrap` needs too. Every batch then has ``weights`` or none does, and
+        likewise ``cluster``.
     **options
         The other keywords are those of :func:`score`. Two vectors of labels need ``classes``.
 
@@ -84,8 +86,8 @@ class Accumulator:
         requests = parse(metrics, average, tables=True)
         self._given = checked({**options, "reduction": reduction, "in_batches": True})
         require_mean(requests.entries, self._given)
-        run = against_each if intervals and self._given.skipna else Plan.sums
-        self._stream = Stream(requests, bool(intervals), run)
+        passes = partial(passes_of_accumulator, self._given.skipna) if intervals else None
+        self._stream = Stream(requests, passes)
         self.__setstate__({})
         self.reset()
 
@@ -95,7 +97,7 @@ class Accumulator:
 
     def __getstate__(self) -> dict[str, object]:
         with self._lock:
-            tally = self._tally and Tally(*self._tally.as_batch())
+            tally = self._tally and Tallies(self._tally.as_batch())
         state = {key: x for key, x in vars(self).items() if key not in ("_lock", "_shortcuts")}
         return state | {"_tally": tally}
 
@@ -107,7 +109,7 @@ class Accumulator:
         """Forget all the batches, with their classes, kinds and slices."""
         with self._lock:
             self._keywords = self._given
-            self._tally: Tally | None = None
+            self._tally: Tallies | None = None
 
     def update(
         self,
@@ -135,7 +137,7 @@ class Accumulator:
             return
         if type(target) is xr.Dataset or type(pred) is xr.Dataset:
             raise ValueError("an Accumulator takes no Dataset: pass .to_dataarray(), and its dim")
-        if cluster is not None and not self._stream.intervals:
+        if cluster is not None and self._stream.passes is None:
             raise ValueError("cluster is for intervals: make the Accumulator with intervals=True")
         along = {}
         if not (weights is where is class_mask is by is cluster is None):
@@ -161,7 +163,7 @@ class Accumulator:
         with other._lock:
             batch = other._tally and other._tally.as_batch()
         if batch:
-            self._add(*batch, "other", other._keywords)
+            self._add(batch, "other", other._keywords)
         return self
 
     @overload
@@ -180,7 +182,8 @@ class Accumulator:
         with self._lock:
             found = self._tally and self._tally.total()
         layout, sums = found or without_rows(self._stream.requests, self._keywords)
-        totals, requests = Totals(layout, own_of(sums)), layout.terms.requests
+        requests = [x for x in layout.terms.requests if x.power == 1]  # the rest are for intervals
+        totals = Totals(layout, own_of(sums)).of(requests)
         tables = {x.label: _table(totals.of([x])) for x in requests if x.metric.is_table}
         if tables and not return_dict:
             if len(requests) > 1:
@@ -200,7 +203,10 @@ class Accumulator:
         confidence: float = 0.95,
         random_state: RandomState = None,
     ) -> xr.DataArray:
-        """What :func:`bootstrap` gives on all the batches so far, to sampling error.
+        """What :func:`bootstrap` gives on all the batches so far.
+
+        Where the rows are too many to keep apart, a jackknife differs by how they are dealt. A
+        difference of means is jackknifed too, since the baseline is not known while the rows pass.
 
         Parameters
         ----------
@@ -214,28 +220,27 @@ class Accumulator:
         xarray.DataArray
         """
         how = IntervalOptions.checked(baseline, False, n_resamples, confidence, random_state)
-        requests, intervals, _ = self._stream
-        if not intervals or all(x.metric.is_table for x in requests.entries):
+        requests, passes = self._stream
+        if passes is None or all(x.metric.is_table for x in requests.entries):
             raise ValueError("bootstrap needs an Accumulator of some scores, with intervals=True")
         with self._lock:
             if self._tally is None:
                 raise ValueError("bootstrap needs some rows: call update first")
-            totals, n_rows = self._tally.total(units=True), self._tally.weighted_rows
-        layout, sums = _scores(totals)
-        at = how.position_in(layout)
-        sums = alone(own_of(sums)) if at is None else with_baseline(sums, at)
-        return how.of(Totals(layout, sums), n_rows)
+            study = study_of_accumulator(self._tally, how)
+        return how.result(study)
 
     def _score(self, target: Data, pred: Data, along: Mapping[str, object]) -> None:
         call = Call(("target", "pred"), target, pred, self._keywords, along)
         if type(pred) is not np.ndarray and in_partitions(call):
-            batch, cells = tally_of(call, self._stream).as_batch()
+            batch = tally_of(call, self._stream).as_batch()
         else:
-            batch, cells = self._stream.scored(call, self._shortcuts)
-        learnt = None if self._keywords.confirmed else learnt_from(call, batch.layout)
-        self._add(batch, cells, "this batch", learnt)
+            batch = self._stream.scored(call, self._shortcuts)
+        learnt = (
+            None if self._keywords.confirmed else learnt_from(call, batch.passes[MAIN][0].layout)
+        )
+        self._add(batch, "this batch", learnt)
 
-    def _add(self, batch: Totals, cells: BatchCells, name: str, learnt: Keywords | None) -> None:
+    def _add(self, batch: Batch, name: str, learnt: Keywords | None) -> None:
         """`learnt` says how to read later batches, which may be too small to tell themselves."""
         with self._lock:
             keywords = self._keywords
@@ -248,9 +253,9 @@ class Accumulator:
                 )
             tally = self._tally
             if tally is None:
-                tally = Tally(batch, cells)
+                tally = Tallies(batch)
             else:
-                tally.add(batch, cells, name)
+                tally.add(batch, name)
             self._tally, self._keywords = tally, keywords
 
     def _identity(self) -> dict[str, object]:
@@ -262,7 +267,7 @@ class Accumulator:
             "definition of those": entries,
             "set of functions": self._stream.requests.functions,
             "list of classes": classes.index.tolist() if isinstance(classes, Scale) else None,
-            "intervals": self._stream.intervals,
+            "intervals": self._stream.passes is not None,
             **keywords,
         }
 

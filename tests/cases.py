@@ -165,6 +165,9 @@ def _expected(case, target, pred):
         as_distributions(target, kinds[0], case.width),
         as_distributions(pred, kinds[1], case.width),
     )
+    if name == "top_k" and kinds[1] == "labels":  # a predicted label ranks no other class
+        tops = [[j for j in oracles.top(row, 2) if row[j] > 0] for row in D]
+        return np.mean([np.mean(np.equal(top, j)) for top, j in zip(tops, pred, strict=True)])
     if name in oracles.ROW:
         scores = oracles.row_scores(case.name, D, P) / (2 if case.binary and name == "brier" else 1)
         return np.nanmean(scores) if case.skipna else scores.mean()

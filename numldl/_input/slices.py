@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 import xarray as xr
-from xarray.groupers import Grouper, UniqueGrouper
+from xarray.groupers import BinGrouper, Grouper, SeasonGrouper, UniqueGrouper
 
 from .align import vector, vector_names
 from .arrays import BLANK, CATEGORIES, NO_LABELS, Data, Dims, Labelled, RowLabels
@@ -21,6 +21,8 @@ def read_keys(by: By, argument: str, rows: RowLabels) -> list[tuple[Hashable, La
     along = [name for name, c in frame.labels.coords.items() if set(c.dims) & set(reduced)]
     for dim in reduced if frame.labels is not NO_LABELS else ():
         along += [name for name in vector_names(frame, dim) if name not in along]
+    if argument == "cluster" and not isinstance(by, Grouper):  # a dim needs no labels for that
+        along += [dim for dim in reduced if dim not in along]
     keys = []
     for name, source in _sources(by, argument, along, reduced):
         grouper, of_frame = UniqueGrouper(), isinstance(source, str | Grouper)
@@ -39,6 +41,16 @@ def read_keys(by: By, argument: str, rows: RowLabels) -> list[tuple[Hashable, La
         unnamed = name is None or name in rows.kept
         keys.append(("group" if unnamed else name, given, grouper))
     return keys  # type: ignore[return-value]
+
+
+def require_fixed_groups(argument: str, how: Grouper) -> None:
+    """In a stream, a key's groups must not depend on the batch."""
+    with_edges = isinstance(how, BinGrouper) and np.ndim(how.bins)
+    if not (isinstance(how, UniqueGrouper | SeasonGrouper) or with_edges):
+        raise ValueError(
+            f"{argument} has {how!r:.80}, which would cut each batch in another way. Give bins "
+            "their edges, and for times pass each row's period, as from .to_period('M')."
+        )
 
 
 def _sources(
@@ -88,7 +100,11 @@ def _named(
 
 
 def _coordinate(frame: Labelled, reduced: Dims, name: Hashable) -> xr.DataArray:
-    if (coord := frame.labels.coords.get(name)) is None:
+    coord = frame.labels.coords.get(name)
+    if coord is None and name in reduced and name not in vector_names(frame, name):
+        index = frame.labels.indexes.get(name, pd.RangeIndex(frame.size(name)))
+        return xr.DataArray(index.to_flat_index().to_numpy(), dims=[name])
+    if coord is None:
         dims: Dims = (next(dim for dim in reduced if name in vector_names(frame, dim)),)
         labels = vector(frame, dims[0], name)
     elif CATEGORIES in coord.attrs and coord.ndim == 1 and not coord.chunks:

@@ -3,6 +3,8 @@
 The values lie in runs, one for each cell. Weights are None if each row weighs 1.
 """
 
+import math
+
 import numpy as np
 
 from .._threads import PARALLEL_WORK, in_parts
@@ -17,11 +19,30 @@ def areas(
 ) -> np.ndarray:
     """(run, 4): the areas under the ROC and the precision-recall curve before they are scaled, and
     the positive and the negative weight. A row whose score is NaN takes no part."""
-    keys, order = sorted_runs(scores, starts)
-    shares = _in_order(truth if truth.dtype == bool else truth.astype(float, copy=False), order)
-    result, given = np.empty((len(starts) - 1, 4)), _in_order(weights, order)
+    keys, _, shares, given = _sorted(truth, scores, weights, starts)
+    result = np.empty((len(starts) - 1, 4))
     _areas(keys, shares, given, starts, result, work=0)
     return result
+
+
+def placements(
+    truth: np.ndarray, scores: np.ndarray, weights: np.ndarray | None, starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """What `areas` gives, and then the effective numbers of positives and of negatives; and each
+    row's influence on the area under the ROC curve, whose squares sum to DeLong's variance."""
+    keys, order, shares, given = _sorted(truth, scores, weights, starts)
+    result, influences = np.empty((len(starts) - 1, 6)), np.zeros(len(scores))
+    _areas(keys, shares, given, starts, result, work=0)
+    _placements(keys, order, shares, given, starts, result, influences, work=0)
+    return result, influences
+
+
+def _sorted(
+    truth: np.ndarray, scores: np.ndarray, weights: np.ndarray | None, starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    keys, order = sorted_runs(scores, starts)
+    shares = _in_order(truth if truth.dtype == bool else truth.astype(float, copy=False), order)
+    return keys, order, shares, _in_order(weights, order)
 
 
 def centred_ranks(values: np.ndarray, weights: np.ndarray | None, starts: np.ndarray) -> np.ndarray:
@@ -65,6 +86,56 @@ def _areas(
                 precise += tied_yes * (yes / max(yes + no, 5e-324))
                 tied_yes = tied_no = 0.0
         out[run, 0], out[run, 1], out[run, 2], out[run, 3] = roc, precise, yes, no
+
+
+@Kernel
+def _placements(
+    keys: np.ndarray,
+    order: np.ndarray,
+    shares: np.ndarray,
+    weights: np.ndarray,
+    starts: np.ndarray,
+    curves: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """A positive's placement is the share of the negatives below it, and a negative's that of the
+    positives above it. Its influence is how far that is from their mean, which is the area."""
+    for run in range(len(curves)):
+        first, stop = starts[run], starts[run + 1]
+        while stop > first and keys[stop - 1] >= NAN_KEY:
+            stop -= 1
+        yes, no = curves[run, 2], curves[run, 3]
+        n_yes, n_no = yes, no
+        if len(weights):  # Kish's effective numbers
+            of_yes = of_no = 0.0
+            for i in range(first, stop):
+                share = min(max(shares[i] * 1.0, 0.0), 1.0)
+                of_yes += weights[i] ** 2 * share
+                of_no += weights[i] ** 2 * (1 - share)
+            n_yes, n_no = yes * yes / of_yes, no * no / of_no
+        curves[run, 4], curves[run, 5] = n_yes, n_no
+        if not (yes > 0 and no > 0):
+            continue
+        area = curves[run, 0] / yes / no
+        per_yes = math.sqrt(n_yes / max(n_yes - 1, n_yes / 2)) / yes
+        per_no = math.sqrt(n_no / max(n_no - 1, n_no / 2)) / no
+        yes_below = no_below = tied_yes = tied_no = 0.0
+        for i in range(first, stop):
+            at = np.uint64(i)
+            share = min(max(shares[at] * 1.0, 0.0), 1.0)
+            weight = weights[at] if len(weights) else 1.0
+            tied_yes, tied_no = tied_yes + weight * share, tied_no + weight * (1 - share)
+            if i + 1 < stop and keys[at + np.uint64(1)] == keys[at]:
+                continue
+            as_yes = ((no_below + tied_no / 2) * (1 / no) - area) * per_yes
+            as_no = (1 - (yes_below + tied_yes / 2) * (1 / yes) - area) * per_no
+            for k in range(first, i + 1):
+                at = np.uint64(k)
+                share = min(max(shares[at] * 1.0, 0.0), 1.0)
+                weight = weights[at] if len(weights) else 1.0
+                out[np.uint64(order[at])] = weight * (share * as_yes + (1 - share) * as_no)
+            yes_below, no_below = yes_below + tied_yes, no_below + tied_no
+            first, tied_yes, tied_no = i + 1, 0.0, 0.0
 
 
 @Kernel

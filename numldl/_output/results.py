@@ -35,6 +35,7 @@ class Axis(NamedTuple):
 
     dim: Hashable
     coords: Mapping[Hashable, Coordinate]
+    size: int = 1
 
 
 class _OneDirection(xr.Variable[tuple[()], Any, Hashable]):
@@ -66,7 +67,7 @@ def axis(
     """A new dim, with its labels as a file holds them."""
     index = as_index(labels)
     if isinstance(index, pd.MultiIndex):
-        return Axis(dim, _levels(dim, index))
+        return Axis(dim, _levels(dim, index), len(index))
     attrs, index = {**attrs, **_order_of(index)}, plain(index)
     dtype = index.dtype
     if _is_text(index):  # with objects, xarray would test each copy of it for being dates
@@ -76,7 +77,7 @@ def axis(
         values.flags.writeable = False  # results share them
         index, dtype = pd.Index(values, values.dtype, copy=False), values.dtype
     own = Coordinate((dim,), _as_index(dim, dim, index, dtype), attrs)
-    return Axis(dim, {dim: own, **others})
+    return Axis(dim, {dim: own, **others}, len(index))
 
 
 def _order_of(index: pd.Index) -> dict[str, object]:

@@ -13,7 +13,7 @@ from .._input.partitioned import is_partitioned
 from .._input.summaries import are_distributions
 from ..scoring.plan.planning import Plan
 from ..scoring.request.terms import SCORES
-from ..scoring.run.job import sums_of
+from ..scoring.run.job import Job, sums_of
 from ..scoring.run.paired import paired
 from ..scoring.state.sums import Sums, side_by_side
 
@@ -65,28 +65,35 @@ def parts_for(plan: Plan, at: int | None, skill: bool = False) -> list[Part[Sums
     """Each model alone, or with the one at a position, which is among them."""
     if at is None:
         return [paired([job], False) for job in plan.jobs]
-    if len(plan.jobs) > 1:
-        to_beat = plan.jobs[at]
-    else:
-        (job,), axis = plan.jobs, plan.rows.dims.index("model")
-        index = (*[slice(None)] * axis, slice(at, at + 1))
-        arrays = {name: x[index] if x.shape[axis] > 1 else x for name, x in job.arrays.items()}
-        keys = [x[index] if x.shape[axis] > 1 else x for x in job.keys]
-        to_beat = job._replace(arrays=arrays, keys=keys)
+    to_beat = job_of(plan, at)
     return [
         paired([job, to_beat, job.perfect()] if skill else [job, to_beat], job.scorer.skipna)
         for job in plan.jobs
     ]
 
 
+def job_of(plan: Plan, at: int) -> Job:
+    """The job of the model at a position, which may be one of a stack."""
+    if len(plan.jobs) > 1:
+        return plan.jobs[at]
+    (job,), axis = plan.jobs, plan.rows.dims.index("model")
+    index = (*[slice(None)] * axis, slice(at, at + 1))
+    arrays = {name: x[index] if x.shape[axis] > 1 else x for name, x in job.arrays.items()}
+    keys = [x[index] if x.shape[axis] > 1 else x for x in job.keys]
+    return job._replace(arrays=arrays, keys=keys)
+
+
 def against_each(plan: Plan) -> Sums:
     """With `skipna`, each pair of models has its own rows, so a stream keeps a dim of baselines."""
     if "model" not in plan.layout.dims:
         return plan.sums()
-    frame, own = plan.layout.frame, plan.sums([job.strict().part(sums_of) for job in plan.jobs])
+    frame, own = (
+        plan.layout.frame,
+        plan.run_as([job.strict().part(sums_of) for job in plan.jobs]).sums(),
+    )
     complete = not np.isnan(own.arrays[SCORES]).any()
     each = [
-        with_baseline(own, at) if complete else plan.sums(parts_for(plan, at))
+        with_baseline(own, at) if complete else plan.run_as(parts_for(plan, at)).sums()
         for at in range(frame.size("model"))
     ]
     indexes = dict(frame.labels.indexes)

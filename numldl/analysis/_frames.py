@@ -11,6 +11,7 @@ from .._checks import fits_in_memory
 from .._input.arrays import Variable
 from .._input.indexes import few
 from .._output.results import DIRECTION
+from ..scoring.plan.units import folds_in
 from ._tables import Scores, is_table
 lazy from .._input.tables import as_pandas
 
@@ -34,7 +35,8 @@ def as_table(
 def _from_frame(
     table: pd.DataFrame, values: Hashable, model_dim: Hashable, dims: Sequence[Hashable]
 ) -> xr.DataArray:
-    wanted = list(dict.fromkeys([*_KNOWN_KEYS, *dims, model_dim]))
+    folds = folds_in((*table.index.names, *table.columns)) if values and "fold" in dims else None
+    wanted = list(dict.fromkeys([*_KNOWN_KEYS, *dims, folds or model_dim, model_dim]))
     if values is None and DIRECTION in table.columns and len(table.columns) == 2:
         (values,) = table.columns.drop(DIRECTION)  # as to_dataframe() gives it
     if values is None and model_dim in table.columns:

@@ -22,10 +22,10 @@ _SPOILT_BY_RARE = ("f1_score", "precision")
 
 
 @np.errstate(invalid="ignore", divide="ignore", over="ignore", under="ignore")
-def estimated(
-    sums: Sums, contrast: Contrast, seed: int, n_resamples: int, n_rows: float | None
-) -> tuple[Estimate, np.ndarray]:
-    """The estimate of each (..., column), and any reason why it is to have no interval.
+def by_jackknife(
+    contrast: Contrast, seed: int, n_resamples: int, n_rows: float | None, sums: Sums
+) -> Estimate:
+    """The estimate of each (..., column).
 
     The dims of `sums` are the predictions, any others, and the units. If the rows have weights,
     the sums do not count them, so `n_rows` says how many a slice has on average.
@@ -59,6 +59,7 @@ def estimated(
     estimate = from_sums(
         value,
         np.sqrt(np.where(n > 1, squares * (n - 1) / n, np.nan)),
+        n,
         (squares, _summed(influence, influence, influence)),
         (sizes.sum(0), _summed(sizes, sizes)),
         1e-15 * np.sqrt(n) * (abs(scores).sum(0) + abs(value)),
@@ -67,9 +68,9 @@ def estimated(
     # What ranks the rows is too slow to resample, so its bias is the jackknife's.
     ranks = [any(isinstance(x, Ranking) for x in request.sums) for request in terms.requests]
     ranked = np.repeat(ranks, terms.widths)
-    estimate = estimate._replace(bias=np.where(ranked, (1 - n) * shift, 0))
+    estimate = estimate._replace(bias=np.where(ranked, (1 - n) * shift, 0), reason=reason)
     if not (~(means | ranked) & (reason == Reason.NONE) & (estimate.sem > 0)).any():
-        return estimate, reason
+        return estimate
     # The linear part of a resample's change is 0 on average, so taking it off leaves less noise.
     bias, n_defined, step = np.zeros(value.shape), np.zeros(value.shape), min(step, 128)
     for first in range(0, n_resamples, step):
@@ -79,7 +80,7 @@ def estimated(
         defined = np.isfinite(change)
         bias, n_defined = bias + change.sum(0, where=defined), n_defined + defined.sum(0)
     bias = np.where(means | ranked, estimate.bias, bias / np.maximum(n_defined, 1))
-    return estimate._replace(bias=bias), reason
+    return estimate._replace(bias=bias)
 
 
 def are_means(terms: Terms) -> np.ndarray:
@@ -105,7 +106,7 @@ def _unsupported(units: Sums, total: Sums, n_rows: float | None) -> np.ndarray:
     terms, reasons = units.terms, []
     for i, request in enumerate(terms.requests):
         sums = {name: x[0] for name, x in total.of_request(i).items()}
-        reason = np.full(sums["rows"].shape, Reason.A_COUNT * request.metric.counts)
+        reason = np.full(sums["rows"].shape, Reason.NONE)
         if ("mode", "classwise") in request.choices:
             few = (sums["rows"] if n_rows is None else n_rows) < 10 * terms.width
             reason = np.where(few, Reason.FEW_ROWS, reason)

@@ -13,9 +13,10 @@ from .._input.containers import read
 from .._output.direction import Direction, directed, direction_of
 from .._output.public import stack_models
 from .._output.ranges import UNTOUCHED
-from ..scoring.plan.clusters import Cluster
+from ..scoring.plan.units import Cluster, folds_in
 from ._frames import as_table
 from ._tables import DimNames, Scores, ScoreTable, apart_from_baseline, is_table, read_table
+from ._uncertainty import holm
 from .intervals import compared
 from .ranks import no_direction
 
@@ -31,6 +32,7 @@ class TableNumbers(NamedTuple):
     against: str | None = None  # the baseline's name
     baseline: int | None = None  # its position, if it is among the models
     relative: bool = False  # whether the values are already against it
+    test: str = ""  # the name of the one behind the marks
 
 
 def read_numbers(
@@ -60,6 +62,8 @@ def read_numbers(
                 "scores has its intervals already: give the baseline to bootstrap or compare"
             )
         return _of_intervals(cast(xr.DataArray, given), model_dim)
+    if dim == "fold" and "fold" not in dims:
+        dim = folds_in(tuple(x for x in dims if x != "sample")) or dim
     plain = dim == "fold" and "fold" not in dims and "sample" not in dims
     statistic = str(np.asarray(getattr(given, "coords", {}).get("statistic", "mean")))
     if plain and statistic not in _CENTRES and not statistic.startswith("q"):
@@ -119,7 +123,7 @@ def _of_folds(
         mean = table.result(flat.mean(axis=1).to_numpy().reshape(shape), kept, [])
         std = table.result(flat.std(axis=1).to_numpy().reshape(shape), kept, [])
     rows, nothing, at, name = _rows_of(mean, model_dim), mean * np.nan, None, None
-    marks = nothing.copy()
+    marks, test = nothing.copy(), ""
     if baseline is not None:
         if not table.reduced:
             raise ValueError(
@@ -128,10 +132,20 @@ def _of_folds(
             )
         _, at, name = apart_from_baseline(x, baseline, model_dim)
         tests = compared(table, baseline, model_dim, cluster=cluster, test_share=test_share)
-        outcomes = _outcomes(tests, "difference").transpose(*kept).values
+        outcomes = _outcomes(tests, "difference", model_dim).transpose(*kept).values
+        test = tests.attrs["method"]
         marks.data = np.insert(outcomes, at, np.nan, kept.index(model_dim))
-    what = f"Mean ± standard deviation of {n:,} scores" if n > 1 else ""
-    return TableNumbers(_parts(mean, std, nothing, nothing, marks), signs, rows, what, name, at)
+    values, what = _parts(mean, std, nothing, nothing, marks), _what_means_are(flat.count(axis=1))
+    return TableNumbers(values, signs, rows, what, name, at, test=test)
+
+
+def _what_means_are(counts: pd.Series) -> str:
+    """It counts the scores that are not missing."""
+    if not (counts > 1).any():
+        return ""
+    fewest, most = counts[counts > 0].min(), counts.max()
+    number = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
+    return f"Mean ± standard deviation of {number} scores"
 
 
 def _of_intervals(result: xr.DataArray, model_dim: Hashable) -> TableNumbers:
@@ -143,20 +157,25 @@ def _of_intervals(result: xr.DataArray, model_dim: Hashable) -> TableNumbers:
         )
     value, low, high = (result.sel(statistic=x, drop=True) for x in (centre, "ci_low", "ci_high"))
     signs, nothing = _signs(read_table(value, (), model_dim)), value * np.nan
-    marks = _outcomes(result, centre) if "p_value" in statistics else nothing
+    marks = _outcomes(result, centre, model_dim) if "p_value" in statistics else nothing
     relation = "Skill against" if result.name == "skill" else "Difference from"
     level = f"{100 * result.attrs['confidence']:g}% " if "confidence" in result.attrs else ""
     what = ("Estimate" if against is None else f"{relation} {against}") + f" [{level}interval]"
     if (low.isnull() & value.notnull() & (signs != 0)).any():
         what += ", where the data support one"
     values, rows = _parts(value, nothing, low, high, marks), _rows_of(value, model_dim)
-    return TableNumbers(values, signs, rows, what, against, None, against is not None)
+    test = result.attrs.get("method", "")
+    return TableNumbers(values, signs, rows, what, against, None, against is not None, test)
 
 
-def _outcomes(tests: xr.DataArray, centre: str) -> xr.DataArray:
+def _outcomes(tests: xr.DataArray, centre: str, model_dim: Hashable) -> xr.DataArray:
     """The sign of each difference that is significant, 0 for the others, and NaN for no test."""
-    gain, p_value = (tests.sel(statistic=x, drop=True) for x in (centre, "p_value"))
-    return gain.copy(data=np.where(np.isnan(p_value), np.nan, np.sign(gain) * (p_value < LEVEL)))
+    gain = tests.sel(statistic=centre, drop=True)
+    if "p_holm" in tests.get_index("statistic"):
+        p_holm = tests.sel(statistic="p_holm").values
+    else:
+        p_holm = holm(tests.sel(statistic="p_value").values, gain.dims.index(model_dim))
+    return gain.copy(data=np.where(np.isnan(p_holm), np.nan, np.sign(gain) * (p_holm < LEVEL)))
 
 
 def by_metric(

@@ -11,7 +11,6 @@ import pandas as pd
 
 from .._blocks import DuckArray, Origin, computed, leading_shape, map_blocks, reduce_blocks
 from .._input.arrays import Data, Dims, RowLabels, as_numbers
-from .._input.keywords import By
 from .._input.single import read_along
 from .._kernels.moments import Moments, grouped_moments
 from .._kernels.quantiles import grouped_quantiles
@@ -19,20 +18,30 @@ from .._lookup import Lookup
 from .._output.results import Axis, axis
 from .._packed import broadcast_to
 from .._threads import PARALLEL_WORK, map_in_threads
-from ..scoring.plan.clusters import Cluster, read_clusters
+from ..scoring.plan.units import Clusters
 from ..scoring.run import faults
-from ..scoring.run.groups import Grouping, combined, read_slices
-from ._tables import ScoreTable
-from ._uncertainty import Estimate, along_last, from_sums
+from ..scoring.run.groups import Grouping, combined
+from ._uncertainty import N_FIELDS, Estimate, along_last, crossed, from_sums
 
 
 class Mean(NamedTuple):
     estimate: Estimate
     sem: np.ndarray  # as reported, which for weighted rows is a little less than the jackknife's
-    units: np.ndarray
     n: np.ndarray
     missing: np.ndarray
     lead: np.ndarray  # the mean of the signs, if the scores are gaps
+    least: np.ndarray  # of all the scores
+    most: np.ndarray
+
+    def packed(self) -> np.ndarray:
+        return along_last([*self.estimate, *self[1:]])
+
+    @classmethod
+    def unpacked(cls, data: np.ndarray) -> Mean:
+        return cls(Estimate.unpacked(data), *[data[..., i] for i in range(N_FIELDS, _N_OF_MEAN)])
+
+
+_N_OF_MEAN = N_FIELDS + len(Mean._fields) - 1
 
 
 class CellDesign(NamedTuple):
@@ -69,12 +78,12 @@ class SlicedTable(NamedTuple):
     axes: list[Axis]
 
     def means(self, baseline: DuckArray | None = None) -> DuckArray:
-        """The `Mean` of the scores, or of their gaps to a baseline's, as `unpacked` takes it.
-
-        Last come the least and the most of the scores.
-        """
+        """The packed `Mean` of the scores, or of their gaps to a baseline's."""
         design, against = self.design, [] if baseline is None else [baseline[..., None]]
-        parts, tail = [(partial(_moments, design), self.arrays + against)], (*design.slices, 11)
+        parts, tail = (
+            [(partial(_moments, design), self.arrays + against)],
+            (*design.slices, _N_OF_MEAN),
+        )
         return reduce_blocks(parts, design.axes, Moments.merge, partial(_finish, design), tail)
 
     def quantiles(self, levels: Sequence[float], weighted: bool) -> DuckArray:
@@ -83,14 +92,21 @@ class SlicedTable(NamedTuple):
         return reduce_blocks(parts, design.axes, operator.add, finish, tail)
 
 
-def unpacked(data: np.ndarray) -> Mean:
-    value, sem, freedom, skew, *others, _, _ = data.transpose(-1, *range(data.ndim - 1))
-    return Mean(Estimate(value, sem, freedom, skew), *others)
+def crossed_means(each: Sequence[DuckArray]) -> DuckArray:
+    """One packed `Mean`, from those by each of some clusters that cross."""
+    return each[0] if len(each) == 1 else map_blocks(_crossed, each, _N_OF_MEAN)
 
 
-def sliced(table: ScoreTable, by: By | None, weights: Data | None, cluster: Cluster) -> SlicedTable:
-    rows = RowLabels(table.values, table.values.dims, table.reduced)
-    dims, slices = (*rows.dims, None), [] if by is None else read_slices(by, rows)
+def _crossed(origin: Origin, *blocks: np.ndarray) -> np.ndarray:
+    means = [Mean.unpacked(x) for x in blocks]
+    estimate = crossed([x.estimate for x in means])
+    return means[0]._replace(estimate=estimate, sem=estimate.sem).packed()
+
+
+def sliced(
+    rows: RowLabels, slices: Sequence[Grouping], weights: Data | None, clusters: Clusters | None
+) -> SlicedTable:
+    dims = (*rows.dims, None)
     shape, ones = tuple([x.size for x in slices]), (1,) * len(dims)
     cells, lookup = np.zeros(ones, np.int64), Lookup()
     n_cells, slice_of_cell = math.prod(shape), None
@@ -102,9 +118,9 @@ def sliced(table: ScoreTable, by: By | None, weights: Data | None, cluster: Clus
     given = np.array(1.0).reshape(ones)
     if weights is not None:
         given = as_numbers(read_along(weights, "weights", rows)).arranged(dims)
-    if found := read_clusters(cluster, rows, slices):
-        (clusters, n_clusters), cells = found, lookup.positions(computed(cells)).astype(np.int64)
-        cells = cells * n_clusters + clusters.arranged(dims)
+    if clusters is not None:
+        n_clusters, cells = len(clusters.keys), lookup.positions(computed(cells)).astype(np.int64)
+        cells = cells * n_clusters + clusters.numbers.arranged(dims)
         positions, distinct = pd.factorize(np.maximum(cells, -1).ravel(), sort=True)
         lookup, distinct = Lookup(int((distinct < 0).sum())), distinct[distinct >= 0]
         cells, n_cells = positions.reshape(cells.shape), len(distinct)
@@ -128,26 +144,32 @@ def _moments(design: CellDesign, origin: Origin, *blocks: np.ndarray) -> Moments
 @np.errstate(invalid="ignore", divide="ignore", over="ignore", under="ignore")
 def _finish(design: CellDesign, m: Moments) -> np.ndarray:
     of_cell, n_slices = design.slice_of_cell, math.prod(design.slices)
-    mean = _of_rows(m) if of_cell is None else _of_clusters(m, of_cell, n_slices)
-    (value, sem, freedom, skew, _), *others = mean
-    least, most = m.extremes(-1)
-    values = along_last([value, sem, freedom, skew, *others, least[..., None], most[..., None]])
+    extremes = [x[..., None] for x in m.extremes(-1)]
+    mean = (
+        _of_rows(m, extremes) if of_cell is None else _of_clusters(m, of_cell, n_slices, extremes)
+    )
+    values = mean.packed()
     return values.reshape(*values.shape[:-2], *design.slices, values.shape[-1])
 
 
-def _of_rows(m: Moments) -> Mean:
+def _of_rows(m: Moments, extremes: list[np.ndarray]) -> Mean:
     others = m.n - 1
     sem = np.sqrt(np.maximum(m.square_2, 0) / others * m.n) / m.weight
     mean, sem = np.where(m.n, m.mean, np.nan), np.where(others, sem, np.nan)
     powers, sizes = (m.square_2, m.cube_3), (m.weight, m.square_0)
-    _, sem, freedom, skew, _ = from_sums(mean, sem, powers, sizes, 1e-15 * abs(mean) / np.sqrt(m.n))
+    plain = from_sums(mean, sem, m.n, powers, sizes, 1e-15 * abs(mean) / np.sqrt(m.n))
     # Leaving out a heavy row moves the mean by more than its share, which this allows for.
-    leverage = np.where(sem > 0, m.cube_2 / m.square_2 / m.weight, 0)
-    estimate = Estimate(mean, sem * others / m.n / (1 - leverage), freedom, skew)
-    return Mean(estimate, sem, m.n, m.n, m.missing, m.lead / m.weight)
+    leverage = np.where(plain.sem > 0, m.cube_2 / m.square_2 / m.weight, 0)
+    equal_weights = abs(m.weight - m.n) <= 1e-9 * m.n
+    estimate = plain._replace(
+        sem=plain.sem * others / m.n / (1 - leverage), may_be_share=equal_weights
+    )
+    return Mean(estimate, plain.sem, m.n, m.missing, m.lead / m.weight, *extremes)
 
 
-def _of_clusters(m: Moments, slice_of_cell: np.ndarray, n_slices: int) -> Mean:
+def _of_clusters(
+    m: Moments, slice_of_cell: np.ndarray, n_slices: int, extremes: list[np.ndarray]
+) -> Mean:
     """The jackknife: a cluster's influence is how far the mean moves without it."""
     firsts = np.flatnonzero(np.diff(slice_of_cell, prepend=-1))
 
@@ -164,9 +186,9 @@ def _of_clusters(m: Moments, slice_of_cell: np.ndarray, n_slices: int) -> Mean:
     influence = np.where(used, moves - (by_slice(moves) / n)[..., slice_of_cell], 0)
     powers = by_slice(influence**2), by_slice(influence**2 * influence)
     sem = np.sqrt(np.where(n > 1, powers[0] * (n - 1) / n, np.nan))
-    estimate = from_sums(mean, sem, powers, (mass, by_slice(weight**2)), 1e-15 * abs(mean))
+    estimate = from_sums(mean, sem, n, powers, (mass, by_slice(weight**2)), 1e-15 * abs(mean))
     lead = by_slice(np.where(used, m.lead * (m.unit / unit), 0)) / mass
-    return Mean(estimate, estimate.sem, n, by_slice(m.n), by_slice(m.missing), lead)
+    return Mean(estimate, estimate.sem, by_slice(m.n), by_slice(m.missing), lead, *extremes)
 
 
 type FlatBlocks = tuple[tuple[list[int], list[np.ndarray]], ...]  # from `CellDesign.flat`

@@ -48,7 +48,8 @@ class ScoreTable(NamedTuple):
         self, data: DuckArray, dims: Dims, axes: Sequence[Axis], **attrs: object
     ) -> xr.DataArray:
         earlier = self.direction.on_attrs(self.attrs, dims)
-        earlier.pop("no_interval", None)
+        for key in ("no_interval", "n_resamples", "test_share"):  # these were of another analysis
+            earlier.pop(key, None)
         attrs = earlier | attrs
         if self.direction.ranges is None or "baseline" in attrs:
             attrs.pop(RANGE, None)  # it stays only with lazy means, which have yet to confirm it

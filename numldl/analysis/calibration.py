@@ -22,14 +22,12 @@ from .._output.public import public
 from .._output.results import axis, dataset, labelled_result, labeller
 from ..metrics.calibration import BINS_WITH_SPREAD, Mode
 from ..scoring.definition import DEFINED, METRICS, TABLE, Metric
-from ..scoring.plan.planning import Plan
 from ..scoring.plan.shortcut import RECENT
 from ..scoring.request.parse import Request, Requests, request
 from ..scoring.run.job import sums_of
 from ..scoring.score import prepared
-from ..scoring.state.layout import Totals
+from ..scoring.state.evaluation import Evaluation
 from ..scoring.state.sums import Sums
-from ..scoring.stream.partitions import PartitionedPlan
 
 _MASKED = -1e15  # a logit so far below the largest is a class that cannot be
 _MOST_PASSES, _UNSEEN = 100, 4
@@ -71,7 +69,7 @@ DEFINED["reliability"] = vars(reliability)["metric"] = RELIABILITY
 del reliability.__wrapped__  # type: ignore[attr-defined]
 
 
-def bins_of(plan: Plan | PartitionedPlan | Totals) -> xr.Dataset:
+def bins_of(plan: Evaluation) -> xr.Dataset:
     layout, ((n,),) = plan.layout, plan.layout.terms.sizes
     mode = dict(layout.terms.requests[0].choices)["mode"]
     labels = {"class": layout.scale.shown_index} if mode == "classwise" else {}
@@ -161,7 +159,7 @@ def fit_temperature(target: Data, logits: Data, **options: Unpack[RowKeywords]) 
         searches[cell] = _search(tolerance, where)
         next(searches[cell])
     while searches:
-        moments = plan.sums(parts).finish()
+        moments = plan.run_as(parts).sums().finish()
         for cell, search in list(searches.items()):
             try:
                 sharpness[cell] = search.send(moments[cell].tolist())

@@ -1,24 +1,37 @@
 """Means with confidence intervals: of one model's scores, or of two models' paired differences."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from .._blocks import DuckArray, Origin, concatenate, map_blocks, unsplit
+from .._blocks import DuckArray, Origin, concatenate, is_lazy, map_blocks, unsplit
 from .._checks import number
-from .._input.arrays import Data, Dims, Labelled
+from .._input.arrays import Data, Dims, Labelled, RowLabels
 from .._input.keywords import By
 from .._output.direction import Direction
 from .._output.public import public
 from .._output.results import axis
-from ..scoring.plan.clusters import Cluster
-from ._statistics import Mean, sliced, unpacked
+from ..scoring.plan.units import Cluster, Design, fewest_units, folds_in, read_clusters
+from ..scoring.run.groups import read_slices
+from ._folds import CORRECTED, corrected, shares_tested
+from ._statistics import Mean, SlicedTable, crossed_means, sliced
 from ._tables import DimNames, Scores, ScoreTable, apart_from_baseline, read_table
-from ._uncertainty import Bounds, along_last, conclusions, explanation
+from ._uncertainty import (
+    JACKKNIFE,
+    STUDENT,
+    Bounds,
+    along_last,
+    conclusions,
+    count_of,
+    explanation,
+    holm,
+    method_of_means,
+)
 
-_MOST_FOLDS = 20  # any more may well be repeats
+_N_NOTES = 3  # after the statistics: any reason for no interval, whether it is a share, the units
 _STATISTICS = ["mean", "sem", "ci_low", "ci_high", "count", "missing"]
 _SUMMARY = axis("statistic", _STATISTICS)
 _COMPARISON = axis(
@@ -48,7 +61,7 @@ def summarize(
     scores : xarray.DataArray
         A table from ``score(..., reduction=None)``.
     dim : str or list of str, default "sample"
-        The dims of independent samples.
+        The dims of the samples.
     by : str, array_like, Grouper, list or dict, optional
         Slices: a coordinate's name, a part of a time such as ``"time.season"``, a value for each
         sample, or one of ``xarray.groupers``, which applies to the samples' only coordinate. A list
@@ -59,10 +72,11 @@ def summarize(
         :math:`\sqrt{\frac{n}{n - 1} \sum w^2 (x - \bar x)^2} / \sum w`.
         Rows of weight 0 do not count, and those of weight NaN are missing.
     cluster : str, array_like, Grouper, list, dict, int or False, optional
-        Samples that share a context, such as a document, in any form that ``by`` takes; or a number
-        of contiguous blocks. The errors are then the jackknife's over the clusters. By default a
-        dim with an index of n times is cut into n^(1/3) blocks, and False says that its rows are
-        independent.
+        Samples that share a context, such as a document: any key that ``by`` takes, or the name of
+        a dim; or a number of contiguous blocks. Several keys cross, as seeds and items do, and each
+        adds its variance. The errors are then the jackknife's over the clusters. False says that
+        the rows are independent. By default a dim with an index of n times is cut into n^(1/3)
+        blocks, and several dims without one are an error.
     test_share : float, optional
         For folds of a cross-validation, as in :func:`compare`.
     quantiles : float or sequence of float, optional
@@ -78,8 +92,9 @@ def summarize(
     -------
     xarray.DataArray
         The other dims, any slices, then ``statistic``: mean, sem, ci_low, ci_high, count and
-        missing. Where the data support no interval it is NaN, and the attribute ``no_interval``
-        says why. It is lazy if the table is.
+        missing. The attributes ``method`` and ``n_units`` say how it was made. Where the data
+        support no interval it is NaN, and the attribute ``no_interval`` says why. It is lazy if the
+        table is.
 
     Examples
     --------
@@ -90,13 +105,13 @@ def summarize(
     table = read_table(scores, dim, None, greater_is_better)
     confidence = number(confidence, "confidence", 0, 1, "()")
     levels = list(dict.fromkeys([number(q, "quantiles", 0, 1) for q in np.array(quantiles).flat]))
-    rows, names = sliced(table, by, weights, cluster), _SUMMARY
-    bounds = table.bounds.arranged((*rows.dims, None))
-    finish = partial(_summary, confidence, share := _test_share(test_share, table))
-    data = map_blocks(finish, [means := rows.means(), bounds], len(_STATISTICS) + 1)
-    data, attrs = data[..., :-1], {"confidence": confidence, **explanation(data[..., -1])}
-    attrs |= {"test_share": share} if share else {}
-    table = table.confirmed(_extremes(means, rows.dims))
+    means = _means_of(table, None, by, weights, cluster, test_share)
+    rows, names = means.rows, _SUMMARY
+    arrays = [means.data, means.test_share, table.bounds.arranged((*rows.dims, None))]
+    data = map_blocks(partial(_summary, confidence), arrays, len(_STATISTICS) + _N_NOTES)
+    data, notes = data[..., :-_N_NOTES], data[..., -_N_NOTES:]
+    attrs = {"confidence": confidence, **means.description(notes, paired=False)}
+    table = table.confirmed(_extremes(means.data, rows.dims))
     if levels:
         data = concatenate([data, rows.quantiles(levels, weights is not None)], -1)
         names = axis("statistic", _STATISTICS + [f"q{q:.12g}" for q in levels])
@@ -133,8 +148,8 @@ def compare(
     test_share : float, optional
         For folds of a cross-validation, the share of the data that each tests on. Folds share
         training data, so Nadeau and Bengio's corrected t-test is used. By default it is 1/k if
-        ``dim`` has a dim ``fold`` of k up to 20 and no dim ``sample``, and 0 for other dims.
-        ``dim`` may name the repeats too.
+        ``dim`` has no dim ``sample``, and a dim ``fold``, ``split`` or ``cv`` with up to 20 folds,
+        of which k are not missing. For other dims it is 0. ``dim`` may name the repeats too.
     dim, by, weights, cluster, confidence, greater_is_better
         As in :func:`summarize`.
 
@@ -174,75 +189,104 @@ def compared(
     others, at, label = apart_from_baseline(whole, baseline, model_dim)
     table = table._replace(values=others)
     reference = whole.data[(slice(None),) * whole.dims.index(model_dim) + (slice(at, at + 1),)]
-    share, rows = _test_share(test_share, table), sliced(table, by, weights, cluster)
+    means = _means_of(table, reference, by, weights, cluster, test_share)
+    rows = means.rows
     dims, position = (*rows.dims, None), rows.dims.index(model_dim)
-    means = unsplit(rows.means(reference), position)  # Holm's correction needs all the models
-    table = table.confirmed(extremes := _extremes(means, rows.dims))
-    arrays = [means, table.direction.sign(extremes).arranged(dims), table.bounds.arranged(dims)]
-    tests = partial(_paired_tests, confidence, share, position)
-    data = map_blocks(tests, arrays, 8)
-    attrs = {"confidence": confidence, "baseline": label, **explanation(data[..., -1])}
-    attrs |= {"test_share": share} if share else {}
-    axes = [*rows.axes, _COMPARISON]
-    return table.result(data[..., :-1], (*rows.dims, "statistic"), axes, **attrs)
+    table = table.confirmed(extremes := _extremes(means.data, rows.dims))
+    signs, bounds = table.direction.sign(extremes).arranged(dims), table.bounds.arranged(dims)
+    # Holm's correction needs all the models.
+    arrays = [unsplit(x, position) for x in (means.data, means.test_share, signs, bounds)]
+    data = map_blocks(
+        partial(_paired_tests, confidence, position), arrays, _COMPARISON.size + _N_NOTES
+    )
+    data, notes = data[..., :-_N_NOTES], data[..., -_N_NOTES:]
+    attrs = {"confidence": confidence, "baseline": label, **means.description(notes, paired=True)}
+    return table.result(data, (*rows.dims, "statistic"), [*rows.axes, _COMPARISON], **attrs)
+
+
+class _Means(NamedTuple):
+    """A table's means by slice, and how they were taken."""
+
+    data: DuckArray  # a packed `Mean` for each
+    test_share: DuckArray  # it broadcasts against those, and is 0 where the rows are no folds
+    rows: SlicedTable
+    design: Design
+    of_folds: bool
+    count_units: Callable[[], int]  # without reading the rows
+
+    def description(self, notes: DuckArray, paired: bool) -> dict[str, object]:
+        reason, is_share, n_units = (notes[..., i] for i in range(_N_NOTES))
+        name, units, attrs = STUDENT, self.design.units, dict[str, object]()
+        if self.of_folds:
+            name, units = CORRECTED, units if self.design.clusters else "folds"
+            if not is_lazy(self.test_share) and np.ptp(self.test_share) == 0:
+                attrs["test_share"] = float(self.test_share.flat[0])
+        elif self.design.clusters:
+            name = JACKKNIFE
+        elif not paired:
+            name = method_of_means(is_share)
+        attrs["method"] = f"{'paired ' * (paired and not self.of_folds)}{name}, over {units}"
+        attrs["n_units"] = count_of(n_units, self.count_units)
+        return attrs | explanation(reason)
+
+
+def _means_of(
+    table: ScoreTable,
+    baseline: DuckArray | None,
+    by: By | None,
+    weights: Data | None,
+    cluster: Cluster,
+    test_share: float | None,
+) -> _Means:
+    rows = RowLabels(table.values, table.values.dims, table.reduced)
+    slices = [] if by is None else read_slices(by, rows)
+    shares = shares_tested(test_share, table, baseline)
+    if cluster is None and shares is not None and folds_in(rows.reduced) is None:
+        cluster = False  # the share says that these are folds and their repeats, by any names
+    clusters = read_clusters(cluster, rows, slices)
+    each = [sliced(rows, slices, weights, x) for x in clusters] or [
+        sliced(rows, slices, weights, None)
+    ]
+    data, dims = crossed_means([x.means(baseline) for x in each]), (*each[0].dims, None)
+    share = np.zeros((1,) * len(dims)) if shares is None else shares.arranged(dims)
+    design, count = (
+        Design.of(clusters, weights is not None),
+        partial(fewest_units, rows, clusters, slices),
+    )
+    return _Means(data, share, each[0], design, shares is not None, count)
 
 
 def _extremes(means: DuckArray, dims: Dims) -> Labelled:
     return Labelled("extremes", means[..., -2:], (*dims, "end"))
 
 
-def _test_share(given: float | None, table: ScoreTable) -> float:
-    if given is not None:
-        return number(given, "test_share", 0, 1, "[)")
-    if "fold" not in table.reduced or "sample" in table.reduced:
-        return 0.0
-    if (k := table.values.size("fold")) > _MOST_FOLDS:
-        raise ValueError(
-            f"the dim 'fold' has {k} entries, which may be repeats of fewer folds. Pass "
-            "test_share, the share of the data that each tests on: 0.1 for ten folds, or 0 if they "
-            "share no training data."
-        )
-    return 1 / k if k > 1 else 0.0
-
-
-def _of_folds(mean: Mean, test_share: float) -> Mean:
-    """Nadeau and Bengio's correction for the training data that folds share."""
-    if not test_share:
-        return mean
-    factor = np.sqrt(1 + mean.units * test_share / (1 - test_share))
-    estimate = mean.estimate._replace(sem=mean.estimate.sem * factor, skew=0 * factor)
-    return mean._replace(estimate=estimate, sem=mean.sem * factor)
-
-
 def _summary(
-    confidence: float, test_share: float, origin: Origin, data: np.ndarray, ends: np.ndarray
+    confidence: float, origin: Origin, data: np.ndarray, test_share: np.ndarray, ends: np.ndarray
 ) -> np.ndarray:
-    mean, bounds = _of_folds(unpacked(data), test_share), Bounds(ends[..., 0], ends[..., 1])
-    low, high, _, reason = conclusions(confidence, mean.estimate, bounds)
-    return along_last([mean.estimate.value, mean.sem, low, high, mean.n, mean.missing, reason])
+    mean, bounds = (
+        corrected(Mean.unpacked(data), test_share[..., 0]),
+        Bounds(ends[..., 0], ends[..., 1]),
+    )
+    low, high, _, *notes = conclusions(confidence, mean.estimate, bounds)
+    statistics = mean.estimate.value, mean.sem, low, high, mean.n, mean.missing
+    return along_last([*statistics, *notes, mean.estimate.n_units])
 
 
 def _paired_tests(
     confidence: float,
-    test_share: float,
     models_axis: int,
     origin: Origin,
     data: np.ndarray,
+    test_share: np.ndarray,
     sign: np.ndarray,
     ends: np.ndarray,
 ) -> np.ndarray:
-    mean, bounds = _of_folds(unpacked(data), test_share), Bounds(ends[..., 0], ends[..., 1])
-    low, high, p, reason = conclusions(confidence, mean.estimate, bounds.of_difference())
-    holm, wins = _holm(p, models_axis), (1 + mean.lead * sign[..., 0]) / 2
-    return along_last([mean.estimate.value, mean.sem, low, high, p, holm, wins, reason])
-
-
-def _holm(p: np.ndarray, axis: int) -> np.ndarray:
-    """Holm's step-down correction. A NaN sorts last, and is no test."""
-    if p.shape[axis] == 1:
-        return p
-    order = np.argsort(p, axis)
-    rising = np.take_along_axis(p, order, axis)
-    remaining = np.flip(np.flip(~np.isnan(rising), axis).cumsum(axis), axis)
-    adjusted = np.minimum(np.maximum.accumulate(rising * remaining, axis), 1)
-    return np.take_along_axis(adjusted, np.argsort(order, axis), axis)
+    mean, bounds = (
+        corrected(Mean.unpacked(data), test_share[..., 0]),
+        Bounds(ends[..., 0], ends[..., 1]),
+    )
+    estimate = mean.estimate._replace(may_be_share=0.0)
+    low, high, p, *notes = conclusions(confidence, estimate, bounds.of_difference())
+    wins = (1 + mean.lead * sign[..., 0]) / 2
+    statistics = estimate.value, mean.sem, low, high, p, holm(p, models_axis), wins
+    return along_last([*statistics, *notes, estimate.n_units])

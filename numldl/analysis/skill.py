@@ -60,7 +60,7 @@ def skill_score(
     side, dims = to_beat.emptied(), (*plan.rows.dims, inputs.class_dim)
     values = simplified(to_beat.arranged(dims))
     parts = [paired([job, job.against(side, values), job.perfect()], skipna) for job in plan.jobs]
-    data = plan.reduced(_skill, (plan.layout.terms.n_columns,), parts)
+    data = plan.run_as(parts).reduced(_skill, (plan.layout.terms.n_columns,))
     attrs = {"reference_kind": given_kind(side.kind)}
     return plan.layout.labeller([plan.layout.metrics(better=True)], "skill", attrs)(data)
 

@@ -9,7 +9,7 @@ lazy from pandas.io.formats import style
 from .._checks import optional, whole_number
 from .._kernels.ties import centred_ranks
 from .._output.direction import Direction
-from ..scoring.plan.clusters import Cluster
+from ..scoring.plan.units import Cluster
 from ._numbers import COUNT, LEVEL, TableNumbers, by_metric, read_numbers
 from ._tables import DimNames, Scores
 lazy from ._styler import Notes, TextStyler
@@ -49,9 +49,10 @@ def results_table(
         The column of scores in a long DataFrame. Its other columns are named as the dims are.
     dim : str or list of str, default "fold"
         The dims to take the mean and the sample standard deviation over: folds, and any repeats.
+        The default also finds a dim ``split`` or ``cv``.
     baseline : label, optional
-        A model. Another is marked • where it is better by :func:`compare` at 5%, and ◦ where it
-        is worse, and a row counts its wins, ties and losses.
+        A model. Another is marked • where it is better by :func:`compare`'s ``p_holm`` at 5%, and ◦
+        where it is worse, and a row counts its wins, ties and losses.
     digits : int, default 4
         After the decimal point.
     ranks : bool, default True
@@ -143,7 +144,7 @@ def _block(
 
 
 def _key(numbers: TableNumbers, shown: str, any_bold: bool, ranks: bool) -> str:
-    """The sentences under a table, which explain only the marks that it has."""
+    """The sentences under a table, which explain only what it has."""
     first = [
         numbers.what,
         "the rank is in parentheses" * (ranks and "(" in shown),
@@ -152,7 +153,13 @@ def _key(numbers: TableNumbers, shown: str, any_bold: bool, ranks: bool) -> str:
     arrows = [
         f"{x} {word} is better" for x, word in (("↑", "higher"), ("↓", "lower")) if x in shown
     ]
-    marks = [f"{x} {word}" for x, word in ((_BETTER, "better"), (_WORSE, "worse")) if x in shown]
-    tested = f"{', '.join(marks)} than {numbers.against} at the {LEVEL:.0%} level" * bool(marks)
-    sentences = filter(None, ["; ".join(filter(None, first)), ", ".join(arrows), tested])
+    sentences = filter(None, ["; ".join(filter(None, first)), ", ".join(arrows), _test_of(numbers)])
     return " ".join(f"{x[0].upper()}{x[1:]}." for x in sentences)
+
+
+def _test_of(numbers: TableNumbers) -> str:
+    """It stands also where nothing is marked, since that is a finding too."""
+    if numbers.values[-1].isnull().all():
+        return ""
+    marks = f"{_BETTER} better, {_WORSE} worse than {numbers.against} at the {LEVEL:.0%} level"
+    return f"{marks}, after Holm's correction" + f" ({numbers.test})" * bool(numbers.test)

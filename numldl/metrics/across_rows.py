@@ -49,7 +49,7 @@ _area_metric = partial(
 )
 
 
-@_area_metric(_averaged, "across rows", "high", (0, 1), "scikit-learn")
+@_area_metric(_averaged, "across rows", "high", (0, 1), "scikit-learn", interval="placements")
 def roc_auc(curves: Floats, average: str | None) -> Floats:
     r"""The area under the ROC curve of each class against the rest, or its average.
 

@@ -78,7 +78,12 @@ def _averaged(
 
 
 _rate = partial(
-    metric, sums=_COUNTS, sums_of_sets=_SET_COUNTS, choices=_AVERAGES, needs=("counted",)
+    metric,
+    sums=_COUNTS,
+    sums_of_sets=_SET_COUNTS,
+    choices=_AVERAGES,
+    needs=("counted",),
+    interval="table",
 )
 
 
@@ -205,6 +210,7 @@ def f1_score(average: str | None, counted: Floats, **sums: Floats) -> Floats:
     sums=_COUNTS,
     sums_of_sets=_SET_COUNTS,
     needs=("counted", "binary"),
+    interval="table",
 )
 def youden_index(counted: Floats, binary: str = "", **sums: Floats) -> Floats:
     r"""Youden's index.
@@ -241,7 +247,15 @@ def minimum_sensitivity(true: Floats, hits: Floats) -> Floats:
     return np.fmin.reduce(hits / true, -1, initial=np.nan)
 
 
-@metric(of_labels, HARD_LABEL, "low", (0, L_LESS_1), "dlordinal", sums=(TRUE, DISTANCE))
+@metric(
+    of_labels,
+    HARD_LABEL,
+    "low",
+    (0, L_LESS_1),
+    "dlordinal",
+    sums=(TRUE, DISTANCE),
+    interval="table",
+)
 def amae(true: Floats, distance: Floats) -> Floats:
     r"""The mean distance in class steps, averaged over the true classes present.
 
@@ -271,7 +285,16 @@ def mmae(true: Floats, distance: Floats) -> Floats:
     return np.max(distance / true, -1, where=true > 0, initial=0)
 
 
-@metric(of_labels, HARD_LABEL, "high", (-1, 1), "scikit-learn", sums=_SPREADS, needs=("steps",))
+@metric(
+    of_labels,
+    HARD_LABEL,
+    "high",
+    (-1, 1),
+    "scikit-learn",
+    sums=_SPREADS,
+    needs=("steps",),
+    interval="table",
+)
 def quadratic_weighted_kappa(
     true: Floats, predicted: Floats, squared_distance: Floats, steps: Floats
 ) -> Floats:
@@ -297,7 +320,7 @@ def quadratic_weighted_kappa(
     return np.where(one_class, np.nan, 1 - squared_distance / mass / chance)
 
 
-@metric(of_labels, HARD_LABEL, "high", (-1, 1), "scikit-learn", sums=_COUNTS)
+@metric(of_labels, HARD_LABEL, "high", (-1, 1), "scikit-learn", sums=_COUNTS, interval="table")
 def matthews_corrcoef(true: Floats, predicted: Floats, hits: Floats) -> Floats:
     r"""The correlation of the true and the predicted classes, each as a row of 0 and 1.
 
@@ -334,7 +357,14 @@ def confusion_matrix(cells: Floats) -> Floats:
 
 
 @metric(
-    of_labels, HARD_LABEL, "high", (0, 1), "dlordinal", sums=_COUNTS, needs=("steps", "counted")
+    of_labels,
+    HARD_LABEL,
+    "high",
+    (0, 1),
+    "dlordinal",
+    sums=_COUNTS,
+    needs=("steps", "counted"),
+    interval="table",
 )
 def mes(true: Floats, predicted: Floats, hits: Floats, steps: Floats, counted: Floats) -> Floats:
     r"""The mean sensitivity of the two extreme classes.
@@ -351,7 +381,14 @@ def mes(true: Floats, predicted: Floats, hits: Floats, steps: Floats, counted: F
 
 
 @metric(
-    of_labels, HARD_LABEL, "high", (0, 1), "dlordinal", sums=_COUNTS, needs=("steps", "counted")
+    of_labels,
+    HARD_LABEL,
+    "high",
+    (0, 1),
+    "dlordinal",
+    sums=_COUNTS,
+    needs=("steps", "counted"),
+    interval="table",
 )
 def gmes(true: Floats, predicted: Floats, hits: Floats, steps: Floats, counted: Floats) -> Floats:
     r"""The geometric mean of the sensitivities of the two extreme classes.

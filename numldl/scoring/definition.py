@@ -118,6 +118,7 @@ class Metric:
     dims: tuple[str, ...] = ()  # which its result has besides, each over the classes
     takes: Takes = "distributions"
     needs: tuple[Need, ...] = ()
+    interval: Literal["jackknife", "table", "placements"] = "jackknife"  # if it has `sums`
     range_if_binary: Range | None = None  # if a binary kind changes it
     bound: Bound | None = None  # a cheaper formula that is never above the score, for `nearest`
     sums_of_sets: tuple[Sum, ...] = ()  # these replace `sums` if both sides are sets

@@ -8,11 +8,11 @@ import xarray as xr
 from .._input.arrays import Data
 from .._input.keywords import Call, ScoreKeywords, call_of
 from .._output.public import public
-from .plan.planning import Plan
 from .plan.shortcut import RECENT
 from .request.parse import Average, Metrics, Requests, parse
-from .state.layout import ScoresByName, Totals
-from .stream.partitions import PartitionedPlan, in_partitions, partitioned
+from .state.evaluation import Evaluation
+from .state.layout import ScoresByName
+from .stream.partitions import in_partitions, partitioned
 
 
 @overload
@@ -132,7 +132,7 @@ def score(
     return plan.layout.by_name(values) if return_dict else plan.layout.of_all_metrics(values)
 
 
-def prepared(call: Call, requests: Requests) -> Plan | PartitionedPlan | Totals:
+def prepared(call: Call, requests: Requests) -> Evaluation:
     """What gives the values of a call that has all the rows."""
     if type(call.pred) is not np.ndarray and in_partitions(call):
         return partitioned(call, requests)

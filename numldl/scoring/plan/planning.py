@@ -17,6 +17,7 @@ from ..._input.keywords import By, Call, Keywords
 from ..._input.scale import Scale
 from ..._kernels.gather import Gathered
 from ..._packed import are_uneven, is_packed
+from ..definition import CUSTOM
 from ..request.defaults import fitted
 from ..request.parse import Request, Requests, decided
 from ..request.terms import Terms, needs_of, terms_of
@@ -32,11 +33,12 @@ _RANKED_AT_ONCE, _MOST_SHARES = 1 << 23, 128
 
 
 class Plan(NamedTuple):
-    """A job for each model, and what labels their result."""
+    """A job for each model, and what labels their result. It is an `Evaluation`."""
 
     layout: ResultLayout
     jobs: Sequence[Job]
     groupings: Sequence[Grouping] = ()
+    parts: Sequence[Part[Sums]] = ()  # what gives the sums, if not each job by itself
 
     @property
     def rows(self) -> RowLabels:
@@ -74,15 +76,27 @@ class Plan(NamedTuple):
             values = self.from_columns(finish, (n_columns,))
         return values if tail else values[..., 0]
 
-    def reduced(
-        self,
-        finish: Callable[[Sums], np.ndarray],
-        tail: tuple[int, ...],
-        parts: Sequence[Part[Sums]] = (),
-    ) -> DuckArray:
+    def of(self, requests: tuple[Request, ...]) -> Plan:
+        """A plan for other requests on the same rows, which must have been fitted to them."""
+        if requests == self.layout.terms.requests:
+            return self
+        layout = self.layout.of(requests)
+        any_custom = any(x.metric.family == CUSTOM for x in requests)
+        jobs = []
+        for job in self.jobs:
+            functions = job.scorer.functions if any_custom else {}
+            jobs.append(
+                job._replace(scorer=job.scorer._replace(terms=layout.terms, functions=functions))
+            )
+        return Plan(layout, jobs, self.groupings)
+
+    def run_as(self, parts: Sequence[Part[Sums]]) -> Plan:
+        return self._replace(parts=parts)
+
+    def reduced(self, finish: Callable[[Sums], np.ndarray], tail: tuple[int, ...]) -> DuckArray:
         """Run, merge and finish, which must give the layout's dims and then the shape `tail`."""
-        shares = [] if parts or not self.layout.terms.rankings else self._shares()
-        parts = parts or [job.part(sums_of) for job in self.jobs]
+        shares = [] if self.parts or not self.layout.terms.rankings else self._shares()
+        parts = self.parts or [job.part(sums_of) for job in self.jobs]
         shape = (*[x.size for x in self.groupings[: len(self.layout.axes)]], *tail)
         axes, size = self.jobs[0].scorer.axes, self.state_bytes
         return reduce_blocks(parts, axes, Sums.merge, finish, shape, float, size, shares)
@@ -94,9 +108,12 @@ class Plan(NamedTuple):
         parts = [job.part(columns_of) for job in self.jobs]
         return reduce_blocks(parts, self.rows.axes, operator.add, finish, tail)
 
-    def sums(self, parts: Sequence[Part[Sums]] = ()) -> Sums:
+    def sums(self) -> Sums:
         """Run and merge at once, even if the input is lazy."""
-        axes, parts = self.jobs[0].scorer.axes, parts or [job.part(sums_of) for job in self.jobs]
+        axes, parts = (
+            self.jobs[0].scorer.axes,
+            self.parts or [job.part(sums_of) for job in self.jobs],
+        )
         if len(parts) > 1 and 0 not in axes:
             sums = side_by_side([merged_state([part], axes, Sums.merge) for part in parts])
         else:

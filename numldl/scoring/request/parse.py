@@ -71,6 +71,7 @@ class Request(NamedTuple):
     of_sets: bool = False  # this and `ignored` follow from the input: see `defaults`
     ignored: int = -1  # the position of the class of `ignore_index`, if there is one
     decide: str | None = None  # None is the call's, which `decided` puts here
+    power: int = 1  # to which each row's value is raised, for the moments of a mean
     needs_three_classes: bool = False  # its average is the default, which two leave in doubt
 
     @property

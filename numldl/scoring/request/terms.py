@@ -1,9 +1,10 @@
 """What the kernel must compute for some requests, and what that asks of the input."""
 
 import math
+import operator
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -31,6 +32,7 @@ class Term(NamedTuple):
     eps: float | None = None  # None is the call's
     numbers: tuple[float, ...] = ()
     decide: str = "mode"
+    power: int = 1
 
     @property
     def key(self) -> Key | None:
@@ -123,7 +125,10 @@ class Terms:
                 Term(x, ties, (), eps, sizes if Term(x).key else (), decide) for x in request.sums
             ]
         numbers: list[tuple[float, ...]] = [(size,) for size in sizes] or [request.constants]
-        return [Term(request.metric, ties, request.choices, eps, x, decide) for x in numbers]
+        return [
+            Term(request.metric, ties, request.choices, eps, x, decide, request.power)
+            for x in numbers
+        ]
 
     def _in_kernels(self) -> list[list[list[Term]]]:
         """Each kernel's groups of terms: a score alone, or all the sums by one key.
@@ -204,7 +209,10 @@ def _value(term: Term, u: Side, v: Side, numbers: list[Parameter]) -> Expr | flo
     source = term.source
     if isinstance(source, Sum):
         return source.value(u, v)
-    return cast(Metric, source).body(u, v, *numbers, **dict(term.choices))
+    value = cast(Metric, source).body(u, v, *numbers, **dict(term.choices))
+    if term.power == 1:
+        return value
+    return reduce(operator.mul, [widen(value) if isinstance(value, Expr) else value] * term.power)
 
 
 def _with_decision(v: Side, decide: str) -> Side:

@@ -138,10 +138,16 @@ class BlockScorer(NamedTuple):
     def sums(self, block: Block) -> Sums:
         if self._reads_keys_as_given() or not self.axes:
             return self._sums(block)
+        return reduce(Sums.merge, map(self._sums, self.pieces_of(block)))
+
+    def pieces_of(self, block: Block) -> Iterator[Block]:
+        """Runs of its rows that are few enough for something to be written out for each."""
+        if not self.axes:
+            return iter([block])
         shape = block.shape
         longest = max(self.axes, key=shape.__getitem__)
         step = max(1, _PIECE * shape[longest] // max(1, math.prod(shape[i] for i in self.axes)))
-        return reduce(Sums.merge, map(self._sums, block.pieces(longest, step)))
+        return block.pieces(longest, step)
 
     def table(self, block: Block) -> np.ndarray:
         """Each row's scores, as (..., column)."""

@@ -20,6 +20,18 @@ def paired(jobs: Sequence[Job], skipna: bool) -> Part[Sums]:
     return run, [x for job in jobs for x in job.flat]
 
 
+def blocks_of(
+    readers: Sequence[Callable[..., Block]], origin: Origin, arrays: Sequence[np.ndarray]
+) -> list[Block]:
+    """Each job's block, from all their arrays in turn. A prediction that lacks dims gets them."""
+    shape, n = leading_shape(arrays), len(arrays) // len(readers)
+    blocks = [read(origin, *arrays[i * n : (i + 1) * n]) for i, read in enumerate(readers)]
+    for i, block in enumerate(blocks):
+        if block.pred.shape[:-1] != shape:
+            blocks[i] = block._replace(pred=broadcast_to(block.pred, shape + block.pred.shape[-1:]))
+    return blocks
+
+
 def _on_shared_rows(
     scorers: list[BlockScorer],
     readers: list[Callable[..., Block]],
@@ -27,11 +39,7 @@ def _on_shared_rows(
     origin: Origin,
     *arrays: np.ndarray,
 ) -> Sums:
-    shape, n = leading_shape(arrays), len(arrays) // len(readers)
-    blocks = [read(origin, *arrays[i * n : (i + 1) * n]) for i, read in enumerate(readers)]
-    for i, block in enumerate(blocks):
-        if block.pred.shape[:-1] != shape:
-            blocks[i] = block._replace(pred=broadcast_to(block.pred, shape + block.pred.shape[-1:]))
+    blocks = blocks_of(readers, origin, arrays)
 
     def over(rows: np.ndarray | None) -> Sums:
         some = blocks if rows is None else [block.only(rows) for block in blocks]

@@ -21,7 +21,7 @@ from ..._output.direction import OF_ONE_METRIC, of_metrics, record_of
 from ..._output.ranges import RANGE, UNTOUCHED, range_text
 from ..._output.results import DIRECTION, Axis, Labeller, axis, labeller
 from ..request.parse import Request
-from ..request.terms import Terms
+from ..request.terms import Terms, terms_of
 from .sums import Sums
 
 type ScoresByName = dict[str, float | xr.DataArray]
@@ -45,6 +45,11 @@ class ResultLayout:
     def by(self, slices: Mapping[Hashable, pd.Index]) -> ResultLayout:
         axes = [*self.axes, *map(axis, slices, slices.values(), strict=True)]
         return replace(self, dims=(*self.dims, *slices), axes=axes)
+
+    def of(self, requests: Iterable[Request]) -> ResultLayout:
+        """The layout of other requests on the same rows."""
+        old = self.terms
+        return replace(self, terms=terms_of(tuple(requests), old.width, old.eps, old.ties))
 
     def labeller(
         self,
@@ -139,7 +144,7 @@ def layout_of(
 
 
 class Totals(NamedTuple):
-    """The sums of all the rows of a call or a stream. It gives values as a `Plan` does."""
+    """The sums of all the rows of a call or a stream. It is an `Evaluation`."""
 
     layout: ResultLayout
     sums: Sums

@@ -5,7 +5,7 @@ unit by unit just as the sums are. Once a cell has all its rows, ranking turns i
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -76,12 +76,45 @@ def by_cell(whole: Piece, starts: np.ndarray) -> np.ndarray:
     return result
 
 
+class Runs(NamedTuple):
+    """Some columns of some cells, as vectors in which each cell's rows of a column are a run."""
+
+    cells: np.ndarray  # their positions among all
+    columns: slice
+    target: np.ndarray
+    pred: np.ndarray
+    weights: np.ndarray | None
+    starts: np.ndarray
+
+
+def sizes_of(cells: np.ndarray) -> np.ndarray:
+    """The number of rows in each."""
+    return np.array([sum([x.pred.shape[1] for x in cell.all()]) for cell in cells.flat], np.int64)
+
+
 def ranked(ranking: Ranking, cells: np.ndarray, width: int) -> np.ndarray:
-    """(..., [class], number) from (..., 1) `Pieces`. It copies only a few columns at a time."""
+    """(..., [class], number) from (..., 1) `Pieces`."""
+    result = np.zeros((cells.size, width if ranking.each_class else 1, ranking.size))
+
+    def rank(runs: Runs) -> None:
+        found = ranking.rank(runs.target, runs.pred, runs.weights, runs.starts)
+        by_column = found.reshape(-1, len(runs.cells), ranking.size)
+        result[runs.cells, runs.columns] = by_column.swapaxes(0, 1)
+
+    for_each_run(rank, ranking, cells, width)
+    return result.reshape(*cells.shape[:-1], *[width] * ranking.each_class, ranking.size)
+
+
+def for_each_run(
+    function: Callable[[Runs], None], ranking: Ranking, cells: np.ndarray, width: int
+) -> None:
+    """Call it in threads, on the cells that have rows. Only a few columns are copied at a time.
+
+    Columns that are ranked as one count as the first, and have each row's entries together.
+    """
     pieces = [cell.all() for cell in cells.flat]
     sizes = np.array([sum([x.pred.shape[1] for x in own]) for own in pieces], np.int64)
     filled, n_columns = np.flatnonzero(sizes), width if ranking.of_classes else 1
-    result = np.zeros((len(pieces), width if ranking.each_class else 1, ranking.size))
 
     def batches() -> Iterator[tuple[np.ndarray, slice]]:
         pooled = 1 if ranking.each_class else n_columns
@@ -93,7 +126,7 @@ def ranked(ranking: Ranking, cells: np.ndarray, width: int) -> np.ndarray:
             ends = pairwise([*range(0, n_columns, step), n_columns])
             yield from product([some], [slice(*x) for x in ends])
 
-    def rank(batch: tuple[np.ndarray, slice]) -> None:
+    def run(batch: tuple[np.ndarray, slice]) -> None:
         some, columns = batch
         target, pred, weights = _joined([x for cell in some for x in pieces[cell]], columns)
         starts, (k, n) = np.append(0, sizes[some].cumsum()), pred.shape
@@ -103,14 +136,12 @@ def ranked(ranking: Ranking, cells: np.ndarray, width: int) -> np.ndarray:
             starts = np.append(np.add.outer(np.arange(k) * n, starts[:-1]), k * n)
             weights = weights if weights is None else np.tile(weights, k)
         else:
-            target, pred, starts, columns = target.T, pred.T, starts * k, slice(1)
+            target, pred, starts, columns = target.T, pred.T, starts * k, slice(0, 1)
             weights = weights if weights is None else weights.repeat(k)
-        found = ranking.rank(target.ravel(), pred.ravel(), weights, starts)
-        result[some, columns] = found.reshape(-1, len(some), ranking.size).swapaxes(0, 1)
+        function(Runs(some, columns, target.ravel(), pred.ravel(), weights, starts))
 
     work = list(batches())
-    list((map_in_threads if len(work) > 1 else map)(rank, iter(work)))
-    return result.reshape(*cells.shape[:-1], *[width] * ranking.each_class, ranking.size)
+    list((map_in_threads if len(work) > 1 else map)(run, iter(work)))
 
 
 def _joined(pieces: list[Piece], columns: slice) -> Piece:

@@ -21,10 +21,11 @@ from ..._input.scale import declared
 from ..plan.shortcut import Shortcuts
 from ..request.parse import Requests
 from ..request.terms import needs_of
-from ..state.layout import ResultLayout, Totals
+from ..state.evaluation import Evaluation
+from ..state.layout import ResultLayout
 from ..state.sums import Sums
 from .batches import Stream, stand_in_width
-from .tally import Tally
+from .tallies import Tallies
 
 _FAN_IN = 8
 
@@ -39,7 +40,7 @@ def in_partitions(call: Call) -> bool:
     return known and len({x.divisions for x in arrays}) == 1 and not callable(keywords.reduction)
 
 
-def partitioned(call: Call, requests: Requests) -> PartitionedPlan | Totals:
+def partitioned(call: Call, requests: Requests) -> Evaluation:
     """A lazy plan, or the totals if the partitions must be read to know the result's shape."""
     reduced = call.keywords.reduction is not None
     # The categories may be a scale, and dask does not know them before it reads them.
@@ -65,7 +66,7 @@ def partitioned(call: Call, requests: Requests) -> PartitionedPlan | Totals:
 
 
 class PartitionedPlan(NamedTuple):
-    """The plan of a result whose shape is known without reading any partition."""
+    """An `Evaluation` whose result has a shape that is known without reading any partition."""
 
     layout: ResultLayout
     call: Call
@@ -89,9 +90,9 @@ class PartitionedPlan(NamedTuple):
         return da.from_delayed(values, (*self.layout.frame.data.shape, *tail), float)
 
 
-def tally_of(call: Call, stream: Stream) -> Tally:
+def tally_of(call: Call, stream: Stream) -> Tallies:
     """Read all the partitions now."""
-    tally: Tally = _lazy_tally(call, stream).compute()
+    tally: Tallies = _lazy_tally(call, stream).compute()
     return tally
 
 
@@ -172,22 +173,22 @@ def _lazy_tally(call: Call, stream: Stream) -> Delayed:
     return dask.delayed(_unless_empty)(tallies[0])
 
 
-def _tally(stream: Stream, call: Call) -> Tally:
-    return Tally(*stream.scored(call, Shortcuts()))
+def _tally(stream: Stream, call: Call) -> Tallies:
+    return Tallies(stream.scored(call, Shortcuts()))
 
 
-def _merged(*tallies: Tally | None) -> Tally | None:
+def _merged(*tallies: Tallies | None) -> Tallies | None:
     """A task must not change what it is given, in case it is run again."""
     found = [x for x in tallies if x is not None]
-    merge = partial(Tally.merge, name="a later partition")
-    return reduce(merge, found[1:], Tally(*found[0].as_batch())) if found else None
+    merge = partial(Tallies.merge, name="a later partition")
+    return reduce(merge, found[1:], Tallies(found[0].as_batch())) if found else None
 
 
-def _unless_empty(tally: Tally | None) -> Tally:
+def _unless_empty(tally: Tallies | None) -> Tallies:
     if tally is None:
         raise ValueError("the dask DataFrame has no rows")
     return tally
 
 
-def _finished(finish: Callable[[Sums], np.ndarray], tally: Tally) -> np.ndarray:
+def _finished(finish: Callable[[Sums], np.ndarray], tally: Tallies) -> np.ndarray:
     return finish(tally.total().sums)

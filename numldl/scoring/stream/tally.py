@@ -1,11 +1,10 @@
-"""The running total of a stream, whose slices come as its batches bring them."""
+"""The running total of one pass over a stream, whose slices come as its batches bring them."""
 
 import math
-from collections.abc import Hashable
-from contextlib import ExitStack
+from collections.abc import Callable, Hashable
 from dataclasses import replace
+from functools import partial
 from itertools import islice
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -14,99 +13,96 @@ from ..._checks import fits_in_memory
 from ..._input.align import identifying_index
 from ..._input.indexes import as_index, is_ordered, with_order
 from ..._kernels.cells import add_to_cells
+from ..plan.units import dealt, most_units
 from ..request.defaults import require_average
-from ..request.terms import SCORES
 from ..state.layout import ResultLayout, Totals
 from ..state.sums import Sums, empty_like
-from .batches import NO_CELLS, BatchCells, SliceLabels, n_units_for
+from .batches import NO_CELLS, BatchCells, SliceLabels, n_cells_of
+
+type Undo = list[Callable[[], object]]  # to call in reverse
 
 
 class Tally:
     """Sums that grow in place, so that a batch costs no more as the slices grow in number.
 
     With slices or units, their last dim is flat: it has room for more of each key's labels, and
-    then the units.
+    then for the units. Those stay apart until they are too many, and are then dealt into buckets.
     """
 
-    def __init__(self, first: Totals, cells: BatchCells) -> None:
+    def __init__(self, first: Totals, cells: BatchCells, clustered: bool) -> None:
         (self.layout, self.sums), self.in_cells = first, cells is not NO_CELLS
-        self.clustered, self.weighted, self.n_rows = cells.clustered, False, 0
+        self.n_rows, self._clustered = 0, clustered
         self._slices = dict(cells.slices)  # the labels that say most about their order
         self._places: dict[Hashable, dict[Hashable, int]] = {dim: {} for dim in cells.slices}
-        self._room = (*[0] * len(cells.slices), cells.n_units)
+        self._room = (*[0] * len(cells.slices), cells.most_units)
+        # The place of each unit by its key, while they are apart
+        self._apart: dict[Hashable, int] | None = None if cells.unit_keys is None else {}
         if self.in_cells:
             self.sums = self.sums.map(lambda x: self._blank(x, math.prod(self._room)))
-            self._add_cells(first.sums, cells, "", ExitStack())
+            self._add_cells(first.sums, cells, "", [])
 
-    def add(self, batch: Totals, cells: BatchCells, name: str) -> None:
-        """An error or an interrupt leaves it as it was."""
+    @property
+    def n_buckets(self) -> int:
+        """It is 0 while the units are apart, or if there are none."""
+        return self._room[-1] if self._apart is None and self._room[-1] > 1 else 0
+
+    def add(self, batch: Totals, cells: BatchCells, name: str, undo: Undo) -> None:
+        """Before it changes anything, it enters in `undo` how to change it back."""
         if self.layout.dims and (self.n_rows or not self.in_cells):
             _require_labels(self.layout, batch.layout, name)
-        before = vars(self).copy()
-        try:
-            if self.in_cells or cells is not NO_CELLS:
-                with ExitStack() as undo:
-                    self._add_cells(batch.sums, cells, name, undo)
-                    self._follow_the_classes(batch.layout)
-                    undo.pop_all()
-            else:
-                self.sums = self.sums.merge(batch.sums, name)
-                self._follow_the_classes(batch.layout)
-        except BaseException:
-            vars(self).update(before)
-            raise
-
-    def _follow_the_classes(self, latest: ResultLayout) -> None:
-        """A batch may have more classes than the earlier ones, or be the first to show any."""
+        undo.append(partial(vars(self).update, vars(self).copy()))
+        if self.in_cells or cells is not NO_CELLS:
+            self._add_cells(batch.sums, cells, name, undo)
+        else:
+            self.sums = self.sums.merge(batch.sums, name)
+        # A batch may have more classes than the earlier ones, or be the first to show any.
         terms, scale = self.sums.terms, self.sums.scale
         if self.layout.scale.blank and not scale.blank:
-            self.layout = replace(self.layout, terms=terms, scale=scale, attrs=latest.attrs)
+            self.layout = replace(self.layout, terms=terms, scale=scale, attrs=batch.layout.attrs)
         elif scale.size > self.layout.scale.size:
             self.layout = replace(self.layout, terms=terms, scale=scale)
-
-    def merge(self, other: Tally, name: str = "other") -> Self:
-        self.add(*other.as_batch(), name)
-        return self
 
     def as_batch(self) -> tuple[Totals, BatchCells]:
         """A copy of all that it has."""
         if not self.in_cells:
             return Totals(self.layout, self.sums), NO_CELLS
         slices = {dim: x._replace(labels=self._labels(dim)) for dim, x in self._slices.items()}
-        sizes, n_units = list(map(len, self._places.values())), self._room[-1]
-        groups, units = np.divmod(np.arange(math.prod(sizes) * n_units), n_units)
-        cells = BatchCells(
-            slices, groups, units, self.n_rows, n_units, self.clustered, self.weighted
-        )
+        sizes = [len(places) for places in self._places.values()]
+        groups, units = np.indices((math.prod(sizes), self._n_units)).reshape(2, -1)
+        keys = None if self._apart is None else np.array(list(self._apart), np.int64)
+        cells = BatchCells(slices, groups, units, self.n_rows, self._room[-1], keys)
         return Totals(self.layout, self._taken(list(map(np.arange, sizes)))), cells
 
+    def sliced_layout(self) -> ResultLayout:
+        """The layout with a dim for each key, and the slices in the order that `score` gives."""
+        return self.layout.by({dim: self._labels(dim)[self._order(dim)] for dim in self._slices})
+
     def total(self, units: bool = False) -> Totals:
-        """The sums with a dim for each key, and the slices in the order that `score` gives."""
+        """The sums in that layout, and with `units` a last dim of those."""
         if self.sums.scale.size == 2:
             require_average(self.sums.terms.requests)
         if not self.in_cells:
             return Totals(self.layout, self.sums)
-        labels, orders = {}, []
-        for dim, known in self._slices.items():
-            found = self._labels(dim)
-            order = np.arange(len(found)) if known.declared else pd.factorize(found, sort=True)[0]
-            orders.append(np.argsort(order))
-            labels[dim] = found[orders[-1]]
+        orders = [self._order(dim) for dim in self._slices]
         sums, n = self._taken(orders), len(self.sums.dims) - 1
-        shape, dims = (*map(len, orders), self._room[-1]), (*sums.dims[:n], *labels, "unit")
-        sums = sums.map(lambda x: x.reshape(*x.shape[:n], *shape, *x.shape[n + 1 :]), dims)
-        if not units:
-            sums = sums.map(lambda x: x.sum(n + len(labels)), dims[:-1])
-        return Totals(self.layout.by(labels), sums)
+        shape, dims = [*map(len, orders)], [*sums.dims[:n], *self._slices]
+        if units:
+            shape, dims = [*shape, self._n_units], [*dims, "unit"]
+        sums = sums.map(lambda x: x.reshape(*x.shape[:n], *shape, *x.shape[n + 1 :]), tuple(dims))
+        return Totals(self.sliced_layout(), sums)
 
     @property
-    def weighted_rows(self) -> int | None:
-        """The number of rows, if they have weights, so that the sums do not count them."""
-        return self.n_rows if self.weighted else None
+    def _n_units(self) -> int:
+        return self._room[-1] if self._apart is None else len(self._apart)
 
     def _labels(self, dim: Hashable) -> pd.Index:
         found, known = as_index(list(self._places[dim])), self._slices[dim].labels
         return with_order(found, known.categories) if is_ordered(known) else found
+
+    def _order(self, dim: Hashable) -> np.ndarray:
+        if self._slices[dim].declared:
+            return np.arange(len(self._places[dim]))
+        return np.argsort(pd.factorize(self._labels(dim), sort=True)[0])
 
     def _flat(self, positions: list[np.ndarray]) -> np.ndarray:
         """Where the first unit of each combination of these slices lies."""
@@ -116,74 +112,100 @@ class Tally:
         return flat * self._room[-1]
 
     def _taken(self, positions: list[np.ndarray]) -> Sums:
-        flat = np.add.outer(self._flat(positions), np.arange(self._room[-1])).ravel()
+        flat = np.add.outer(self._flat(positions), np.arange(self._n_units)).ravel()
         return self.sums.map(lambda x: x.take(flat, len(self.sums.dims) - 1))
 
-    def _blank(self, like: np.ndarray, *cells: int) -> np.ndarray:
+    def _blank(self, like: np.ndarray, n_cells: int) -> np.ndarray:
         n = len(self.sums.dims) - 1
-        shape = (*like.shape[:n], *cells, *like.shape[n + 1 :])
+        shape = (*like.shape[:n], n_cells, *like.shape[n + 1 :])
         fits_in_memory(3 * 8 * math.prod(shape), "the state", "Use fewer slices, classes or bins.")
         return empty_like(like, shape)
 
-    def _add_cells(self, sums: Sums, cells: BatchCells, name: str, undo: ExitStack) -> None:
-        """What it changes in place, it enters in `undo` first."""
-        self._require_alike(cells, name)
-        total, sums = self.sums.matched(sums, name, n_last=1)
-        keys = [(known, cells.slices[dim].labels.tolist()) for dim, known in self._places.items()]
-        new = [[x for x in labels if x not in known] for known, labels in keys]
-        for (dim, known), labels in zip(self._places.items(), new, strict=True):
-            if labels:
-                _require_sortable(dim, known, labels, name)
-                undo.callback(_shorten, known, len(known))
-        if any(new) or total is not self.sums or cells.n_units < self._room[-1]:
-            self._make_room(total, new, cells)
-        positions = [np.array([known[x] for x in labels], np.int64) for known, labels in keys]
-        firsts = self._flat(positions)
-        if list(cells.slices) != list(self._places):
-            order = [list(self._places).index(dim) for dim in cells.slices]
-            firsts = firsts.reshape(list(map(len, positions))).transpose(order).ravel()
-        # Rows go on where the last batch's left off, until each unit has one, and then anywhere.
-        n_units, seen = self._room[-1], self.n_rows
-        turn = 0 if self.clustered else seen if seen < n_units else hash((seen, 0)) % n_units
-        places = firsts.take(cells.groups) + ((cells.units + turn) & (n_units - 1))
-        n = len(sums.dims) - 1
-        for key, x in self.sums.arrays.items():
-            outer, inner = math.prod(x.shape[:n]), math.prod(x.shape[n + 1 :])
-            batch = sums.arrays[key].reshape(outer, len(places), inner)
-            flat = x.reshape(outer, x.shape[n], inner)
-            undo.callback(flat.__setitem__, (slice(None), places), flat.take(places, 1))
-            add_to_cells(flat, places, batch)
-        self.n_rows, self.weighted = self.n_rows + cells.n_rows, self.weighted or cells.weighted
-
-    def _require_alike(self, cells: BatchCells, name: str) -> None:
+    def _add_cells(self, sums: Sums, cells: BatchCells, name: str, undo: Undo) -> None:
         if cells.slices.keys() != self._places.keys():
             raise ValueError(
                 f"{name} has by= with the keys {list(cells.slices)}, but the earlier ones have "
                 f"{list(self._places)}. Give every batch the same keys, as in by={{name: values}}."
             )
-        if cells.clustered != self.clustered:
-            raise ValueError(f"give cluster= for all batches or none, but {name} differs in that")
+        total, sums = self.sums.matched(sums, name, n_last=1)
+        if total is not self.sums:
+            self.sums = total.map(np.ascontiguousarray)
+        earlier = [len(known) for known in self._places.values()]
+        positions = [self._placed(dim, cells.slices[dim], name, undo) for dim in self._places]
+        unit_keys = cells.unit_keys
+        if unit_keys is not None and not self._clustered:  # a row's key is its number in the stream
+            unit_keys = unit_keys + self.n_rows
+        self._make_room(earlier, cells.most_units, unit_keys)
+        firsts = self._flat(positions)
+        if list(cells.slices) != list(self._places):
+            order = [list(self._places).index(dim) for dim in cells.slices]
+            firsts = firsts.reshape(list(map(len, positions))).transpose(order).ravel()
+        places = firsts.take(cells.groups) + self._unit_places(cells.units, unit_keys, undo)
+        for key, x in self.sums.arrays.items():
+            flat = self._as_cells(x)
+            undo.append(partial(flat.__setitem__, (slice(None), places), flat.take(places, 1)))
+            add_to_cells(flat, places, self._as_cells(sums.arrays[key]))
+        self.n_rows += cells.n_rows
 
-    def _make_room(self, total: Sums, new: list[list[Hashable]], cells: BatchCells) -> None:
-        old, n = self._room, len(total.dims) - 1
-        sizes = [len(x) + len(y) for x, y in zip(self._places.values(), new, strict=True)]
-        n_cells = math.prod((*sizes, *total.arrays[SCORES].shape[:n]))
-        room = [x if k <= x else max(k, x + x // 2) for k, x in zip(sizes, old, strict=False)]
-        room.append(min(old[-1], cells.n_units, n_units_for(total.terms, n_cells)))
+    def _as_cells(self, x: np.ndarray) -> np.ndarray:
+        """(outer, cell, sum)"""
+        n = len(self.sums.dims) - 1
+        return x.reshape(math.prod(x.shape[:n]), x.shape[n], math.prod(x.shape[n + 1 :]))
 
-        def moved(x: np.ndarray) -> np.ndarray:
-            if tuple(room) == old:
-                return np.ascontiguousarray(x)
-            front, back, result = x.shape[:n], x.shape[n + 1 :], self._blank(x, *room)
-            folded = x.reshape(*front, *old[:-1], old[-1] // room[-1], room[-1], *back)
-            result[(*[slice(None)] * n, *map(slice, old[:-1]))] = folded.sum(n + len(sizes))
-            return result.reshape(*front, math.prod(room), *back)
+    def _placed(self, dim: Hashable, slices: SliceLabels, name: str, undo: Undo) -> np.ndarray:
+        """The places of one key's slices. New ones come after the others."""
+        known, labels = self._places[dim], slices.labels.tolist()
+        if new := [label for label in labels if label not in known]:
+            _require_sortable(dim, known, new, name)
+            if _n_categories(slices) > _n_categories(self._slices[dim]):
+                self._slices = self._slices | {dim: slices}
+        return _places_in(known, labels, undo)
 
-        self.sums, self._room = total.map(moved), tuple(room)
-        for (dim, places), labels in zip(self._places.items(), new, strict=True):
-            places.update(zip(labels, range(len(places), len(places) + len(labels)), strict=True))
-            if _n_categories(cells.slices[dim]) > _n_categories(self._slices[dim]):
-                self._slices = self._slices | {dim: cells.slices[dim]}
+    def _unit_places(self, units: np.ndarray, keys: np.ndarray | None, undo: Undo) -> np.ndarray:
+        n_buckets = self._room[-1]
+        if keys is not None and self._apart is not None:
+            return _places_in(self._apart, keys.tolist(), undo).take(units)
+        if keys is not None:
+            return dealt(keys, n_buckets).take(units)
+        # Every batch deals its rows alike, so each turns its buckets by a step of its own.
+        turn = 0 if self._clustered else hash((self.n_rows, 0)) % n_buckets
+        return (units + turn) & (n_buckets - 1)
+
+    def _make_room(self, earlier: list[int], batch_limit: int, keys: np.ndarray | None) -> None:
+        """For the slices that have been added to the `earlier` numbers, and for these units."""
+        sizes, limit = [len(known) for known in self._places.values()], self._room[-1]
+        if limit > 1 and (sizes != earlier or batch_limit < limit):
+            n_cells = n_cells_of(self.layout, math.prod(sizes))
+            limit = min(limit, batch_limit, most_units(self.sums.terms, n_cells))
+        room = [
+            x if k <= x else max(k, x + x // 2) for k, x in zip(sizes, self._room, strict=False)
+        ]
+        apart = self._apart
+        stays = apart is None or (keys is not None and _fit_in(apart, keys, limit))
+        if stays and (*room, limit) == self._room:
+            return
+        if stays:
+            units = np.arange(self._n_units) & (limit - 1)
+        else:
+            units, apart = dealt(np.array(list(apart or ()), np.int64), limit), None
+        used = list(map(np.arange, earlier))
+        before = self._taken(used)
+        self._room, self._apart = (*room, limit), apart
+        self.sums = before.map(lambda x: self._blank(x, math.prod(self._room)))
+        places = np.add.outer(self._flat(used), units).ravel()
+        for key, x in self.sums.arrays.items():
+            add_to_cells(self._as_cells(x), places, self._as_cells(before.arrays[key]))
+
+
+def _places_in(places: dict[Hashable, int], keys: list[Hashable], undo: Undo) -> np.ndarray:
+    undo.append(partial(_shorten, places, len(places)))
+    return np.array([places.setdefault(key, len(places)) for key in keys], np.int64)
+
+
+def _fit_in(apart: dict[Hashable, int], keys: np.ndarray, limit: int) -> bool:
+    if len(apart) + len(keys) <= limit:
+        return True
+    return len(apart) + sum(key not in apart for key in keys.tolist()) <= limit
 
 
 def _shorten(places: dict[Hashable, int], size: int) -> None:
