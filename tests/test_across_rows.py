@@ -118,7 +118,9 @@ def test_their_intervals(rng):
     for found, name in zip(result[0], ALL, strict=False):
         of = oracles.WHOLE[name]
         without = [of(D[rows], P[rows]) - of(D[rows], Q[rows]) for rows in kept]
-        close(found[:2], [of(D, P) - of(D, Q), np.sqrt(39 * np.var(without))], rtol=1e-9)
+        close(found[0], of(D, P) - of(D, Q), rtol=1e-9)
+        # DeLong's error is not quite the jackknife's.
+        close(found[1], np.sqrt(39 * np.var(without)), rtol=0.04 if name == "roc_auc" else 1e-9)
     y, P = rng.integers(3, size=900), dense(rng, 900, 3)
     resample = partial(bootstrap, metrics=ALL, by=np.arange(900) % 2, random_state=0)
     close(resample(y, da.from_array(P, 200)), resample(y, P), rtol=1e-8)

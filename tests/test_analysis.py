@@ -51,7 +51,9 @@ def test_summarize(scores, lazy, no_compute):
         "missing",
     ]
     close(result, np.apply_along_axis(describe, -1, scores.values.swapaxes(1, 2), 0.9))
-    both = summarize(scores.chunk(sample=90, model=3) if lazy else scores, dim=["sample", "model"])
+    both = summarize(
+        scores.chunk(sample=90, model=3) if lazy else scores, dim=["sample", "model"], cluster=False
+    )
     close(both[0], describe(scores.values[..., 0].ravel()))
 
 

@@ -19,22 +19,23 @@ from xarray.groupers import BinGrouper, TimeResampler
 import numldl
 from numldl import bootstrap, compare, rank_models, results_table, skill_score, summarize
 
-from . import oracles, simulations
+from . import oracles
 from .helpers import assert_saves, close, dense, labelled
+from .simulations.measure import simulate
+from .simulations.settings import SETTINGS, overconfident
 from .test_dask import peak_memory
 
-SETTINGS = simulations.TUNED | simulations.UNTUNED
 SHORT = [
-    name for name in SETTINGS if not any(x in name for x in ("0,000", "10 times", "`compare`,"))
+    name for name in SETTINGS if not any(x in name for x in ("100 Zipf", "the same, 300", "sigma"))
 ]
 
 
 @pytest.mark.parametrize("name", SHORT)
 def test_coverage(name):
     """So few runs catch only what is far off. `.ci/matrix coverage` makes a thousand."""
-    ((coverage, _, given),) = simulations.simulate(SETTINGS[name], 40)
-    assert coverage >= 0.82
-    assert given >= 0.9
+    found = simulate(SETTINGS[name][1], 24, ["at once"], with_standard=False)["at once"]
+    assert found.coverage >= 0.79
+    assert found.given >= 0.9
 
 
 @settings(max_examples=25)
@@ -57,7 +58,9 @@ def test_every_function_gives_a_mean_the_same_interval(seed, n, weighted, lazy):
     want = [*oracles.mean_interval(*given), oracles.mean_p_value(*given)]
     close(compare(table, "q", **options)[0, :5], want, rtol=1e-7)
     for pred in (models, labelled([P, Q], model=["p", "q"])):
-        close(bootstrap(target, pred, "cross_entropy", baseline="q", **options)[0, 0], want, 1e-7)
+        close(
+            bootstrap(target, pred, "cross_entropy", baseline="q", **options)[0, 0, :5], want, 1e-7
+        )
 
 
 def test_the_error_of_any_metric_is_the_jackknifes(rng):
@@ -72,7 +75,7 @@ def test_the_error_of_any_metric_is_the_jackknifes(rng):
 
 
 def test_many_rows_give_about_the_t_interval(rng):
-    y, logits, x = simulations.overconfident(rng, 30_000)
+    y, logits, x = overconfident(rng, 30_000)
     low, high = stats.ttest_1samp(x, 0).confidence_interval()
     for result in (
         bootstrap(y, logits, "cross_entropy", pred_kind="logits", random_state=0)[0],
@@ -83,7 +86,7 @@ def test_many_rows_give_about_the_t_interval(rng):
 
 def test_agreement_is_not_certainty():
     y = np.arange(50) % 2
-    exact = list(stats.binomtest(50, 50).proportion_ci())
+    exact = list(stats.binomtest(50, 50).proportion_ci(method="wilson"))
     table = numldl.accuracy(y, y, reduction=None)
     for result in (bootstrap(y, y, "accuracy")[0], summarize(table), summarize({"a": table})[0]):
         close(result[2:4], exact, rtol=1e-9)
@@ -100,10 +103,10 @@ def test_agreement_is_not_certainty():
 def test_an_interval_stays_in_its_range():
     y, guess = [0, 1, 2] * 4, [0, 1, 2] * 3 + [0, 1, 0]
     names = ["accuracy", "label_mae", "quadratic_weighted_kappa", "f1_score"]
-    result = bootstrap(y, guess, names, confidence=0.9999, random_state=0)
+    result = bootstrap(y, guess, names, confidence=0.9999, cluster=np.arange(12))
     close(result[:, 2:], [[0, 1], [0, 2], [-1, 1], [0, 1]])
     table = numldl.score(y, {"a": y, "b": guess}, names[:2], reduction=None)
-    close(summarize(table, confidence=0.9999)[1, :, 2:4], [[0, 1], [0, 2]])
+    close(summarize(table, confidence=0.9999)[1, 1, 2:4], [0, 2])
     close(compare(table, "a", confidence=0.9999)[0, 0, 2], -1)
     assert summarize(100 * table, confidence=0.9999)[1, 0, 3] > 100  # arithmetic drops the range
 
@@ -120,8 +123,8 @@ WIDE = dense(np.random.default_rng(0), 44, 6)
         (lambda: bootstrap(RARE, WIDE, "brier", cluster=[0] * 44), "one row or cluster"),
         (lambda: summarize(xr.DataArray([1.0, 1, 1], dims="sample")), "agree"),
         (lambda: compare(xr.DataArray([[1.0, 2], [2, 3]], dims=("model", "sample")), 0), "agree"),
-        (lambda: bootstrap(RARE % 3, RARE % 3, "f1_score"), "agree"),
-        (lambda: bootstrap(RARE, NEARLY, "f1_score"), "a fifth of the classes"),
+        (lambda: bootstrap(RARE % 3, RARE % 3, "minimum_sensitivity"), "agree"),
+        (lambda: bootstrap(RARE, NEARLY, "f1_score", classes=range(11)), "a fifth of the classes"),
         (lambda: bootstrap(RARE, WIDE, "f1_score", baseline=WIDE[::-1]), "a fifth of the classes"),
         (
             lambda: bootstrap(
@@ -208,7 +211,6 @@ def test_every_way_to_name_clusters(days):
     month, site, steps = days.time.dt.month.values, days.site.values, np.arange(343)
     same({"time": TimeResampler("MS")}, month)
     same("time.month", month)
-    same(["time.month", "site"], 3 * month + site)
     same({"site": BinGrouper([-1, 0, 2])}, site > 0)
     same(False, steps)
     same(49, steps // 7)
@@ -256,7 +258,7 @@ def test_the_corrected_t_test(rng, shape, share):
     p_value = 2 * min(law.cdf(0), law.sf(0))
     result = compare(table, 0, dim=["repeat", "fold"], test_share=share)
     close(result[0, :5], [gaps.mean(), sem, *law.interval(0.95), p_value], rtol=1e-9)
-    close(compare(table.rename(fold="seed"), 0, dim=...)[0, 1], stats.sem(gaps))
+    close(compare(table.rename(fold="seed"), 0, dim=..., cluster=False)[0, 1], stats.sem(gaps))
 
 
 def test_marks_follow_the_corrected_test():

@@ -90,7 +90,8 @@ def test_where_there_is_just_an_interval():
         ("f1_score", "weighted", True),
         ("sensitivity", "macro", True),
     ):
-        assert np.isfinite(bootstrap(y, guess, name, average=average)).all() == given
+        jackknifed = bootstrap(y, guess, name, average=average, cluster=np.arange(len(y)))
+        assert np.isfinite(jackknifed).all() == given
     folds = xr.DataArray(RNG.random(21), dims="fold")
     assert summarize(folds[:20], dim="fold").attrs["test_share"] == 0.05
     with pytest.raises(ValueError, match="test_share"):
@@ -148,7 +149,7 @@ def test_a_summary_counts_the_missing_rows_of_each_slice():
 
 def test_bounds_that_a_value_is_outside_do_not_cut_its_interval():
     one, bounds = np.ones(2), Bounds(np.array(0.0), np.array(1.0))
-    estimate = Estimate(np.array([-2.0, 3.0]), one / 100, one * 50, one * 0)
+    estimate = Estimate(np.array([-2.0, 3.0]), one / 100, one * 51, one * 50)
     low, high, *_ = conclusions(0.95, estimate, bounds)
     close((low + high) / 2, estimate.value)
 

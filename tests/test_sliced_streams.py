@@ -17,7 +17,7 @@ from xarray.groupers import BinGrouper, TimeResampler
 
 import numldl
 from numldl import Accumulator, bootstrap, score
-from numldl.scoring.stream import batches
+from numldl.scoring.plan import units
 
 from .helpers import assert_saves, close, dense, labelled
 from .test_uneven import questions
@@ -86,7 +86,7 @@ def test_a_failed_update_adds_nothing():
         (P, {"cluster": ids}, "same keys"),
         (P, {"by": Y + 5}, "cluster= for all"),
         (P, {"by": Y, "cluster": KEYS["text"]}, "none missing"),
-        (P, {"by": Y, "cluster": 5}, "cannot be cut"),
+        (P, {"by": Y, "cluster": 5}, "cannot tell how to cut"),
         (times, {"by": {"time": TimeResampler("2D")}}, "another way"),
         (pd.DataFrame(P, KEYS["day"]), {"by": Y}, "have times"),
     ):
@@ -152,7 +152,7 @@ def test_clusters_of_two_keys():
 
 
 def test_the_state_stays_bounded(rng, monkeypatch):
-    monkeypatch.setattr(batches, "_STATE_BYTES", 1 << 16)
+    monkeypatch.setattr(units, "_MOST_SUMS", 1 << 12)
     y, pred, total = (
         rng.integers(3, size=60_000),
         dense(rng, 60_000, 3),
@@ -160,7 +160,7 @@ def test_the_state_stays_bounded(rng, monkeypatch):
     )
     y[::2], by = 0, np.arange(60_000) // 2000
     for rows in np.split(np.arange(60_000), 60):
-        total.update(y[rows], pred[rows], by=by[rows])
+        total.update(y[rows], pred[rows], np.ones(1000), by=by[rows])
     got, want = total.bootstrap(), bootstrap(y, pred, "brier", by=by)
     close(got[..., 0], want[..., 0])
     close((got / want)[..., 1].mean(), 1, rtol=0.05)

@@ -8,6 +8,7 @@ import zlib
 from contextlib import suppress
 from itertools import pairwise
 
+import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -245,3 +246,57 @@ def test_votes_count_the_same_from_a_sheet_and_one_by_one(example):
         close(numldl.count_votes(table), want)
     long = sheet.melt(ignore_index=False).sample(frac=1, random_state=rng).reset_index()
     close(numldl.count_votes(long["index"], long["value"]), want)
+
+
+# The law holds for intervals and p-values too.
+
+OF_INTERVALS = ["brier", "accuracy", "f1_score", "roc_auc", "calibration_error", "srcc"]
+
+
+@pytest.mark.parametrize("example", range(EXAMPLES))
+@pytest.mark.parametrize("baseline", [None, "other"])
+@pytest.mark.parametrize("clustered", [False, True])
+def test_every_way_to_ask_gives_the_same_interval(clustered, baseline, example):
+    """The rows are few enough to stay apart, so only the resamples of a bias may differ."""
+    rng = seeded(f"{clustered} {baseline}", example)
+    y, cluster = rng.integers(3, size=90), rng.integers(25, size=90) if clustered else None
+    own, other, third = special.softmax(rng.normal(np.eye(3)[y], size=(3, 90, 3)).round(1), 2)
+    own[rng.integers(90)] = np.nan
+    options = {"skipna": True, "baseline": baseline}
+
+    def of(models, metrics=OF_INTERVALS, rows=slice(None), hold=np.asarray):
+        held = {name: hold(x[rows]) for name, x in models.items()}
+        ids = None if cluster is None else hold(cluster[rows])
+        return numldl.bootstrap(hold(y[rows]), held, metrics, cluster=ids, **options)
+
+    def same(found, metrics=OF_INTERVALS):
+        found = found.compute().sel(model="own").drop_sel(statistic="p_holm", errors="ignore")
+        for name in metrics:
+            resampled = name == "calibration_error" or (
+                name == "f1_score" and (clustered or baseline)
+            )
+            expected = want.sel(model="own", metric=name, statistic=found["statistic"])
+            close(found.sel(metric=name)[:2], expected[:2], 1e-8)
+            close(found.sel(metric=name), expected, 1e-6, 0.06 if resampled else 1e-9)
+
+    models, order = {"own": own, "other": other}, rng.permutation(90)
+    xr.testing.assert_identical(want := of(models), of(models))
+    assert want.notnull().all()
+    for name in OF_INTERVALS:
+        close(of(models, [name]), want.sel(metric=[name]), 1e-9)
+    same(of({"third": third, **models}))
+    same(of(models, rows=order))
+    same(of(models, hold=lambda x: da.from_array(x, 20)))
+    columns = {"y": y, **models, **({"id": cluster} if clustered else {})}
+    frame = pd.DataFrame(
+        {k: pd.arrays.ArrowExtensionArray(as_arrow(x)) for k, x in columns.items()}
+    )
+    table = dd.from_pandas(frame, 4)
+    held = {name: table[name] for name in models}
+    ids = table["id"] if clustered else None
+    same(numldl.bootstrap(table.y, held, OF_INTERVALS, cluster=ids, **options))
+    parts = [numldl.Accumulator(OF_INTERVALS, intervals=True, skipna=True) for _ in range(2)]
+    for i, rows in enumerate(np.array_split(np.argsort(y, kind="stable"), 5)):
+        ids = None if cluster is None else cluster[rows]
+        parts[i % 2].update(y[rows], {name: x[rows] for name, x in models.items()}, cluster=ids)
+    same(parts[0].merge(parts[1]).bootstrap(baseline))

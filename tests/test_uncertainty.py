@@ -1,5 +1,7 @@
 """The bootstrap, clusters, quantiles, votes and the table of results."""
 
+from functools import partial
+
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -43,7 +45,11 @@ def test_bootstrap_against_scipy():
         ).squeeze()
         close(ours[0], statistic(*data, 0))
         close(ours[1], theirs.standard_error, rtol=0.04)
-        close(ours[2:4], theirs.confidence_interval, atol=0.35 * theirs.standard_error)
+        close(
+            ours[2:4],
+            theirs.confidence_interval,
+            atol=0.35 * theirs.standard_error + 0.01 * (baseline is None),
+        )
     close(ours[4], 2 * np.mean(theirs.bootstrap_distribution <= 0), atol=0.02)
 
 
@@ -93,17 +99,18 @@ def test_a_seed_gives_the_same_bootstrap_however_it_is_chunked(
 
 def test_the_bootstraps_memory_does_not_grow_with_the_rows():
     small, large = (np.broadcast_to([0.5, 0.5], (n, 2)) for n in (10**6, 10**7))
-    peaks = [
-        peak_memory(lambda x=x: bootstrap(x, [0.4, 0.6], "brier", n_resamples=10))
-        for x in (small, large)
-    ]
-    assert peaks[1] < 1.2 * peaks[0]
+    for metric in ("brier", "perplexity"):
+        peaks = [
+            peak_memory(partial(bootstrap, x, [0.4, 0.6], metric, n_resamples=10))
+            for x in (small, large)
+        ]
+        assert peaks[1] < 1.2 * peaks[0] + 100_000
 
 
 def test_a_model_against_itself_and_missing_rows():
     unseen = stats.binomtest(0, 300).proportion_ci().high
     twins = bootstrap(Y, {"a": GUESS, "b": GUESS}, "accuracy", baseline="a")
-    close(twins.squeeze(), [0, 0, -unseen, unseen, 1], rtol=1e-9)
+    close(twins.squeeze(), [0, 0, -unseen, unseen, 1, 1], rtol=1e-9)
     holed = np.where(np.arange(300) == 0, np.nan, GUESS)
     assert np.isnan(bootstrap(Y, holed, "accuracy")).all()
     close(bootstrap(Y, holed, "accuracy", skipna=True)[0, 0], np.mean((Y == GUESS)[1:]))

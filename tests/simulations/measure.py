@@ -33,7 +33,7 @@ def measured(ends, truth):
     return Measured(covered[given].mean(), np.median((high - low)[given]), given.mean())
 
 
-def simulate(setting, runs, ways=None):
+def simulate(setting, runs, ways=None, with_standard=True):
     """What each way measures, and the standard method. A way that repeats the first is left out."""
     ends = {}
     for run in range(runs):
@@ -42,8 +42,9 @@ def simulate(setting, runs, ways=None):
             ways = [way for way in trial.ways if not _repeats_the_first(way, ends)]
         for way in ways or trial.ways:
             ends.setdefault(way, []).append(ends_of(trial.ways[way]()))
-        with warnings.catch_warnings(action="ignore"):
-            ends.setdefault("standard", []).append(trial.standard())
+        if with_standard:
+            with warnings.catch_warnings(action="ignore"):
+                ends.setdefault("standard", []).append(trial.standard())
     return {way: measured(x, trial.truth) for way, x in ends.items() if len(x) == runs}
 
 

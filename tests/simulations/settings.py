@@ -58,7 +58,7 @@ def one_slice(rng):
     ways = of_rows(
         first_class(100), 1 - right, "accuracy", right, along={"by": slices}, classes=[0, 1]
     )
-    ways = {name: lambda way=way: way().isel(group=0) for name, way in ways.items()}
+    ways = {name: lambda way=way: way()[0] for name, way in ways.items()}
     return Trial(ways, 0.8, partial(standards.wilson, right[::10]))
 
 
@@ -206,7 +206,9 @@ def binary_f1(table):
 def matthews(table):
     true, predicted, hits = (x / table.sum((-2, -1))[..., None] for x in _counts(table))
     spread = np.sqrt((1 - (true**2).sum(-1)) * (1 - (predicted**2).sum(-1)))
-    return np.where(spread > 1e-12, (hits - true * predicted).sum(-1) / spread, 0)
+    return np.where(
+        spread > 1e-12, (hits - true * predicted).sum(-1) / np.maximum(spread, 1e-12), 0
+    )
 
 
 def _distances(table):

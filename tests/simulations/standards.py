@@ -1,5 +1,7 @@
 """The methods that a textbook has, in plain NumPy and SciPy. Each gives the two ends."""
 
+from functools import cache
+
 import numpy as np
 from scipy import special, stats
 
@@ -63,11 +65,15 @@ def delong(y, z, baseline=None):
     return about(parts[0].mean(), sum(x.var(ddof=1) / len(x) for x in parts))
 
 
+@cache
+def _resamples(n_rows):
+    counts = np.random.default_rng(n_rows).multinomial(n_rows, [1 / n_rows] * n_rows, N_RESAMPLES)
+    return counts.astype(float)
+
+
 def percentile(statistic, n_rows):
     """`statistic` takes (resample, row) counts."""
-    rng = np.random.default_rng(n_rows)
-    counts = rng.multinomial(n_rows, np.full(n_rows, 1 / n_rows), N_RESAMPLES)
-    return np.nanquantile(statistic(counts), [0.025, 0.975])
+    return np.nanquantile(statistic(_resamples(n_rows)), [0.025, 0.975])
 
 
 def percentile_of_table(statistic, table):
