@@ -130,11 +130,11 @@ def test_the_areas_error_and_test_are_delongs(rng):
     close(ends(result), [low, high], atol=0.04 * (high - low))
 
 
-def test_a_perfect_area_has_newcombes_interval():
+def test_a_perfect_area_has_newcombes_interval_for_the_larger_group():
     y, m, n = np.arange(60) < 10, 10, 50
 
     def room(x):
-        spread = 1 + ((m + n) / 2 - 1) * ((1 - x) / (2 - x) + x / (1 + x))
+        spread = 1 + (max(m, n) - 1) * ((1 - x) / (2 - x) + x / (1 + x))
         return Z * Z * x * (1 - x) * spread / (m * n) - (1 - x) ** 2
 
     want = [optimize.brentq(room, 0.5, 1 - 1e-9), 1]

@@ -75,5 +75,5 @@ def newcombe_ends(
 
 @register_jitable
 def area_variance[X: (float, np.ndarray)](x: X, a: X, b: X) -> X:
-    """Hanley and McNeil's, as Newcombe has it: a = 1 / mn, and b = a ((m + n) / 2 - 1)."""
+    """Hanley and McNeil's in Newcombe's form, where a = 1 / mn and b is a times a group's size."""
     return x * (1 - x) * (a + b * ((1 - x) / (2 - x) + x / (1 + x)))

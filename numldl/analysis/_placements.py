@@ -114,7 +114,9 @@ def _of_one(confidence: float, areas: _Areas, sizes: np.ndarray) -> Estimate:
     k = np.count_nonzero(areas.shares > 0, -1)
     shared = k / np.maximum(k - 1, 1)
     a = shared * _over_classes(areas, 1 / (m * n))
-    b = shared * _over_classes(areas, np.maximum((m + n) / 2 - 1, 0) / (m * n))
+    # Newcombe takes the mean of m and n here. The larger allows for the worse case, in which some
+    # rows of the smaller group look just like the others, and none of those has been seen.
+    b = shared * _over_classes(areas, np.maximum(np.maximum(m, n) - 1, 0) / (m * n))
     # Newcombe's variance is that of a model, so it is scaled to DeLong's. It is scaled down only as
     # far as there are rows out of place to show that, beside z^2 that speak for the model.
     ratio = np.nan_to_num(variance / area_variance(value, a, b), posinf=0)

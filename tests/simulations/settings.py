@@ -301,10 +301,10 @@ def auc(area, n_yes, n, rng, spread=1.0):
     return _area_trial(*binormal(area, n_yes, n, rng, spread), area)
 
 
-def auc_of_mixture(n_yes, n, rng):
-    """A tenth of the positives are like the negatives, and the rest are plain to see."""
+def auc_of_mixture(share, n_yes, n, rng):
+    """A share of the positives are like the negatives, and the rest are plain to see."""
     y = np.arange(n) < n_yes
-    return _area_trial(y, rng.normal(9 * (y & (rng.random(n) < 0.9))), 0.95)
+    return _area_trial(y, rng.normal(9 * (y & (rng.random(n) > share))), 1 - share / 2)
 
 
 def auc_of_grades(n, rng):
@@ -474,6 +474,7 @@ KNOWN = {
     "AUC of 0.8, 3,000 rows sorted by score": (DELONG, partial(auc, 0.8, 900, 3000)),
     "AUC of 0.95, 10 positives in 500": (DELONG, partial(auc, 0.95, 10, 500)),
     "AUC of 0.995, 50 positives in 2,000": (DELONG, partial(auc, 0.995, 50, 2000)),
+    "AUC where 3 of 30 positives cannot be seen": (DELONG, partial(auc_of_mixture, 0.1, 30, 300)),
     "two equal AUCs, 1,000 rows": (DELONG, partial(equal_areas, 0.8, 300, 1000)),
     "calibration error of 0, 1,000 rows": (PERCENTILE, partial(calibration, 0, 1000)),
     "calibration error of 0.1, 1,000 rows": (PERCENTILE, partial(calibration, 0.1, 1000)),
@@ -530,7 +531,9 @@ FRESH = {
     "two equal macro F1s, 4,000 sorted rows": (PERCENTILE, partial(equal_f1, 4000)),
     "AUC of 0.85, positives three times as spread": (DELONG, partial(auc, 0.85, 40, 400, spread=3)),
     "the same, a third as spread": (DELONG, partial(auc, 0.85, 40, 400, spread=1 / 3)),
-    "AUC where 3 of 30 positives cannot be seen": (DELONG, partial(auc_of_mixture, 30, 300)),
+    "AUC where 4% of 60 positives cannot be seen": (DELONG, partial(auc_of_mixture, 0.04, 60, 900)),
+    "the same for 30% of 12": (DELONG, partial(auc_of_mixture, 0.3, 12, 200)),
+    "the same for 2% of 200, in 400 rows": (DELONG, partial(auc_of_mixture, 0.02, 200, 400)),
     "AUC of four grades, 120 rows": (DELONG, partial(auc_of_grades, 120)),
     "AUC with lognormal weights, 300 rows": (PERCENTILE, partial(auc_with_weights, 300)),
     "AUC of 20 clusters": (PERCENTILE, partial(auc_of_clusters, 20)),
