@@ -159,7 +159,7 @@ def test_a_task_ranks_a_few_classes(rng, monkeypatch):
     want, widths = score(y, P, **options), set()
 
     def spy(how, cells, width):
-        widths.update(len(piece.pred) for cell in cells.flat for piece in cell.all())
+        widths.add(width if how.each_class else 1)
         return ranking.ranked(how, cells, width)
 
     monkeypatch.setattr(planning, "_RANKED_AT_ONCE", 3 * 800)

@@ -183,7 +183,7 @@ def accumulated(target, pred, metrics, **options):
 MIX = ["kl_divergence", "accuracy", "wasserstein"]
 TAKERS = {
     "score": partial(numldl.score, metrics=MIX),
-    "a row metric": numldl.cross_entropy,
+    "a row metric": numldl.clark,
     "a hard-label metric": numldl.amae,
     "an own metric": partial(numldl.score, metrics=lambda u, v: (u * v).sum(1)),
     "Accumulator": partial(accumulated, metrics=MIX),

@@ -117,6 +117,63 @@ class Bootstrap(_Timed):
         return partial(numldl.bootstrap, *pair(2_000_000, 10), "brier", random_state=0)
 
 
+class Areas(_Timed):
+    params = (("interval", "users", "batches", "batches with interval"),)
+    param_names = ("case",)
+
+    def make(self, case):
+        rng = np.random.default_rng(0)
+        y, p = rng.integers(2, size=1_000_000), rng.random(1_000_000)
+        if case == "interval":
+            return partial(numldl.bootstrap, y, p, "roc_auc", pred_kind="binary")
+        if case == "users":
+            users = rng.integers(30_000, size=len(y))
+            return partial(numldl.roc_auc, y, p, pred_kind="binary", by=users)
+        return partial(self.streamed, y[:20_000], p[:20_000], intervals=case != "batches")
+
+    @staticmethod
+    def streamed(y, p, intervals):
+        total = numldl.Accumulator("roc_auc", pred_kind="binary", intervals=intervals)
+        for first in range(0, len(y), 100):
+            total.update(y[first : first + 100], p[first : first + 100])
+        return total.bootstrap() if intervals else total.compute()
+
+
+class Leaderboard(_Timed):
+    params = (("subjects", "models"),)
+    param_names = ("many",)
+
+    def make(self, many):
+        rng = np.random.default_rng(0)
+        n_models, n_rows = (6, 16_000) if many == "subjects" else (50, 100_000)
+        y = rng.integers(4, size=n_rows)
+        models = {i: distributions(rng, n_rows, 4, "float64") for i in range(n_models)}
+        if many == "models":
+            return partial(numldl.score, y, models, "cross_entropy")
+        return partial(numldl.bootstrap, y, models, "accuracy", by=rng.integers(60, size=n_rows))
+
+
+class FloatMap(_Timed):
+    def make(self):
+        shape, dims = (300, 90, 180, 3), ("time", "lat", "lon", "class")
+        sides = pair(np.prod(shape), 3, "float32")
+        grids = [xr.DataArray(x.reshape(shape), dims=dims) for x in sides]
+        return partial(numldl.ranked_probability_score, *grids, dim="time")
+
+
+class PythonRows(_Timed):
+    params = (("lists", "dicts"),)
+    param_names = ("rows",)
+
+    def make(self, rows):
+        rng = np.random.default_rng(0)
+        sizes = rng.integers(2, 7, 50_000) if rows == "lists" else np.full(50_000, 6)
+        pred = [rng.dirichlet(np.ones(size)).tolist() for size in sizes]
+        if rows == "dicts":
+            pred = [dict(enumerate(row)) for row in pred]
+        return partial(numldl.accuracy, rng.integers(sizes).tolist(), pred)
+
+
 class Metric(_Timed):
     params = (tuple(METRICS),)
     param_names = ("metric",)

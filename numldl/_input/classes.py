@@ -310,6 +310,8 @@ def _among(x: DuckArray, positions: np.ndarray, width: int, fill: float) -> Duck
     """Spread a matrix's columns over these positions of a wider one."""
     if is_packed(x):
         return x.sparse(positions[x.columns], width, fill)
+    if len(positions) == width:
+        return x.take(np.argsort(positions), -1).astype(np.float64, copy=False)
     rows = PackedRows.of(x.astype(np.float64))
     rows.lengths[np.isnan(x).all(-1) & (x.shape[-1] > 0)] = MISSING
     return rows.sparse(np.tile(positions, rows.lengths.size), width, fill).simplified()

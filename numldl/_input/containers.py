@@ -1,14 +1,17 @@
 """Taking apart whatever users hold. Values are copied only where they are not yet one array."""
 
 import json
+import operator
+import struct
 import sys
 from collections import UserList, deque
-from collections.abc import Callable, Hashable, Mapping, Sequence, Sized
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Sized
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial, reduce
-from itertools import chain
+from itertools import compress
 from types import NoneType
-from typing import Any, TypeIs, cast
+from typing import Any, TypeIs
 
 import numpy as np
 import pandas as pd
@@ -48,6 +51,8 @@ lazy from .tables import as_pandas, of_dataset, pandas_labels
 _AXES = [tuple(range(ndim)) for ndim in range(65)]
 _FEW_ENTRIES = 1 << 13
 _SCALARS = {int, float, str, bool, NoneType}
+_STRUCT_CODES: dict[type, str] = {float: "d", int: "q"}
+_DTYPES = {"d": np.float64, "q": np.int64}
 _PLAIN = {list, tuple, np.ndarray, *_SCALARS}
 # Attributes that show an array to be more than its values, with what they are and its nearest kin
 _NOT_PLAIN = {
@@ -349,7 +354,7 @@ def _read_cells(cells: np.ndarray, name: str, absent: float) -> Labelled:
 def _read_list(items: Sequence[Data], name: str, absent: float) -> Labelled:
     types = set(map(type, items))
     if any(issubclass(kind, Mapping) and not hasattr(kind, "nnz") for kind in types):
-        return _read_records(items, name, absent)
+        return _read_records(items, types, name, absent)
     if types - _SCALARS and (uneven := _uneven(items, types, name)) is not None:
         return uneven
     nested = len(items) > 0 and isinstance(items[0], list | tuple) and len(items[0]) > 0
@@ -360,7 +365,7 @@ def _read_list(items: Sequence[Data], name: str, absent: float) -> Labelled:
         return result._replace(holder="lists") if result.holder in ("array", "lists") else result
     if str in types and not types & {list, tuple, np.ndarray}:
         return read(np.array(items, object), name)
-    result = _read_array(items, name)
+    result = _read_entries(items, name)
     # NumPy would turn a NaN among strings into the label "nan", and round large integers.
     kind = result.data.dtype.kind
     if kind == "U" or (kind == "f" and int in types and _beyond_floats(result.data)):
@@ -375,21 +380,25 @@ def _uneven(items: Sequence[Data], types: set[type], name: str) -> Labelled | No
     if any(issubclass(kind, pd.Series | np.generic) for kind in types):
         return None
     try:
-        sizes = [0 if x is None else len(x) for x in items]  # type: ignore[arg-type]
+        if NoneType in types:
+            items = [() if x is None else x for x in items]
+        sizes = list(map(len, items))  # type: ignore[arg-type]
     except TypeError:
         return None
     if len(set(sizes)) < 2:
         return None
-    rows: list[Data] = [x for x, size in zip(items, sizes, strict=True) if size]
-    if not types <= _PLAIN:  # to join them as they are would drop their masks
-        rows = [read(row, name).decoded() for row in rows]
-    entries = list(chain.from_iterable(rows)) if types <= {list, tuple, NoneType} else None  # type: ignore[arg-type]
-    flat = _read_array(np.concatenate(rows) if entries is None else entries, name)  # type: ignore[arg-type]
+    if types <= {list, tuple, NoneType}:
+        flat = _read_entries(_flattened(items), name)  # type: ignore[arg-type]
+    else:
+        rows = list(compress(items, sizes))
+        if not types <= _PLAIN:  # to join them as they are would drop their masks
+            rows = [read(row, name).decoded() for row in rows]
+        flat = _read_array(np.concatenate(rows), name)  # type: ignore[arg-type]
     if flat.data.ndim != 1:
         return None
     if flat.data.dtype.kind == "U":
         raise uneven_sequences(name)
-    packed = listed_rows(as_numbers(flat, halves=True).data, np.array(sizes))
+    packed = listed_rows(as_numbers(flat, halves=True).data, _read_entries(sizes, name).data)
     return read_side(packed, name)._replace(holder="lists")
 
 
@@ -400,27 +409,66 @@ def uneven_sequences(name: str) -> ValueError:
     )
 
 
-def _read_records(rows: Sequence[object], name: str, absent: float) -> Labelled:
+def _read_records(rows: Sequence[Any], types: set[type], name: str, absent: float) -> Labelled:
     """Dicts from class to number. None is a missing row."""
-    if not all(issubclass(kind, Mapping | NoneType) for kind in set(map(type, rows))):
+    if not all(issubclass(kind, Mapping | NoneType) for kind in types):
         raise ValueError(f"{name} mixes dicts with other things: give every row as a dict")
-    records = cast("Sequence[Mapping[Hashable, object] | None]", rows)
-    orders = {tuple(row): None for row in records if row is not None}
-    classes = list(dict.fromkeys(key for order in orders for key in order))
-    labels = AxisLabels({1: as_index(classes)}, unordered=frozenset([1] if len(orders) > 1 else []))
-    if len(orders) == 1:
-        table = [(np.nan,) * len(classes) if x is None else tuple(x.values()) for x in records]
-        return _read_array(table, name)._replace(labels=labels, holder="records")
-    present, position = [x for x in records if x], {key: i for i, key in enumerate(classes)}
-    entries = [value for row in present for value in row.values()]
-    values = as_numbers(_read_array(entries, name)).data
-    if values.ndim > 1:
-        raise ValueError(f"{name} must have one number for each key of its dicts")
-    columns = np.array([position[key] for row in present for key in row], np.int64)
-    lengths = np.array([MISSING if row is None else len(row) for row in records])
-    packed = PackedRows.in_turn(values.astype(np.float64), lengths, 0)
+    # These are plain dicts, since a Counter would make up a value for a key that it lacks.
+    present = rows if types == {dict} else [dict(row) for row in rows if row is not None]
+    classes = list(present[0])
+    equally_long = len(set(map(len, present))) == 1
+    in_one_order = equally_long and _flattened(present) == classes * len(present)
+    entries = _of_all_classes(present, classes, in_one_order) if equally_long else None
+    if entries is None:
+        classes = list(dict.fromkeys(_flattened(present)))
+    unordered = frozenset([] if in_one_order else [1])
+    labels = AxisLabels({1: as_index(classes)}, unordered=unordered)
+    if entries is not None and len(present) == len(rows):
+        values = _read_entries(entries, name)
+        data = _one_for_each_key(values).reshape(len(rows), len(classes))
+        return Labelled(name, data, (0, 1), labels, "records", values.discrete and in_one_order)
+    values = as_numbers(_read_entries(_flattened(map(dict.values, present)), name))
+    position = {key: i for i, key in enumerate(classes)}
+    columns = np.fromiter(map(position.get, _flattened(present)), np.int64)
+    lengths = np.array([MISSING if row is None else len(row) for row in rows])
+    packed = PackedRows.in_turn(_one_for_each_key(values).astype(np.float64), lengths, 0)
     data = packed.sparse(columns, len(classes), absent).simplified()
     return Labelled(name, data, (0, 1), labels, "records")
+
+
+def _of_all_classes(
+    rows: Sequence[dict[Hashable, object]], classes: list[Hashable], in_one_order: bool
+) -> list[object] | None:
+    """Each row's values in the order of the classes, or None if some row has other keys."""
+    if in_one_order:
+        return _flattened(map(dict.values, rows))
+    if len(classes) < 2:
+        return None
+    try:
+        return _flattened(map(operator.itemgetter(*classes), rows))
+    except KeyError:
+        return None
+
+
+def _one_for_each_key(values: Labelled) -> np.ndarray:
+    if values.data.ndim > 1:
+        raise ValueError(f"{values.name} must have one number for each key of its dicts")
+    return values.data
+
+
+def _flattened[T](rows: Iterable[Iterable[T]]) -> list[T]:
+    """This takes half as long as a comprehension or `chain`."""
+    return reduce(operator.iadd, rows, [])
+
+
+def _read_entries(entries: Sequence[object], name: str) -> Labelled:
+    """NumPy looks at each of Python's numbers twice, and `struct` only once."""
+    code = _STRUCT_CODES.get(type(entries[0])) if entries else None
+    if code is not None:
+        with suppress(struct.error):
+            packed = struct.Struct(f"{len(entries)}{code}").pack(*entries)
+            return read_side(np.frombuffer(packed, _DTYPES[code]), name)
+    return _read_array(entries, name)
 
 
 def stacked(members: list[Labelled], name: str, dim: Hashable | None = None) -> Labelled:

@@ -7,9 +7,8 @@ import math
 
 import numpy as np
 
-from .._threads import PARALLEL_WORK, in_parts
 from .jit import Kernel
-from .sorting import NAN_KEY, sorted_runs
+from .sorting import NAN_KEY, rows_in_order, sorted_runs
 
 _NO_WEIGHTS = np.empty(0)
 
@@ -27,14 +26,15 @@ def areas(
 
 def placements(
     truth: np.ndarray, scores: np.ndarray, weights: np.ndarray | None, starts: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """What `areas` gives, and then the effective numbers of positives and of negatives; and each
-    row's influence on the area under the ROC curve, whose squares sum to DeLong's variance."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Three arrays: what `areas` gives, and then the effective numbers of positives and negatives;
+    the rows' influences on the area under the ROC curve, whose squares sum to DeLong's variance;
+    and the positions of those rows, since they come sorted."""
     keys, order, shares, given = _sorted(truth, scores, weights, starts)
     result, influences = np.empty((len(starts) - 1, 6)), np.zeros(len(scores))
     _areas(keys, shares, given, starts, result, work=0)
-    _placements(keys, order, shares, given, starts, result, influences, work=0)
-    return result, influences
+    _placements(keys, shares, given, starts, result, influences, work=0)
+    return result, influences, order
 
 
 def _sorted(
@@ -58,11 +58,7 @@ def centred_ranks(values: np.ndarray, weights: np.ndarray | None, starts: np.nda
 
 
 def _in_order(x: np.ndarray | None, order: np.ndarray) -> np.ndarray:
-    if x is None:
-        return _NO_WEIGHTS
-    result = np.empty_like(x)
-    in_parts(lambda i: x.take(order[i], out=result[i], mode="clip"), len(x), PARALLEL_WORK)
-    return result
+    return _NO_WEIGHTS if x is None else rows_in_order(x, order)
 
 
 @Kernel
@@ -91,7 +87,6 @@ def _areas(
 @Kernel
 def _placements(
     keys: np.ndarray,
-    order: np.ndarray,
     shares: np.ndarray,
     weights: np.ndarray,
     starts: np.ndarray,
@@ -133,7 +128,7 @@ def _placements(
                 at = np.uint64(k)
                 share = min(max(shares[at] * 1.0, 0.0), 1.0)
                 weight = weights[at] if len(weights) else 1.0
-                out[np.uint64(order[at])] = weight * (share * as_yes + (1 - share) * as_no)
+                out[at] = weight * (share * as_yes + (1 - share) * as_no)
             yes_below, no_below = yes_below + tied_yes, no_below + tied_no
             first, tied_yes, tied_no = i + 1, 0.0, 0.0
 

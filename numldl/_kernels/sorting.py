@@ -32,6 +32,25 @@ def sorted_runs(values: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.
     return keys, order
 
 
+def rows_in_order(x: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """`x[order]`, in threads."""
+    x = np.ascontiguousarray(x)  # or else `take` would copy it for each part
+    result = np.empty((len(order), *x.shape[1:]), x.dtype)
+
+    def fill(part: slice) -> None:
+        x.take(order[part], 0, result[part], "clip")
+
+    in_parts(fill, len(order), PARALLEL_WORK)
+    return result
+
+
+def unsorted(x: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """The inverse of `rows_in_order`, for an order of all the rows."""
+    result = np.empty_like(x)
+    in_parts(lambda part: result.put(order[part], x[part], "clip"), len(order), PARALLEL_WORK)
+    return result
+
+
 def in_groups(groups: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the entries of each group below n in turn, and where each group starts.
 

@@ -10,7 +10,7 @@ from .._kernels.intervals import Reason
 from .._kernels.resampling import resample_counts
 from ..scoring.definition import Ranking
 from ..scoring.request.terms import SCORES, Terms
-from ..scoring.state.ranking import Pieces
+from ..scoring.state.ranking import NO_ROWS, without
 from ..scoring.state.sums import Sums
 from ._uncertainty import Estimate, from_sums
 
@@ -39,8 +39,9 @@ def by_jackknife(
     def values(draws: Sums) -> np.ndarray:
         return contrast(draws.finish().swapaxes(0, 1))
 
-    def without(first: int) -> np.ndarray:
-        rest = {k: x - units.arrays[k][first : first + step] for k, x in total.arrays.items()}
+    def leaving_out(first: int) -> np.ndarray:
+        some = slice(first, first + step)
+        rest = {key: _less(x, units.arrays[key][some]) for key, x in total.arrays.items()}
         return values(units._replace(arrays=rest))
 
     # A mean has the weight of its own score. All else has that of the rows, which comes first.
@@ -52,7 +53,7 @@ def by_jackknife(
     (scores,), means = total.finish(), are_means(terms)
     value, sizes = contrast(scores), units.arrays[SCORES][:, 0, ..., 1, :].take(places, -1)
     used = sizes > 0
-    left_out = np.concatenate([without(first) for first in range(0, max(n_units, 1), step)])
+    left_out = np.concatenate([leaving_out(first) for first in range(0, max(n_units, 1), step)])
     n, influence = used.sum(0), np.where(used, value - left_out, 0)
     influence -= used * (shift := influence.sum(0) / n)
     squares, sizes = _summed(influence, influence), sizes / sizes.max(0, initial=0)
@@ -88,7 +89,11 @@ def are_means(terms: Terms) -> np.ndarray:
 
 
 def _total(x: np.ndarray) -> np.ndarray:
-    return x.sum(0, keepdims=True, initial=Pieces() if x.dtype == object else 0)  # type: ignore[call-overload]
+    return x.sum(0, keepdims=True, initial=NO_ROWS if x.dtype == object else 0)  # type: ignore[call-overload]
+
+
+def _less(total: np.ndarray, units: np.ndarray) -> np.ndarray:
+    return without(total, units) if total.dtype == object else total - units
 
 
 def _summed(*factors: np.ndarray) -> np.ndarray:
@@ -97,7 +102,7 @@ def _summed(*factors: np.ndarray) -> np.ndarray:
 
 def _weighted(counts: np.ndarray, x: np.ndarray) -> np.ndarray:
     if x.dtype == object:
-        return np.full((len(counts), *x.shape[1:]), Pieces())
+        return np.full((len(counts), *x.shape[1:]), NO_ROWS)
     return (counts @ x.reshape(len(x), math.prod(x.shape[1:]))).reshape(len(counts), *x.shape[1:])
 
 

@@ -11,11 +11,12 @@ lazy from scipy import special
 
 from .._kernels.curves import placements
 from .._kernels.score_intervals import area_variance, newcombe_ends
+from .._kernels.sorting import unsorted
 from .._kernels.ties import gaps
 from ..scoring.definition import Ranking
 from ..scoring.request.parse import Request
 from ..scoring.request.terms import SCORES
-from ..scoring.state.ranking import Pieces, Runs, for_each_run, sizes_of
+from ..scoring.state.ranking import NO_ROWS, RowsToRank, Runs
 from ..scoring.state.sums import Sums
 from ._uncertainty import Estimate
 
@@ -37,11 +38,10 @@ def by_placements(confidence: float, sums: Sums) -> Estimate:
     each = []
     for request, (place,) in zip(sums.terms.requests, sums.terms.sums_of, strict=True):
         ranking = sums.terms.rankings[place.array]
-        cells = np.where(complete, sums.arrays[place.array][..., 0], np.array(Pieces())).reshape(
-            len(sums.arrays[SCORES]), -1
-        )
-        sizes = sizes_of(cells[0])
-        areas = [_areas(request, ranking, x, sizes, sums.scale.size) for x in cells]
+        cells = np.where(complete[..., None], sums.arrays[place.array], np.array(NO_ROWS))
+        rows = [RowsToRank(ranking, of_prediction, sums.scale.size) for of_prediction in cells]
+        sizes = rows[0].sizes
+        areas = [_areas(request, ranking, x, sums.scale.size, len(rows) > 1) for x in rows]
         if len(areas) == 1:
             data = _of_one(confidence, areas[0], sizes).packed()
         else:
@@ -53,16 +53,20 @@ def by_placements(confidence: float, sums: Sums) -> Estimate:
 
 
 def _areas(
-    request: Request, ranking: Ranking, cells: np.ndarray, sizes: np.ndarray, width: int
+    request: Request, ranking: Ranking, ranked: RowsToRank, width: int, paired: bool
 ) -> _Areas:
+    sizes = ranked.sizes
     average, n_classes = dict(request.choices)["average"], width if ranking.each_class else 1
-    starts, curves = np.append(0, sizes.cumsum()), np.zeros((len(cells), n_classes, 6))
+    starts, curves = np.append(0, sizes.cumsum()), np.zeros((len(sizes), n_classes, 6))
     influences = np.empty((n_classes, starts[-1]))
     # In a weighted average, a positive also adds to its class's weight.
     masses = np.empty(influences.shape if average == "weighted" else 0)
 
     def place(runs: Runs) -> None:
-        found, by_entry = placements(runs.target, runs.pred, runs.weights, runs.starts)
+        found, by_entry, order = placements(runs.target, runs.pred, runs.weights, runs.starts)
+        # Their order matters only where a row's influences are added up or subtracted.
+        if paired or average not in ("binary", None):
+            by_entry = unsorted(by_entry, order)
         rows = slice(starts[runs.cells[0]], starts[runs.cells[-1] + 1])
         curves[runs.cells, runs.columns] = found.reshape(-1, len(runs.cells), 6).swapaxes(0, 1)
         if average == "micro":
@@ -74,7 +78,7 @@ def _areas(
             )
             masses[runs.columns, rows] = mass.reshape(-1, rows.stop - rows.start)
 
-    for_each_run(place, ranking, cells, width)
+    ranked.for_each_run(place)
     yes, n_yes, n_no = (curves[:, None, :, i] for i in (2, 4, 5))
     each_class = request.metric.body(curves=curves[..., :4], average=None)
     if average is None or n_classes == 1:

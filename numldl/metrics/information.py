@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._kernels.graph.expressions import Expr, total
+from .._kernels.graph.expressions import ONE, Expr, total
 from .._kernels.graph.kinds import Labels, Logits, Side
 from .._kernels.simd.elementary import UNDERFLOW, any_log1p, bounded_exp, bounded_expm1, log_ratio
 from .._kernels.simd.values import F32, F64, maximum, sqrt, where, widen
@@ -45,7 +45,7 @@ def kl_divergence(u: Side, v: Side) -> Expr:
     """
     if isinstance(u, Logits) and isinstance(v, Logits) and not u.decoding.reused:
         return _kl_of_logits(u, v)
-    if isinstance(u, Labels) and isinstance(v, Logits):
+    if _is_certain(u, v):
         return _cross_entropy(u, v)
     return total(v.weighted_log_ratio(*_weight(u, v)))
 
@@ -132,9 +132,17 @@ def perplexity(cross_entropy: np.ndarray, mass: np.ndarray) -> np.ndarray:
 def _cross_entropy(u: Side, v: Side) -> Expr:
     if isinstance(u, Labels) and isinstance(v, Logits):
         return v.log_sum + (v.peak - v.key_at(u.top))
+    if _is_certain(u, v):
+        of_label = total(where(u.p > 0.0, v.p, 0.0))
+        return v.replace(p=of_label).weighted_log_ratio(ONE, 1.0)
     if isinstance(u, Logits) and isinstance(v, Logits):
         return v.log_sum + u.total_times(u.exponential, -v.shifted) / total(u.exponential)
     return total(v.weighted_log_ratio(_weight(u, v)[0], 1.0))
+
+
+def _is_certain(u: Side, v: Side) -> bool:
+    """Whether the target is a label that is not floored, so that one logarithm a row will do."""
+    return isinstance(u, Labels) and (isinstance(v, Logits) or u.decoding.slight_floor)
 
 
 def _kl_of_logits(u: Logits, v: Logits) -> Expr:

@@ -56,6 +56,7 @@ class Decoding(NamedTuple):
     stored_single: bool = False  # the array is
     stored_bool: bool = False
     exact: bool = False  # `eps` may be too small to keep zeros from divisions and logarithms
+    slight_floor: bool = False  # `eps` is no more than the rounding of 1
     validate: bool = True
     only_order: bool = False  # the formulas give the same if a row is not divided by its sum
     careful: bool = False  # some row is `unsettled` without this

@@ -40,6 +40,7 @@ class Computation(NamedTuple):
     checked: tuple[bool, bool] = (True, True)  # by side; the caller answers for any other
     reused: bool = False  # see `Decoding`; such rows are also read carefully from the start
     double: bool = False  # never use float32 lanes
+    most_eps: float = 1e-16
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -219,6 +220,7 @@ def graph_of(
     decoding = Decoding(
         single=numbers == {np.dtype(np.float32)} and fits,
         exact=eps < TINY[False] or not computation.validate,
+        slight_floor=computation.most_eps <= np.finfo(float).eps,
         validate=computation.validate,
         careful=careful or computation.reused,
         even_steps=computation.even_steps,

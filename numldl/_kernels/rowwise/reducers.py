@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..simd.control import Variable, loop, when
 from ..simd.memory import Array
-from ..simd.tiles import add_at, store_lanes
+from ..simd.tiles import add_at, lane_by_lane, store_lanes
 from ..simd.values import (
     F64,
     I32,
@@ -126,8 +126,13 @@ class Cells:
         n_values, first = len(fields[0]), where(self.by_row, rows.row, self.part)
         whole = cast(index, I32)
         starts = [cast(lane(whole, i), I64) * n_values for i in range(kernel.lanes)]
-        for k, values in enumerate(fields):
-            add_at(self.sums.address(first), [start + k * n_values for start in starts], values)
+        add_at(self.sums.address(first), starts, [x for values in fields for x in values])
+
+    def add_to_rows(self, row: Value, values: Sequence[Value]) -> None:
+        """Add to the cells of a full vector of rows, if each is one run of these values."""
+        cells = Array(self.sums.address(row), F64, [0], [8])
+        terms = lane_by_lane(values)
+        cells[0] = cells.load(0, lanes=terms.lanes) + terms
 
 
 class ScatteredSums(Reducer):
@@ -137,7 +142,15 @@ class ScatteredSums(Reducer):
         self.cells, self.skipna = cells, skipna
 
     def add(self, rows: RowVector) -> None:
-        self.cells.add(rows, None, *_terms(rows, self.skipna))
+        cells, (sums, masses) = self.cells, _terms(rows, self.skipna)
+        if rows.weight is not None or len(sums) > 2:
+            return cells.add(rows, None, sums, masses)
+        # In a map without slices, neighbouring rows have neighbouring sums.
+        in_turn = cells.by_row & (cells.sums.shape[1] < 2)
+        with when(in_turn):
+            cells.add_to_rows(rows.row, [*sums, *masses])
+        with when(~in_turn):
+            cells.add(rows, None, sums, masses)
 
 
 class KeyedSums(Reducer):

@@ -148,6 +148,12 @@ def add_at(sums: ir.Value, starts: Sequence[Value], values: Sequence[Value]) -> 
         done += size
 
 
+def lane_by_lane(values: Sequence[Value]) -> Value:
+    """One long vector with the first lane of each of 2^n values, then the second, and so on."""
+    whole, lanes = _joined(list(values)), values[0].lanes
+    return shuffle(whole, whole, [k * lanes + i for i in range(lanes) for k in range(len(values))])
+
+
 def _by_lane(values: Sequence[Value]) -> list[Value]:
     """For each lane, its entries of all the values side by side: to be added in one instruction."""
     size, lanes = len(values), range(kernel.lanes)

@@ -15,11 +15,12 @@ from ..._kernels.rowwise import outside
 from ..._kernels.rowwise.evaluate import accumulate, repeatable, tabulate
 from ..._kernels.rowwise.launch import BadRow, Constants, Rows, Unsettled
 from ..._kernels.rowwise.planning import Computation
-from ..._kernels.sorting import in_groups
+from ..._kernels.sorting import in_groups, rows_in_order
 from ..._lookup import Lookup
+from ..._packed import broadcast_to
 from ..definition import GivenRows
 from ..request.terms import SCORES, Terms, use_class_vectors, without_keys
-from ..state.ranking import Piece, by_cell
+from ..state.ranking import Columns, by_cell
 from ..state.sums import Sums
 from . import faults
 from .groups import Grouping, combined
@@ -169,12 +170,15 @@ class BlockScorer(NamedTuple):
         """A quick `sums` of the `Rows` of any block of this layout, if one launch can give them."""
         (computation, rows, constants), *others = self.operands(block)
         as_given = rows.target is block.target and rows.pred is block.pred
-        if others or self.terms.rankings or not as_given:
+        if others or not as_given:
             return None
         if (again := repeatable(computation, rows, constants)) is None:
             return None
         terms, scale, weighted = self.terms, self.scale, rows.weights is not None
         flat = all(len(shape) == 1 for shape in terms.shapes.values())
+        n_rows = math.prod(block.shape)
+        if terms.rankings and (weighted or block.target.shape[:-1] != block.pred.shape[:-1]):
+            return None
 
         def sums(*rows: np.ndarray) -> Sums:
             found = again(*rows)
@@ -184,7 +188,15 @@ class BlockScorer(NamedTuple):
                 return Sums(dict(zip(terms.shapes, found)), terms, scale)  # noqa: B905
             return self._named(found, 0)
 
-        return sums
+        def with_rankings(target: np.ndarray, pred: np.ndarray, *along: np.ndarray) -> Sums:
+            found = sums(target, pred, *along)
+            if found.arrays[SCORES][0, 0] != n_rows:  # some are missing or left out
+                raise Unsettled
+            matrices = Rows(target.reshape(n_rows, -1), pred.reshape(n_rows, -1))
+            found.arrays.update(self._kept(matrices, constants, [0, n_rows]))
+            return found
+
+        return with_rankings if terms.rankings else sums
 
     def operands(
         self, block: Block, by_group: bool = True
@@ -270,35 +282,61 @@ class BlockScorer(NamedTuple):
 
     def _to_rank(self, block: Block, mass: np.ndarray) -> dict[str, np.ndarray]:
         """The columns to rank. The kernel has checked the rows, and found each cell's `mass`."""
-        (rows, given), shape = self.rows(block), block.shape
-        starts, order = np.arange(mass.size + 1) * (math.prod(shape) // max(mass.size, 1)), None
+        rows, constants = self.rows(block)
+        order, starts = self._by_cell(block, mass)
 
-        def flat(x: np.ndarray) -> np.ndarray:
-            """A matrix that has each cell's rows together."""
-            x = np.broadcast_to(np.asarray(x), (*shape, x.shape[-1]))
-            x = np.moveaxis(x, self.axes, range(-len(self.axes) - 1, -1)).reshape(-1, x.shape[-1])
-            return x if order is None else x.take(order, 0)
+        def in_order(x: np.ndarray) -> np.ndarray:
+            matrix = _as_matrix(x, block.shape, self.axes)
+            return matrix if order is None else rows_in_order(matrix, order)
 
-        def as_given(x: np.ndarray, kind: str, lookup: Lookup) -> GivenRows:
-            return GivenRows(
-                flat(lookup.positions(x) if kind == "labels" else x), kind, self.validate
-            )
+        weights = None if rows.weights is None else in_order(rows.weights)
+        cells = self._kept(
+            Rows(in_order(rows.target), in_order(rows.pred), weights), constants, starts
+        )
+        return {name: x.reshape(*mass.shape, 1) for name, x in cells.items()}
 
-        if self.groupings or rows.weights is not None or mass.sum() != math.prod(shape):
-            groups = flat(np.where(self.present(block), self.groups_in(block), -1))[:, 0]
-            firsts = np.arange(0, mass.size, math.prod(x.size for x in self.groupings) or 1)
-            cells = firsts.repeat(len(groups) // len(firsts)) if len(firsts) else 0
-            order, starts = in_groups(np.where(groups < 0, -1, cells + groups), mass.size)
-        target = as_given(rows.target, self.target.kind, given.target)
-        pred = as_given(rows.pred, self.pred.kind, given.pred)
-        weights = None if rows.weights is None else flat(rows.weights)[:, 0].astype(np.float64)
-        result, ignored, values = {}, self.terms.requests[0].ignored, self.class_vectors[0]
+    def _by_cell(self, block: Block, mass: np.ndarray) -> tuple[np.ndarray | None, list[int]]:
+        """The rows that count, cell by cell, unless they lie so; and where each cell starts."""
+        n_rows, n_cells = math.prod(block.shape), mass.size
+        all_count = block.weights is None and mass.sum() == n_rows
+        if all_count and not self.groupings:
+            return None, [i * n_rows // max(n_cells, 1) for i in range(n_cells + 1)]
+        groups = self.groups_in(block)
+        if not all_count:
+            groups = np.where(self.present(block), groups, -1)
+        cells = _as_matrix(np.atleast_1d(groups), block.shape, self.axes)[:, 0]
+        n_groups = math.prod(x.size for x in self.groupings)
+        if n_cells > n_groups:  # each entry of the kept dims has its own cells
+            firsts = np.arange(0, n_cells, n_groups).repeat(n_rows * n_groups // n_cells)
+            cells = np.where(cells < 0, -1, firsts + cells)
+        order, starts = in_groups(cells, n_cells)
+        return order, starts.tolist()
+
+    def _kept(self, rows: Rows, constants: Constants, starts: list[int]) -> dict[str, np.ndarray]:
+        """Each ranking's vector of cells, from matrices whose rows all count."""
+        target = self._given(self.target, rows.target, constants.target)
+        pred = self._given(self.pred, rows.pred, constants.pred)
+        weights = None if rows.weights is None else rows.weights[:, 0].astype(np.float64)
+        class_values, ignored = constants.class_vectors[0], self.terms.requests[0].ignored
+        cells = {}
         for name, ranking in self.terms.rankings.items():
-            u, v = ranking.columns(target, values, False), ranking.columns(pred, values, True)
+            of_target = ranking.columns(target, class_values, False)
+            of_pred = ranking.columns(pred, class_values, True)
             if ranking.of_classes and ignored >= 0:
-                v[ignored] = np.nan
-            result[name] = by_cell(Piece(u, v, weights), starts).reshape(*mass.shape, 1)
-        return result
+                of_pred[ignored] = np.nan
+            cells[name] = by_cell(Columns(of_target, of_pred, weights), starts)
+        return cells
+
+    def _given(self, side: Labelled, x: np.ndarray, lookup: Lookup) -> GivenRows:
+        values = lookup.positions(x) if side.kind == "labels" else x
+        return GivenRows(values, side.kind, self.validate)
+
+
+def _as_matrix(x: np.ndarray, shape: tuple[int, ...], axes: tuple[int, ...]) -> np.ndarray:
+    """All the rows of a shape, with those that are reduced over `axes` together."""
+    x = broadcast_to(np.asarray(x), (*shape, x.shape[-1]))
+    kept = [axis for axis in range(len(shape)) if axis not in axes]
+    return x.transpose(*kept, *axes, len(shape)).reshape(-1, x.shape[-1])
 
 
 @lru_cache(maxsize=512)
@@ -306,7 +344,10 @@ def _kernels(
     terms: Terms, kinds: tuple[str, str], width: int, validate: bool, skipna: bool, even: bool
 ) -> list[tuple[Computation, np.ndarray]]:
     how = kinds, width, terms.least_eps, validate, skipna, even
-    return [(Computation(formulas, *how), parameters) for formulas, parameters in terms.kernels]
+    return [
+        (Computation(formulas, *how, most_eps=terms.most_eps), parameters)
+        for formulas, parameters in terms.kernels
+    ]
 
 
 def _exponent_for(heaviest: float) -> int:

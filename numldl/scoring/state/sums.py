@@ -13,7 +13,7 @@ from ..._input.scale import Scale, numbered
 from ..definition import CLASS_DIMS
 from ..request.parse import Request
 from ..request.terms import SCORES, Terms, needs_of, terms_of
-from .ranking import Pieces, ranked, with_columns
+from .ranking import NO_ROWS, ranked, with_columns
 
 
 class Sums(NamedTuple):
@@ -22,7 +22,7 @@ class Sums(NamedTuple):
     Every array begins with `dims`, which are those that were not reduced and then any groups. It
     ends with an axis of its terms. In between stand the dims of its key, where the classes are
     those of `scale`. `SCORES` has two entries there: the sum, and the weight of the rows in it.
-    The arrays of `terms.rankings` hold `Pieces` until they are `ranked`.
+    The arrays of `terms.rankings` hold `CellRows` until they are `ranked`.
     """
 
     arrays: dict[str, np.ndarray]
@@ -95,8 +95,7 @@ class Sums(NamedTuple):
     def share(self, classes: range) -> Sums:
         """The columns to rank of some classes. All the other sums go with the first class."""
         arrays = {
-            key: np.full_like(x, Pieces() if x.dtype == object else 0) if classes.start else x
-            for key, x in self.arrays.items()
+            key: empty_like(x, x.shape) if classes.start else x for key, x in self.arrays.items()
         }
         for key in [key for key, ranking in self.terms.rankings.items() if ranking.each_class]:
             arrays[key] = with_columns(self.arrays[key], np.array(classes))
@@ -221,7 +220,7 @@ class Sums(NamedTuple):
 
 def empty_like(x: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """The sums of no rows."""
-    return np.full(shape, Pieces()) if x.dtype == object else np.zeros(shape)
+    return np.full(shape, NO_ROWS) if x.dtype == object else np.zeros(shape)
 
 
 def side_by_side(parts: Sequence[Sums], new_dim: str | None = None) -> Sums:
