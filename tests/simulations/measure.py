@@ -64,10 +64,10 @@ def row_for(runs, name):
     """A row of the manual's table, and whether it keeps the promise."""
     method, setting = SETTINGS[name]
     found = simulate(setting, runs)
-    standard, first = found.pop("standard"), found["at once"]
+    standard = found.pop("standard")
     worst, width = min(found.values()), max(x.width for x in found.values())
     ratio = f"{width / standard.width:.2f}" if standard.coverage >= PROMISE else ""
     ratio = f"**{ratio}**" if ratio and float(ratio) > WIDEST else ratio
-    cells = name, percent(first), percent(worst), f"{first.width:.2g}"
+    cells = name, percent(worst), f"{width:.2g}"
     cells += method, percent(standard), f"{standard.width:.2g}", ratio
     return f"| {' | '.join(cells)} |", worst.coverage >= PROMISE or name in BEYOND

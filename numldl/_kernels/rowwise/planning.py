@@ -220,7 +220,7 @@ def graph_of(
     decoding = Decoding(
         single=numbers == {np.dtype(np.float32)} and fits,
         exact=eps < TINY[False] or not computation.validate,
-        slight_floor=computation.most_eps <= np.finfo(float).eps,
+        slight_floor=computation.most_eps <= math.ulp(1.0),
         validate=computation.validate,
         careful=careful or computation.reused,
         even_steps=computation.even_steps,
