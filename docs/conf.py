@@ -5,8 +5,8 @@ from pathlib import Path
 import numldl
 from numldl._kernels.graph.kinds import EPS
 from numldl.scoring.definition import DIRECTION_WORDS, METRICS
+from numldl.scoring.request.needs import nodes_of
 from numldl.scoring.request.parse import request
-from numldl.scoring.request.terms import nodes_of
 
 project, release = "numldl", numldl.__version__
 extensions = ["myst_nb", "numpydoc", "sphinx.ext.autodoc", "sphinx.ext.autosummary"]

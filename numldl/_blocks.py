@@ -5,6 +5,7 @@ function takes the block's `origin`, its first index in the whole, and then a bl
 """
 
 import math
+import operator
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
@@ -39,13 +40,13 @@ def is_lazy(x: object) -> bool:
     return isinstance(x, getattr(sys.modules.get("dask.array"), "Array", ()))
 
 
-def computed(x: da.Array) -> np.ndarray:
+def compute(x: da.Array) -> np.ndarray:
     return x.compute() if is_lazy(x) else x
 
 
-def unsplit(x: da.Array, *axes: int) -> DuckArray:
+def in_one_chunk(x: da.Array, *axes: int) -> DuckArray:
     """Put a lazy array into one chunk along these axes."""
-    return _chunked(x, dict.fromkeys(axes, -1)) if is_lazy(x) else x
+    return _with_chunks(x, dict.fromkeys(axes, -1)) if is_lazy(x) else x
 
 
 def map_blocks(
@@ -67,7 +68,7 @@ def map_blocks(
         return function((0,) * n, *arrays, *more)
     arrays = list(map(_whole_rows, arrays))
     chunks = [_common_chunks(arrays, axis) for axis in range(n)]
-    return _evenly_chunked(_blockwise(function, arrays, chunks, {n: width}, dtype, more))
+    return _with_even_chunks(_blockwise(function, arrays, chunks, {n: width}, dtype, more))
 
 
 def map_slabs(
@@ -111,29 +112,55 @@ def reduce_blocks[S](
     if len(parts) > 1 and 0 not in axes:
         rest = (axes, merge, finish, tail, dtype, state_bytes, shares)
         return concatenate([reduce_blocks([part], *rest) for part in parts])
-    n = parts[0][1][0].ndim - 1
+    n = _n_leading(parts)
     if not any(map(is_lazy, _arrays_of(parts))):
         if len(axes) < n:
             return _piece_by_piece(parts, axes, merge, finish, tail, dtype, state_bytes)
         return finish(_at_once(parts, merge))
     parts = [(run, list(map(_whole_rows, arrays))) for run, arrays in parts]
     chunks = [_common_chunks(_arrays_of(parts), axis) for axis in range(n)]
-    chunks = _limited(chunks, axes, state_bytes)
+    chunks = _limit_chunks(chunks, axes, state_bytes)
     states = [_blockwise(run, x, chunks, dict.fromkeys(axes, 1), object) for run, x in parts]
     if shares:
-        every = tuple(range(n))
-        picked = [
-            [_graph("share", _NamedCall(pick), every, [x, every], object) for x in states]
-            for pick, _ in shares
-        ]
-        states = [
-            _merged_over(x, axes, merge, shrink, (), object)
-            for x, (_, shrink) in zip(picked, shares, strict=True)
-        ]
-    return _evenly_chunked(_merged_over(states, () if shares else axes, merge, finish, tail, dtype))
+        states = [_merge_share(states, axes, merge, share) for share in shares]
+        axes = ()
+    return _with_even_chunks(_merge_over(states, axes, merge, finish, tail, dtype))
 
 
-def _merged_over[S](
+def _merge_share[S](
+    states: Sequence[da.Array], axes: tuple[int, ...], merge: Callable[[S, S], S], share: Share[S]
+) -> da.Array:
+    pick, shrink = share
+    index = tuple(range(states[0].ndim))
+    picked = [_graph("share", _NamedCall(pick), index, [x, index], object) for x in states]
+    return _merge_over(picked, axes, merge, shrink, (), object)
+
+
+def reduce_all_rows(
+    parts: Sequence[Part[list[np.ndarray]]],
+    axes: tuple[int, ...],
+    finish: Callable[..., np.ndarray],
+    tail: tuple[int, ...],
+) -> DuckArray:
+    """`reduce_blocks` for a finish that no sums can serve, such as a median.
+
+    Each block gives some arrays whose last axis is its rows, and `finish` gets them joined.
+    """
+    keeping = [(partial(_keep_rows, run), arrays) for run, arrays in parts]
+    return reduce_blocks(keeping, axes, operator.add, partial(_finish_rows, finish), tail)
+
+
+def _keep_rows(run: Callable[..., list[np.ndarray]], *given: object) -> tuple[list[np.ndarray]]:
+    return (run(*given),)
+
+
+def _finish_rows(
+    finish: Callable[..., np.ndarray], blocks: tuple[list[np.ndarray], ...]
+) -> np.ndarray:
+    return finish(*[concatenate(pieces, -1) for pieces in zip(*blocks, strict=True)])
+
+
+def _merge_over[S](
     several: Sequence[da.Array],
     axes: tuple[int, ...],
     merge: Callable[[S, S], S],
@@ -142,32 +169,33 @@ def _merged_over[S](
     dtype: DTypeLike,
 ) -> da.Array:
     """Merge arrays whose blocks are states, with each other and over `axes`, and finish."""
-    operands, n = list[object](), several[0].ndim
+    n = several[0].ndim
+    operands: list[object] = []
     for states in several:
         if math.prod(states.numblocks[axis] for axis in axes) > _FAN_IN:
             options = {"keepdims": True, "concatenate": False, "meta": states._meta}
-            joined = partial(_merged, merge)
+            joined = partial(_merge_nested, merge)
             states = da.reduction(states, joined, joined, axes, dtype="O", name="merge", **options)
         operands += [states, tuple(range(n))]
     new_axes = {n + i: length for i, length in enumerate(tail)}
     index = (*(axis for axis in range(n) if axis not in axes), *new_axes)
-    call = _NamedCall(_finished, merge, finish)
+    call = _NamedCall(_merge_and_finish, merge, finish)
     return _graph("finish", call, index, operands, dtype, new_axes=new_axes)
 
 
-def merged_state[S](
+def run_and_merge[S](
     parts: Sequence[Part[S]], axes: tuple[int, ...], merge: Callable[[S, S], S]
 ) -> S:
     """Run and merge over `axes`, at once even if the arrays are lazy."""
     if not any(map(is_lazy, _arrays_of(parts))):
         return _at_once(parts, merge)
     kept = {axis: n for axis, n in enumerate(leading_shape(_arrays_of(parts))) if axis not in axes}
-    parts = [(run, [unsplit(x, *kept) for x in arrays]) for run, arrays in parts]
-    boxed = partial(_boxed, tuple(kept.values()))
-    return computed(reduce_blocks(parts, axes, merge, boxed, (), object)).flat[0]["state"]
+    parts = [(run, [in_one_chunk(x, *kept) for x in arrays]) for run, arrays in parts]
+    boxed = partial(_box, tuple(kept.values()))
+    return compute(reduce_blocks(parts, axes, merge, boxed, (), object)).flat[0]["state"]
 
 
-def _boxed(shape: tuple[int, ...], state: object) -> np.ndarray:
+def _box(shape: tuple[int, ...], state: object) -> np.ndarray:
     return np.full(shape, {"state": state})
 
 
@@ -175,8 +203,13 @@ def _arrays_of[S](parts: Sequence[Part[S]]) -> list[DuckArray]:
     return [x for _, arrays in parts for x in arrays]
 
 
+def _n_leading[S](parts: Sequence[Part[S]]) -> int:
+    _, arrays = parts[0]
+    return arrays[0].ndim - 1
+
+
 def _at_once[S](parts: Sequence[Part[S]], merge: Callable[[S, S], S]) -> S:
-    origin = (0,) * (parts[0][1][0].ndim - 1)
+    origin = (0,) * _n_leading(parts)
     return reduce(merge, [run(origin, *arrays) for run, arrays in parts])
 
 
@@ -185,11 +218,12 @@ def _pieces(
 ) -> Iterable[tuple[Origin, list[np.ndarray]]]:
     for bounds in product(*(pairwise([0, *accumulate(sizes)]) for sizes in chunks)):
         index = [slice(*ends) for ends in bounds]
-        cuts = [
-            x[*(i if n > 1 else slice(None) for i, n in zip(index, x.shape, strict=False))]
-            for x in blocks
-        ]
-        yield tuple(i.start for i in index), cuts
+        yield tuple(i.start for i in index), [_cut(x, index) for x in blocks]
+
+
+def _cut(x: np.ndarray, index: list[slice]) -> np.ndarray:
+    """An axis of length 1 broadcasts, so it is taken whole."""
+    return x[*(i if n > 1 else slice(None) for i, n in zip(index, x.shape, strict=False))]
 
 
 def _split(length: int, most: int) -> tuple[int, ...]:
@@ -206,14 +240,16 @@ def _piece_by_piece[S](
     state_bytes: int,
 ) -> np.ndarray:
     """Finish some of the kept indices before going on, if their states would fill the memory."""
-    ((run, arrays), *others), shape = parts, leading_shape(_arrays_of(parts))
+    (run, arrays), *others = parts
+    shape = leading_shape(_arrays_of(parts))
     kept = [axis for axis in range(len(shape)) if axis not in axes]
-    n_cells = math.prod(cells := [shape[axis] for axis in kept])
+    cells = [shape[axis] for axis in kept]
+    n_cells = math.prod(cells)
     fits_in_memory(8 * n_cells * math.prod(tail), "the result", _MEND)
     if others or state_bytes * n_cells <= _STATE_BYTES:
         return finish(_at_once(parts, merge))
     result = np.empty((*cells, *tail), dtype)
-    chunks = _limited([(length,) for length in shape], axes, state_bytes)
+    chunks = _limit_chunks([(length,) for length in shape], axes, state_bytes)
     for origin, blocks in _pieces(arrays, chunks):
         values = finish(run(origin, *blocks))
         index = [slice(origin[i], origin[i] + n) for i, n in zip(kept, values.shape, strict=False)]
@@ -221,9 +257,10 @@ def _piece_by_piece[S](
     return result
 
 
-def _limited(chunks: Chunks, axes: tuple[int, ...], state_bytes: int) -> Chunks:
+def _limit_chunks(chunks: Chunks, axes: tuple[int, ...], state_bytes: int) -> Chunks:
     """Shorten the chunks along the kept axes until a block's state is small enough."""
-    room, result = max(1, _STATE_BYTES // state_bytes) if state_bytes else math.inf, list(chunks)
+    room = max(1, _STATE_BYTES // state_bytes) if state_bytes else math.inf  # in kept indices
+    result = list(chunks)
     for axis in reversed(range(len(chunks))):
         if axis not in axes:
             if max(chunks[axis]) > room:
@@ -232,17 +269,17 @@ def _limited(chunks: Chunks, axes: tuple[int, ...], state_bytes: int) -> Chunks:
     return result
 
 
-def _merged[S](merge: Callable[[S, S], S], states: object, **_: object) -> S:
+def _merge_nested[S](merge: Callable[[S, S], S], states: object, **_: object) -> S:
     """dask hands over the blocks of several axes as nested lists."""
     if not isinstance(states, list):
         return cast(S, states)
-    return reduce(merge, [_merged(merge, state) for state in states])
+    return reduce(merge, [_merge_nested(merge, state) for state in states])
 
 
-def _finished[S](
+def _merge_and_finish[S](
     merge: Callable[[S, S], S], finish: Callable[[S], object], *states: object
 ) -> object:
-    return finish(_merged(merge, list(states)))
+    return finish(_merge_nested(merge, list(states)))
 
 
 def concatenate(arrays: Sequence[DuckArray], axis: int = 0) -> DuckArray:
@@ -250,7 +287,7 @@ def concatenate(arrays: Sequence[DuckArray], axis: int = 0) -> DuckArray:
         return arrays[0]
     if not any(map(is_lazy, arrays)):
         return np.concatenate(arrays, axis)
-    return _evenly_chunked(da.concatenate([da.asarray(x) for x in arrays], axis))
+    return _with_even_chunks(da.concatenate([da.asarray(x) for x in arrays], axis))
 
 
 def outer_blocks(
@@ -259,9 +296,10 @@ def outer_blocks(
     """The matrix of `function(origin, x block, y block)`. Lazy blocks have at most `most_rows`."""
     if not (is_lazy(x) or is_lazy(y)):
         return function((0, 0), x, y)
-    x, y = (_chunked(side, (_at_most(side, most_rows), -1)) for side in (x, y))
+    x, y = (_with_chunks(side, (_at_most(side, most_rows), -1)) for side in (x, y))
     operands = [_starts(x.chunks[0]), "i", _starts(y.chunks[0]), "j", x, "ik", y, "jk"]
-    call, chunks = _NamedCall(_on_block, function, 2), {"i": x.chunks[0], "j": y.chunks[0]}
+    call = _NamedCall(_on_block, function, 2)
+    chunks = {"i": x.chunks[0], "j": y.chunks[0]}
     return _graph("pairwise", call, "ij", operands, dtype, adjust_chunks=chunks)
 
 
@@ -283,7 +321,8 @@ class _NamedCall:
     """A `partial` with a name. dask would hash a plain one, which doubles the cost of a graph."""
 
     def __init__(self, function: Callable[..., object], *first: object) -> None:
-        self._function, self._first, self._token = function, first, uuid4().hex
+        self._function, self._first = function, first
+        self._token = uuid4().hex
 
     def __call__(self, *blocks: object) -> object:
         return self._function(*self._first, *blocks)
@@ -301,7 +340,7 @@ def _at_most(x: da.Array, most: int) -> int:
     return max(1, min(most, max(x.chunks[0]) if is_lazy(x) else len(x)))
 
 
-def _evenly_chunked(x: da.Array) -> da.Array:
+def _with_even_chunks(x: da.Array) -> da.Array:
     """zarr stores only equal chunks."""
     return x.rechunk(tuple(map(max, x.chunks))) if x.size and x.ndim else x
 
@@ -324,18 +363,20 @@ def _blockwise(
     wholes: Sequence[DuckArray] = (),
 ) -> da.Array:
     """Build a task for each block. `lengths` are those of its result, where they are others."""
-    n, operands = len(chunks), list[object]()
+    n = len(chunks)
+    operands: list[object] = []
     for axis, sizes in enumerate(chunks):
         operands += [_starts(sizes), (axis,)]
     for x in arrays:
         cuts = [
             -1 if length == 1 else sizes for length, sizes in zip(x.shape, chunks, strict=False)
         ]
-        operands += [_chunked(x, (*cuts, -1)), tuple(range(n + 1))]
+        operands += [_with_chunks(x, (*cuts, -1)), tuple(range(n + 1))]
     for x in wholes:
-        operands += [_chunked(x, (-1,) * x.ndim), tuple(range(n + 1, n + 1 + x.ndim))]
+        operands += [_with_chunks(x, (-1,) * x.ndim), tuple(range(n + 1, n + 1 + x.ndim))]
     index = tuple(range(n + (n in lengths)))
-    call, sizes_out = _NamedCall(_on_block, function, n), dict(enumerate(chunks)) | lengths
+    call = _NamedCall(_on_block, function, n)
+    sizes_out = dict(enumerate(chunks)) | lengths
     return _graph("numldl", call, index, operands, dtype, adjust_chunks=sizes_out)
 
 
@@ -368,7 +409,9 @@ def _common_chunks(arrays: Sequence[da.Array], axis: int) -> tuple[int, ...]:
     return tuple(stop - start for start, stop in pairwise(sorted(cuts))) or (0,)
 
 
-def _chunked(x: da.Array, chunks: tuple[int | tuple[int, ...], ...] | dict[int, int]) -> da.Array:
+def _with_chunks(
+    x: da.Array, chunks: tuple[int | tuple[int, ...], ...] | dict[int, int]
+) -> da.Array:
     if not x.size:  # dask leaves the chunks of an empty array as they are
         return da.empty(x.shape, dtype=x.dtype, chunks=chunks)
     if is_lazy(x):

@@ -21,7 +21,7 @@ else:
 
 
 @dataclass(frozen=True, eq=False)
-class PackedRows(_Duck):  # type: ignore[misc]
+class PackedMatrix(_Duck):  # type: ignore[misc]
     """A row is `lengths` of the `values`, from `starts`. Those two have the leading shape.
 
     Sparse rows have the `columns` of their values, and `fill` in the others. Without columns, a row
@@ -36,7 +36,7 @@ class PackedRows(_Duck):  # type: ignore[misc]
     fill: float = 0.0
 
     @classmethod
-    def in_turn(cls, values: np.ndarray, lengths: np.ndarray, width: int) -> PackedRows:
+    def in_turn(cls, values: np.ndarray, lengths: np.ndarray, width: int) -> PackedMatrix:
         """Pack values that lie row after row."""
         sizes = lengths.ravel()
         if lengths.min(initial=0) == MISSING:
@@ -47,14 +47,14 @@ class PackedRows(_Duck):  # type: ignore[misc]
         return cls(values, starts.reshape(lengths.shape), lengths, width)
 
     @classmethod
-    def of(cls, x: np.ndarray) -> PackedRows:
+    def of(cls, x: np.ndarray) -> PackedMatrix:
         return cls.in_turn(x.ravel(), np.full(x.shape[:-1], x.shape[-1]), x.shape[-1])
 
-    def sparse(self, columns: np.ndarray, width: int, fill: float) -> PackedRows:
+    def sparse(self, columns: np.ndarray, width: int, fill: float) -> PackedMatrix:
         values = self.values.astype(np.result_type(self.values, fill or False), copy=False)
         return replace(self, values=values, columns=columns, width=width, fill=fill)
 
-    def simplified(self) -> PackedRows | np.ndarray:
+    def simplified(self) -> PackedMatrix | np.ndarray:
         """Sparse rows as a plain matrix, if that is small or mostly full."""
         worth_it = self.columns is None or self.size > max(_SMALL, 4 * self.values.size)
         return self if worth_it else np.asarray(self)
@@ -83,7 +83,7 @@ class PackedRows(_Duck):  # type: ignore[misc]
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, index: Index | tuple[Index, ...]) -> PackedRows:
+    def __getitem__(self, index: Index | tuple[Index, ...]) -> PackedMatrix:
         index = index if isinstance(index, tuple) else (index,)
         axes = [i for i, x in enumerate(index) if x is not None and x is not ...]
         if len(axes) == self.ndim:  # the last one takes all the classes
@@ -91,18 +91,18 @@ class PackedRows(_Duck):  # type: ignore[misc]
         starts, lengths = (np.asarray(x[index]) for x in (self.starts, self.lengths))
         return replace(self, starts=starts, lengths=lengths)
 
-    def transpose(self, *axes: int | Sequence[int]) -> PackedRows:
+    def transpose(self, *axes: int | Sequence[int]) -> PackedMatrix:
         *order, last = np.ravel(axes).tolist()
         if last != self.ndim - 1:
             raise ValueError("lists, dicts and sparse matrices have their classes last")
         starts, lengths = (x.transpose(order) for x in (self.starts, self.lengths))
         return replace(self, starts=starts, lengths=lengths)
 
-    def reshape(self, *shape: int) -> PackedRows:
+    def reshape(self, *shape: int) -> PackedMatrix:
         starts, lengths = (x.reshape(shape[:-1]) for x in (self.starts, self.lengths))
         return replace(self, starts=starts, lengths=lengths)
 
-    def take(self, positions: np.ndarray, axis: int) -> PackedRows:
+    def take(self, positions: np.ndarray, axis: int) -> PackedMatrix:
         """Along the classes, it can only put sparse rows in another order."""
         if axis < self.ndim - 1:
             return self[(*[slice(None)] * axis, positions)]
@@ -122,27 +122,27 @@ class PackedRows(_Duck):  # type: ignore[misc]
         return np.asarray(out.reshape(self.shape), dtype)
 
 
-def listed_rows(values: np.ndarray, lengths: np.ndarray) -> PackedRows | np.ndarray:
+def pack_lists(values: np.ndarray, lengths: np.ndarray) -> PackedMatrix | np.ndarray:
     """Lists that lie end to end, as a plain matrix if they are equally long. Empty is missing."""
     width = int(lengths.max(initial=0))
     if len(values) == width * len(lengths):
         return values.reshape(len(lengths), width)
     marked = lengths if lengths.all() else lengths - (lengths == 0)
-    packed = PackedRows.in_turn(values, marked, width)
+    packed = PackedMatrix.in_turn(values, marked, width)
     return np.asarray(packed) if len(values) == width * np.count_nonzero(lengths) else packed
 
 
-def is_packed(x: object) -> TypeGuard[PackedRows]:
-    return type(x) is PackedRows
+def is_packed(x: object) -> TypeGuard[PackedMatrix]:
+    return type(x) is PackedMatrix
 
 
-def are_uneven(x: object) -> TypeGuard[PackedRows]:
+def are_uneven(x: object) -> TypeGuard[PackedMatrix]:
     return is_packed(x) and x.columns is None
 
 
 def broadcast_to(x: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """NumPy's, which is slow for small calls. Packed rows stay so."""
-    if x.shape == shape and type(x) in (np.ndarray, PackedRows):
+    if x.shape == shape and type(x) in (np.ndarray, PackedMatrix):
         return x
     if is_packed(x):
         starts, lengths = (np.broadcast_to(y, shape[:-1]) for y in (x.starts, x.lengths))

@@ -10,9 +10,9 @@ import xarray as xr
 
 from ._input.arrays import Data
 from ._input.containers import is_mapping, is_models
-from ._input.keywords import By, Call, Keywords, StreamKeywords, checked, given_along
+from ._input.keywords import By, Call, Keywords, StreamKeywords, check_keywords, given_along
 from ._input.partitioned import is_partitioned
-from ._input.scale import Scale, declared
+from ._input.scale import Scale, declared_scale
 from ._output.public import refuse_unknown, spell_out
 from ._version import __version__
 from .analysis._baselines import own_of
@@ -82,9 +82,9 @@ class Accumulator:
         if intervals and reduction != "mean":
             raise ValueError("intervals are of means: leave out reduction")
         if (classes := options.get("classes")) is not None:
-            options["classes"] = declared(classes)  # type: ignore[typeddict-item]
+            options["classes"] = declared_scale(classes)  # type: ignore[typeddict-item]
         requests = parse(metrics, average, tables=True)
-        self._given = checked({**options, "reduction": reduction, "in_batches": True})
+        self._given = check_keywords({**options, "reduction": reduction, "in_batches": True})
         require_mean(requests.entries, self._given)
         passes = partial(passes_of_accumulator, self._given.skipna) if intervals else None
         self._stream = Stream(requests, passes)
@@ -219,7 +219,7 @@ class Accumulator:
         -------
         xarray.DataArray
         """
-        how = IntervalOptions.checked(baseline, False, n_resamples, confidence, random_state)
+        how = IntervalOptions.from_arguments(baseline, False, n_resamples, confidence, random_state)
         requests, passes = self._stream
         if passes is None or all(x.metric.is_table for x in requests.entries):
             raise ValueError("bootstrap needs an Accumulator of some scores, with intervals=True")
@@ -234,10 +234,11 @@ class Accumulator:
         if type(pred) is not np.ndarray and in_partitions(call):
             batch = tally_of(call, self._stream).as_batch()
         else:
-            batch = self._stream.scored(call, self._shortcuts)
-        learnt = (
-            None if self._keywords.confirmed else learnt_from(call, batch.passes[MAIN][0].layout)
-        )
+            batch = self._stream.score(call, self._shortcuts)
+        learnt = None
+        if not self._keywords.confirmed:
+            totals, _ = batch.passes[MAIN]
+            learnt = learnt_from(call, totals.layout)
         self._add(batch, "this batch", learnt)
 
     def _add(self, batch: Batch, name: str, learnt: Keywords | None) -> None:
@@ -259,7 +260,9 @@ class Accumulator:
             self._tally, self._keywords = tally, keywords
 
     def _identity(self) -> dict[str, object]:
-        keywords, entries = self._keywords._asdict(), self._stream.requests.entries
+        """All that two accumulators must have in common, by the words for it in a message."""
+        keywords = self._keywords.by_name()
+        entries = self._stream.requests.entries
         classes = keywords.pop("classes")
         del keywords["earlier_classes"], keywords["confirmed"]
         return {

@@ -11,11 +11,11 @@ import xarray as xr
 
 from ._blocks import DuckArray, Origin, map_blocks
 from ._checks import one_of
-from ._input.align import aligned, only_along
+from ._input.align import align_to, only_along
 from ._input.arrays import Data, Dims, Labelled, as_numbers, default_dims, require_dims
 from ._input.containers import is_mapping, read
 from ._input.indexes import place
-from ._input.scale import declared, numbers_in
+from ._input.scale import declared_scale, numbers_in
 from ._input.single import read_rows
 from ._input.summaries import look_like_probabilities
 from ._kernels import cumulative
@@ -68,11 +68,15 @@ def from_cumulative(
     one_of(form, "form", cumulative.FORMS)
     rows = read_rows(x, "x", class_dim, confirmed=False, absent=np.nan)
     names = rows.labels.indexes.get(rows.dims[-1])
-    if names is not None and (numbers := numbers_in(names)) is not None:
+    numbers = None if names is None else numbers_in(names)
+    if numbers is not None:
         rows = rows.take(rows.dims[-1], np.argsort(numbers, kind="stable"))
-    dims, width, axes = rows.dims[:-1], rows.data.shape[-1] + 1, []
+    dims = rows.dims[:-1]
+    width = rows.data.shape[-1] + 1
+    axes = []
     if classes is not None:
-        axes = [axis("class", labels := declared(classes).index)]
+        labels = declared_scale(classes).index
+        axes = [axis("class", labels)]
         if len(labels) != width:
             raise ValueError(f"classes must have {width} labels, one more than x has outputs")
     data = map_blocks(partial(_distributions, form, bool(logits), dims), [rows.data], width)
@@ -87,8 +91,10 @@ def _distributions(
             "x is given as logits, but its first rows are all probabilities. If they are, pass "
             "logits=False; if they really are log-odds, pass scipy.special.expit(x) with that."
         )
-    x, how = block.reshape(-1, block.shape[-1]), (cumulative.FORMS.index(form), int(logits))
-    result, n_bad = np.empty((len(x), x.shape[1] + 1)), 0
+    x = block.reshape(-1, block.shape[-1])
+    how = cumulative.FORMS.index(form), int(logits)
+    result = np.empty((len(x), x.shape[1] + 1))
+    n_bad = 0
     for rows, slab in row_slabs(x):
         n_bad += cumulative.distributions(slab, *how, result[rows], work=slab.size)
     if n_bad:
@@ -151,7 +157,8 @@ def categorize(values: Data, edges: Data, *, dim: Hashable | None = None) -> xr.
     if dim is None:
         data = map_blocks(_classes, [x.data[..., None], bounds], 1)[..., 0]
         return labelled_result(data, dims, frame, name="class")
-    data = map_blocks(_members, [x.data, bounds], width := bounds.shape[-1] + 1, np.int64)
+    width = bounds.shape[-1] + 1
+    data = map_blocks(_members, [x.data, bounds], width, np.int64)
     return labelled_result(data, (*dims, "class"), frame, [axis("class", range(width))], "members")
 
 
@@ -214,12 +221,13 @@ def _read_edges(edges: Data, frame: Labelled, of_table: bool) -> DuckArray:
             raise ValueError(
                 f"edges needs {frame.size(dim)} entries along {dim!r}, but has {x.size(dim)}"
             )
-    return aligned(x, frame, shared).arranged((*frame.dims, *(own or [None])))
+    return align_to(x, frame, shared).arranged((*frame.dims, *(own or [None])))
 
 
 def _known(edges: np.ndarray) -> np.ndarray:
     """Check that the edges rise, and say where none is missing."""
-    if (falls := (edges[..., 1:] < edges[..., :-1]).any(-1)).any():
+    falls = (edges[..., 1:] < edges[..., :-1]).any(-1)
+    if falls.any():
         raise ValueError(f"edges must rise, but has {edges[falls][0].tolist()}: sort them")
     return ~np.isnan(edges).any(-1, keepdims=True)
 
@@ -236,7 +244,8 @@ def _classes(origin: Origin, x: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 def _members(origin: Origin, x: np.ndarray, edges: np.ndarray) -> np.ndarray:
     _known(edges)
-    *cells, n_edges = *np.broadcast_shapes(x.shape[:-1], edges.shape[:-1]), edges.shape[-1]
+    cells = np.broadcast_shapes(x.shape[:-1], edges.shape[:-1])
+    n_edges = edges.shape[-1]
     edges = edges if edges.size == n_edges else np.broadcast_to(edges, (*cells, n_edges))
     matrices = [y.reshape(math.prod(y.shape[:-1]), y.shape[-1]) for y in (x, edges)]
     return count_members(*matrices).reshape(*cells, n_edges + 1)

@@ -71,7 +71,8 @@ def solvel21(A: Data, tau: float) -> xr.DataArray:
            [2. , 0. ]])
     """
     x, tau = _arguments(A, tau)
-    width, finish = x.data.shape[1], partial(proximal.shrinkage, tau=tau)
+    width = x.data.shape[1]
+    finish = partial(proximal.shrinkage, tau=tau)
     merge: Callable[[np.ndarray, np.ndarray], np.ndarray] = np.hypot
     factors = reduce_blocks([(_column_norms, [x.data])], (0,), merge, finish, (width,))
     data = map_blocks(_scale_columns, [x.data], width, float_type(x.data), whole=factors)

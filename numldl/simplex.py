@@ -92,7 +92,7 @@ def binaryzation(
         need = param * (1 - (1e-12 if double else float(np.finfo(rows.data.dtype).epsneg)))
     else:
         need = param = whole_number(width // 2 if param is None else param, "param", 0, width)
-    mark = partial(_mark, float(need), by_mass, rows.emptied())
+    mark = partial(_mark, float(need), by_mass, rows.without_data())
     data = map_blocks(mark, [rows.data], width, np.int64)
     return like(rows, data, D, {"method": method, "param": param}, class_dim)
 

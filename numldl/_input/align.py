@@ -11,7 +11,7 @@ from .indexes import as_index, few, plain, positions_in, same
 _NO_FIELDS = np.dtype([])
 
 
-def aligned(x: Labelled, frame: Labelled, dims: Dims) -> Labelled:
+def align_to(x: Labelled, frame: Labelled, dims: Dims) -> Labelled:
     """Put `x` in the order of `frame` along `dims`."""
     for dim in dims:
         if (positions := _order(x, frame, dim)) is not None:
@@ -19,44 +19,61 @@ def aligned(x: Labelled, frame: Labelled, dims: Dims) -> Labelled:
     return x
 
 
-def joined(members: Sequence[Labelled], skip: Hashable = None) -> tuple[Labelled, list[Labelled]]:
+def align_all(
+    members: Sequence[Labelled], skip: Hashable = None
+) -> tuple[Labelled, list[Labelled]]:
     """A frame with all their labels and dims, and each member in its order, except along `skip`.
 
     The first member that labels a dim gives its order. One without labels there goes by position,
     which needs a single order among the rest, or else the very first member's.
     """
-    frame, results = members[0], [members[0]]
+    frame = members[0]
     form = frame.dims, frame.data.shape
     if all(x.labels is NO_LABELS and (x.dims, x.data.shape) == form for x in members):
         return frame, list(members)
     for x in members:
-        for dim in x.labels.unordered and x.labels.unordered - {skip}:
-            for other in members:
-                if dim in other.dims and not _identity(other, dim):
-                    refuse_beside_sorted(other, x, dim)
-                    raise two_orders(other, f"{x.name}[0]", "the rest", dim)
+        _refuse_unlabelled_beside(x, members, skip)
+    results = [frame]
     for x in members[1:]:
-        unordered = set()
+        moved = set()
         for dim in x.dims:
-            if dim != skip and dim in frame.dims and (order := _order(x, frame, dim)) is not None:
+            if dim == skip or dim not in frame.dims:
+                continue
+            order = _order(x, frame, dim)
+            if order is not None:
                 _require_labels(members[0], frame, x, dim)
                 x = x.take(dim, order, frame.labels.indexes.get(dim))
-                unordered.add(dim)
-        labels = merged(frame.labels, x.labels, skip)
-        if unordered:
-            labels = labels._replace(unordered=labels.unordered | unordered)
+                moved.add(dim)
         results.append(x)
-        wider = len(x.dims) - (skip in x.dims) > len(frame.dims) - (skip in frame.dims)
-        if wider or labels is not frame.labels:
-            speaker = x if frame.labels is NO_LABELS else frame  # whose name goes into messages
-            shaped = x if wider else frame
-            frame = Labelled(speaker.name, shaped.data, shaped.dims, labels, speaker.holder)
+        frame = _extend_frame(frame, x, moved, skip)
     return frame, results
+
+
+def _refuse_unlabelled_beside(x: Labelled, members: Sequence[Labelled], skip: Hashable) -> None:
+    """Where the labels of `x` came in no one order, nothing can follow it by position."""
+    for dim in x.labels.unordered:
+        for other in members:
+            if dim != skip and dim in other.dims and not _identity(other, dim):
+                refuse_beside_sorted(other, x, dim)
+                raise two_orders_error(other, f"{x.name}[0]", "the rest", dim)
+
+
+def _extend_frame(frame: Labelled, x: Labelled, moved: set[Hashable], skip: Hashable) -> Labelled:
+    """A frame that also has the labels and dims of `x`, which has been `moved` along some."""
+    labels = merge_labels(frame.labels, x.labels, skip)
+    if moved:
+        labels = labels._replace(unordered=labels.unordered | moved)
+    wider = len(set(x.dims) - {skip}) > len(set(frame.dims) - {skip})
+    if not wider and labels is frame.labels:
+        return frame
+    speaker = x if frame.labels is NO_LABELS else frame  # whose name goes into messages
+    widest = x if wider else frame
+    return Labelled(speaker.name, widest.data, widest.dims, labels, speaker.holder)
 
 
 def _require_labels(first: Labelled, frame: Labelled, x: Labelled, dim: Hashable) -> None:
     if dim in first.dims and not _identity(first, dim):
-        raise two_orders(first, frame.name, x.name, dim)
+        raise two_orders_error(first, frame.name, x.name, dim)
 
 
 def refuse_beside_sorted(unlabelled: Labelled, x: Labelled, dim: Hashable) -> None:
@@ -68,7 +85,7 @@ def refuse_beside_sorted(unlabelled: Labelled, x: Labelled, dim: Hashable) -> No
         )
 
 
-def two_orders(unlabelled: Labelled, one: str, other: str, dim: Hashable) -> ValueError:
+def two_orders_error(unlabelled: Labelled, one: str, other: str, dim: Hashable) -> ValueError:
     return ValueError(
         f"{one} and {other} have their {dim!r} labels in different orders, and {unlabelled.name} "
         f"has none, so it could follow either. Label {unlabelled.name}, as a DataFrame or a "
@@ -76,7 +93,7 @@ def two_orders(unlabelled: Labelled, one: str, other: str, dim: Hashable) -> Val
     )
 
 
-def merged(first: AxisLabels, second: AxisLabels, skip: Hashable = None) -> AxisLabels:
+def merge_labels(first: AxisLabels, second: AxisLabels, skip: Hashable = None) -> AxisLabels:
     """The labels of two aligned arguments, less the coordinates on which they visibly disagree."""
     if second is NO_LABELS or first is NO_LABELS:
         return first if second is NO_LABELS else second
@@ -102,10 +119,12 @@ def only_along(frame: Labelled, dims: Dims) -> Labelled:
         coords = {name: x for name, x in labels.coords.items() if set(x.dims) <= set(dims)}
         keys = tuple([key for key in labels.keys if key in coords])
         labels = AxisLabels(indexes, coords, keys, labels.attrs) if indexes or coords else NO_LABELS
-    return Labelled(frame.name, hollow([frame.size(d) for d in dims]), dims, labels, frame.holder)
+    return Labelled(
+        frame.name, shape_only([frame.size(d) for d in dims]), dims, labels, frame.holder
+    )
 
 
-def hollow(shape: Sequence[int]) -> np.ndarray:
+def shape_only(shape: Sequence[int]) -> np.ndarray:
     """An array whose entries take no memory."""
     return np.empty(shape, _NO_FIELDS)
 
@@ -113,15 +132,15 @@ def hollow(shape: Sequence[int]) -> np.ndarray:
 def _order(x: Labelled, frame: Labelled, dim: Hashable) -> np.ndarray | None:
     """The positions that put `x` in the order of `frame`, or None if it is in that order."""
     wanted, given = frame.labels.indexes.get(dim), x.labels.indexes.get(dim)
-    others = bool(frame.labels.coords or x.labels.coords)
-    if others or isinstance(wanted, pd.MultiIndex) or isinstance(given, pd.MultiIndex):
+    have_coords = bool(frame.labels.coords or x.labels.coords)
+    if have_coords or isinstance(wanted, pd.MultiIndex) or isinstance(given, pd.MultiIndex):
         wanted, given = _common_keys(frame, x, dim)
     positions = None
     if wanted is None or given is None:
         require_equal_sizes(frame, x, dim)
     elif not same(wanted, given):
         positions = reordering(frame, wanted, x, given, dim)
-    if others:
+    if have_coords:
         _check_other_coords(frame, x, dim, positions, wanted is not None and given is not None)
     return positions
 
@@ -143,8 +162,8 @@ def level_names(index: pd.Index, dim: Hashable) -> list[Hashable]:
 
 def _identity(x: Labelled, dim: Hashable) -> list[Hashable]:
     """The names of the labels that tell the entries along a dim apart."""
-    if (index := x.labels.indexes.get(dim)) is not None:
-        return level_names(index, dim)
+    if dim in x.labels.indexes:
+        return level_names(x.labels.indexes[dim], dim)
     return [key for key in x.labels.keys if x.labels.coords[key].dims == (dim,)]
 
 
@@ -154,7 +173,7 @@ def vector_names(x: Labelled, dim: Hashable) -> list[Hashable]:
     return coords + (_identity(x, dim) if dim in x.labels.indexes else [])
 
 
-def vector(x: Labelled, dim: Hashable, name: Hashable) -> pd.Index:
+def labels_named(x: Labelled, dim: Hashable, name: Hashable) -> pd.Index:
     if name in x.labels.coords:
         return as_index(x.labels.coords[name].values)
     index = x.labels.indexes[dim]
@@ -164,8 +183,10 @@ def vector(x: Labelled, dim: Hashable, name: Hashable) -> pd.Index:
 def _key(x: Labelled, dim: Hashable, names: list[Hashable]) -> pd.Index | None:
     if dim in x.labels.indexes and names == _identity(x, dim):
         return x.labels.indexes[dim]
-    levels = [vector(x, dim, name) for name in names]
-    return pd.MultiIndex.from_arrays(levels) if len(names) > 1 else levels[0] if names else None
+    levels = [labels_named(x, dim, name) for name in names]
+    if not levels:
+        return None
+    return levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
 
 
 def identifying_index(x: Labelled, dim: Hashable) -> pd.Index | None:
@@ -197,7 +218,7 @@ def _check_other_coords(
         is_key = name in frame.labels.keys or name in x.labels.keys
         if matched and not is_key:
             continue
-        ours, theirs = vector(frame, dim, name), vector(x, dim, name)
+        ours, theirs = labels_named(frame, dim, name), labels_named(x, dim, name)
         theirs = theirs if positions is None else theirs[positions]
         if same(ours, theirs):
             continue
@@ -233,7 +254,8 @@ def reordering(
     positions = positions_in(given, wanted)
     if len(wanted) == len(given) and (positions >= 0).all():
         return positions
-    only_first, only_second = wanted[positions < 0], given.delete(positions[positions >= 0])
+    only_first = wanted[positions < 0]
+    only_second = given.delete(positions[positions >= 0])
     lacking, extra = (second, first) if len(only_first) else (first, second)
     if classes:
         mend = _ADD_CLASSES.get(lacking.holder, "add those to {name}")

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from .._blocks import DuckArray, computed, is_lazy
+from .._blocks import DuckArray, compute, is_lazy
 from .._packed import is_packed
 from .text import refuse_listed_text
 
@@ -67,7 +67,7 @@ class Labelled(NamedTuple):
     def size(self, dim: Hashable) -> int:
         return self.data.shape[self.dims.index(dim)]
 
-    def emptied(self) -> Labelled:
+    def without_data(self) -> Labelled:
         """A copy without values and labels, which every dask task can afford to carry."""
         return self._with(_NO_VALUES, self.dims, NO_LABELS, self.kind)
 
@@ -77,7 +77,7 @@ class Labelled(NamedTuple):
         return Labelled(self.name, data, dims, labels, *rest, kind)
 
     def computed(self) -> Labelled:
-        return self._replace(data=computed(self.data)) if is_lazy(self.data) else self
+        return self._replace(data=compute(self.data)) if is_lazy(self.data) else self
 
     def decoded(self) -> DuckArray:
         if self.vocabulary is None:
@@ -87,9 +87,9 @@ class Labelled(NamedTuple):
     def with_dims(self, dims: Dims, kind: str | None = None) -> Labelled:
         labels = self.labels
         if labels.indexes and dims != self.dims:
-            old, unordered = self.dims.index, labels.unordered
-            indexes = {dims[old(dim)]: index for dim, index in labels.indexes.items()}
-            unordered = unordered and frozenset([dims[old(dim)] for dim in unordered])
+            new_name = dict(zip(self.dims, dims, strict=True))
+            indexes = {new_name[dim]: index for dim, index in labels.indexes.items()}
+            unordered = frozenset([new_name[dim] for dim in labels.unordered])
             labels = AxisLabels(indexes, labels.coords, labels.keys, labels.attrs, unordered)
         return self._with(self.data, dims, labels, kind or self.kind)
 
@@ -103,12 +103,15 @@ class Labelled(NamedTuple):
 
     def take(self, dim: Hashable, positions: np.ndarray, index: pd.Index | None = None) -> Labelled:
         """The entries at these positions. Pass their `index` if it is at hand."""
-        indexes, coords = dict(self.labels.indexes), self.labels.coords
+        indexes = dict(self.labels.indexes)
         if dim in indexes:
             indexes[dim] = indexes[dim][positions] if index is None else index
-        coords = {k: x.isel({dim: positions}) if dim in x.dims else x for k, x in coords.items()}
+        coords = dict(self.labels.coords)
+        for name, coord in coords.items():
+            if dim in coord.dims:
+                coords[name] = coord.isel({dim: positions})
         labels = self.labels._replace(indexes=indexes, coords=coords)
-        return self._replace(data=_taken(self.data, self.dims.index(dim), positions), labels=labels)
+        return self._replace(data=_take(self.data, self.dims.index(dim), positions), labels=labels)
 
     def arranged(self, dims: Dims) -> DuckArray:
         """The data with these dims in this order. Those it lacks have length 1."""
@@ -135,7 +138,7 @@ class RowLabels(NamedTuple):
         return tuple([i for i, dim in enumerate(self.dims) if dim in self.reduced])
 
 
-def _taken(data: DuckArray, axis: int, positions: np.ndarray) -> DuckArray:
+def _take(data: DuckArray, axis: int, positions: np.ndarray) -> DuckArray:
     n = len(positions)
     if is_packed(data):
         return data.take(positions, axis)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from .._packed import MISSING, PackedRows, are_uneven
+from .._packed import MISSING, PackedMatrix, are_uneven
 from .arrays import ONE_NUMBER_A_ROW, Labelled
 from .keywords import Keywords
 from .kinds import MetricNeeds
-from .scale import blank_scale, declared
+from .scale import blank_scale, declared_scale
 
 type Pair = tuple[Labelled, Labelled]
 
@@ -21,12 +21,12 @@ def is_blank(x: Labelled) -> bool:
         return False
     if data.ndim == 2:
         return data.shape[1] == 0 and x.holder != "array"
-    return (
-        data.ndim == 1 and data.dtype == object and bool(pd.isna(data[:1]) and pd.isna(data).all())
-    )
+    if data.ndim > 1 or data.dtype != object:
+        return False
+    return bool(pd.isna(data[:1]) and pd.isna(data).all())  # as a rule, the first one tells
 
 
-def with_blanks_filled(
+def fill_blanks(
     pairs: list[Pair], pred_kinds: Sequence[str | None], keywords: Keywords, needs: MetricNeeds
 ) -> tuple[list[Pair], Keywords]:
     """Give blank sides the classes of another side, or those that are declared, or stand-ins."""
@@ -40,14 +40,16 @@ def with_blanks_filled(
     if not any(blank):
         return pairs, keywords
     matrices = [x for x, wide in zip(sides, by_class, strict=True) if wide and _is_matrix(x)]
+    classes = None
     if matrices:
         model = matrices[0]
         dim = next(d for d in (keywords.class_dim, "class", model.dims[-1]) if d in model.dims)
-        width, classes = model.size(dim), model.labels.indexes.get(dim)
+        width = model.size(dim)
+        classes = model.labels.indexes.get(dim)
     elif keywords.classes is not None:
-        width, classes = declared(keywords.classes).size, None
+        width = declared_scale(keywords.classes).size
     else:
-        width, classes = 2 if keywords.binary else needs.usual_width, None
+        width = 2 if keywords.binary else needs.usual_width
         keywords = keywords._replace(classes=blank_scale(width))
     uneven = any(are_uneven(x.data) for x in matrices)
     filled = [
@@ -65,7 +67,7 @@ def _missing_rows(x: Labelled, width: int, classes: pd.Index | None, uneven: boo
     n_rows = len(x.data)
     data = np.broadcast_to(np.full(width, np.nan), (n_rows, width))
     if uneven:
-        data = PackedRows.in_turn(np.empty(0), np.full(n_rows, MISSING), width)
+        data = PackedMatrix.in_turn(np.empty(0), np.full(n_rows, MISSING), width)
     indexes = dict(x.labels.indexes)
     indexes.pop(1, None)
     if classes is not None:

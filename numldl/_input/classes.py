@@ -7,16 +7,14 @@ import numpy as np
 import pandas as pd
 
 from .._blocks import DuckArray
-from .._packed import MISSING, PackedRows, is_packed
-from .align import reordering, require_equal_sizes, two_orders
+from .._packed import MISSING, PackedMatrix, is_packed
+from .align import reordering, require_equal_sizes, two_orders_error
 from .arrays import NO_LABELS, AxisLabels, Labelled, absent_as
-from .indexes import as_index, few, is_ordered, plain, positions_in, same
+from .indexes import as_index, few, is_ordered, plain, positions_in, same, sorts_by_nature
 from .keywords import BINARY_KINDS, Keywords
 from .kinds import MetricNeeds
-from .scale import Classes, Scale, declared, is_monotonic, numbered, numbers_in
-from .text import refuse_listed_text
+from .scale import Classes, Scale, declared_scale, is_monotonic, numbered_scale, numbers_in
 
-PADDING = -100  # PyTorch's label for "ignore this"
 _LETTER_OR_NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?|.", re.DOTALL)
 
 _SIZES_MEND = (
@@ -25,11 +23,11 @@ _SIZES_MEND = (
 )
 
 
-def settled(
+def match_classes(
     sides: list[Labelled], dim: Hashable, keywords: Keywords, needs: MetricNeeds
 ) -> tuple[Scale | None, list[Labelled]]:
     """The scale, and the sides with equal columns. Two vectors of labels may not tell the scale."""
-    classes = given = None if keywords.classes is None else declared(keywords.classes)
+    given = None if keywords.classes is None else declared_scale(keywords.classes)
     earlier = keywords.earlier_classes
     if given is not None and given.names_by_id is not None:
         sides = [_with_named_columns(x, dim, given) for x in sides]
@@ -37,34 +35,36 @@ def settled(
     vectors = [x for x in sides if x.kind == "labels"]
     kinds = {x.kind for x in sides}
     binary = bool(kinds & BINARY_KINDS) or ("scores" in kinds and needs.some_take("ranks"))
-    if earlier is not None and classes is None and _fits(earlier, matrices, dim):
-        # Beside unlabelled columns, the earlier classes must not settle an order that is in doubt.
-        labelled = [x for x in matrices if dim in x.labels.indexes]
-        if len(labelled) == len(matrices) or _order_is_plain(labelled[0], dim):
-            classes = earlier
+    classes = given
+    if given is None and earlier is not None and _may_follow(earlier, matrices, dim):
+        classes = earlier
+
+    widths = {x.size(dim) for x in matrices}
     unlabelled = all(x.labels is NO_LABELS and not x.ordered for x in sides)
-    bare = unlabelled and classes is None and not binary
-    if bare and len(widths := {x.size(dim) for x in matrices}) == 1 and 0 not in widths:
-        scale = numbered(widths.pop())
+    if unlabelled and classes is None and not binary and len(widths) == 1 and 0 not in widths:
+        scale: Scale | None = numbered_scale(widths.pop())
     elif matrices:
         # A binary side is two columns without labels, which cannot be moved.
         in_order = needs.in_order and not binary
-        scale, matrices = _of_columns(matrices, vectors, dim, classes, in_order)
+        scale, matrices = _match_columns(matrices, vectors, dim, classes, in_order)
         if binary:
             scale, matrices = _beside_binary(scale, matrices, dim, given)
         moved = iter(matrices)
         sides = [x if x.per_row else next(moved) for x in sides]
     elif binary:
-        scale = of_positions(2, vectors, classes)
+        scale = scale_of_positions(2, vectors, classes)
     elif not vectors:  # scores on both sides need no classes, so any will do
-        scale = numbered(2)
-    elif (found := of_categories(vectors) if classes is None else declared(classes)) is None:
-        return None, sides
+        scale = numbered_scale(2)
     else:
-        scale = found
+        scale = classes or scale_of_categories(vectors)
+
+    if scale is None:
+        return None, sides
     if given is not None:
         scale = scale.with_ids(given.names_by_id)
-    return earlier if earlier is not None and earlier.equals(scale) else scale, sides
+    if earlier is not None and earlier.equals(scale):
+        return earlier, sides  # sums of the very same scale merge at once
+    return scale, sides
 
 
 def _with_named_columns(x: Labelled, dim: Hashable, classes: Scale) -> Labelled:
@@ -76,13 +76,18 @@ def _with_named_columns(x: Labelled, dim: Hashable, classes: Scale) -> Labelled:
     return x._replace(labels=x.labels._replace(indexes={**x.labels.indexes, dim: names}))
 
 
-def _fits(earlier: Scale, matrices: Sequence[Labelled], dim: Hashable) -> bool:
-    """Whether labelled columns are earlier classes in some order. Dicts may lack some."""
-    for x in matrices:
-        if (columns := x.labels.indexes.get(dim)) is not None and earlier.index.is_unique:
-            complete = len(columns) == earlier.size or x.holder == "records"
-            return complete and bool((positions_in(earlier.index, columns) >= 0).all())
-    return False
+def _may_follow(earlier: Scale, matrices: Sequence[Labelled], dim: Hashable) -> bool:
+    """Whether labelled columns are the earlier classes in some order. Dicts may lack some."""
+    labelled = [x for x in matrices if dim in x.labels.indexes]
+    if not labelled or not earlier.index.is_unique:
+        return False
+    first = labelled[0]
+    columns = first.labels.indexes[dim]
+    complete = len(columns) == earlier.size or first.holder == "records"
+    if not (complete and (positions_in(earlier.index, columns) >= 0).all()):
+        return False
+    # Beside unlabelled columns, the earlier classes must not settle an order that is in doubt.
+    return len(labelled) == len(matrices) or _order_is_plain(first, dim)
 
 
 def require_order(scale: Scale, needs: MetricNeeds) -> None:
@@ -99,7 +104,7 @@ def require_order(scale: Scale, needs: MetricNeeds) -> None:
         )
 
 
-def _of_columns(
+def _match_columns(
     matrices: Sequence[Labelled],
     vectors: Sequence[Labelled],
     dim: Hashable,
@@ -110,9 +115,9 @@ def _of_columns(
 
     `vectors` are the sides that hold labels. With `in_order`, the columns follow the scale.
     """
-    given = None if classes is None else declared(classes)
+    given = None if classes is None else declared_scale(classes)
     if any(x.holder == "records" for x in matrices):
-        matrices = _completed(matrices, dim, given)
+        matrices = _complete_dicts(matrices, dim, given)
     labelled = [x for x in matrices if dim in x.labels.indexes]
     for x in matrices:
         if not (labelled and dim in x.labels.indexes):
@@ -120,11 +125,11 @@ def _of_columns(
         if x.size(dim) == 0:
             raise ValueError(f"{x.name} has no classes: its shape is {x.data.shape}")
     if not labelled:
-        scale = of_positions(matrices[0].size(dim), vectors, classes)
+        scale = scale_of_positions(matrices[0].size(dim), vectors, classes)
         order = scale.ascending if in_order else None
         if order is None:
             return scale, list(matrices)
-        return _permuted(scale, order), [x.take(dim, order) for x in matrices]
+        return _reorder_scale(scale, order), [x.take(dim, order) for x in matrices]
 
     first = labelled[0]
     columns = first.labels.indexes[dim]
@@ -135,25 +140,30 @@ def _of_columns(
     if len(labelled) < len(matrices):
         _check_unlabelled(matrices, orders, first, dim, given)
         if given is not None:  # it names the unlabelled columns, so the others follow it
-            matrices = [_moved(x, dim, _order(listed, x, dim)) for x in matrices]
-            columns, orders = given.index, [None] * len(matrices)
+            matrices = [_reorder(x, dim, _order(listed, x, dim)) for x in matrices]
+            columns = given.index
+            orders = [None] * len(matrices)
     scale = Scale(len(columns), columns)
     if in_order:
         claims = [x.vocabulary for x in vectors if x.ordered]
-        claims += [c.categories for x in labelled if is_ordered(c := x.labels.indexes[dim])]
-        scale, ranking = _ranked(columns, given, claims, _disagreement(matrices, orders, dim))
+        indexes = [x.labels.indexes[dim] for x in labelled]
+        claims += [index.categories for index in indexes if is_ordered(index)]
+        scale, ranking = _scale_of_columns(
+            columns, given, claims, _disagreement(matrices, orders, dim)
+        )
         if ranking is not None:
             orders = [ranking if order is None else order[ranking] for order in orders]
-    return scale, [_moved(x, dim, order) for x, order in zip(matrices, orders, strict=True)]
+    return scale, [_reorder(x, dim, order) for x, order in zip(matrices, orders, strict=True)]
 
 
-def _moved(x: Labelled, dim: Hashable, order: np.ndarray | None) -> Labelled:
+def _reorder(x: Labelled, dim: Hashable, order: np.ndarray | None) -> Labelled:
     return x if order is None or (order == np.arange(len(order))).all() else x.take(dim, order)
 
 
 def _order(first: Labelled, x: Labelled, dim: Hashable) -> np.ndarray | None:
     """The positions that give `x` the classes of `first`, unless it has no labels or needs none."""
-    wanted, given = first.labels.indexes[dim], x.labels.indexes.get(dim)
+    wanted = first.labels.indexes[dim]
+    given = x.labels.indexes.get(dim)
     if given is None or same(wanted, given):
         return None
     return reordering(first, wanted, x, given, dim, classes=True)
@@ -188,7 +198,7 @@ def _check_unlabelled(
         )
     for x, order in zip(matrices, orders, strict=True):
         if order is not None and bare is matrices[0] and given is None:
-            raise two_orders(bare, first.name, x.name, dim)
+            raise two_orders_error(bare, first.name, x.name, dim)
 
 
 def _order_is_plain(x: Labelled, dim: Hashable) -> bool:
@@ -220,33 +230,45 @@ def _disagreement(
     return None
 
 
-def _ranked(
+def _scale_of_columns(
     columns: pd.Index, given: Scale | None, claims: list[pd.Index], doubt: str | None
 ) -> tuple[Scale, np.ndarray | None]:
     """The scale of labelled columns, and the positions that put them in its order."""
     if given is not None or claims:
-        whole, doubt = (given.index, None) if given is not None else _agreed(claims)
-        steps = positions_in(whole, columns)
-        if (steps < 0).any():
-            doubt = f"the ordered categories lack the classes {few(columns[steps < 0])}"
-        order = np.argsort(steps, kind="stable")
-        steps = steps if given is None else given.steps[steps]
-        scale = Scale(len(columns), columns[order], steps[order], doubt)
-        by_value = scale.ascending
-        return (scale, order) if by_value is None else (_permuted(scale, by_value), order[by_value])
+        return _in_stated_order(columns, given, claims)
     numbers = numbers_in(columns)
-    if numbers is None and not _sorts_by_nature(columns):
-        doubt = (doubt or _merely_sorted(columns)) if len(columns) > 2 else None
+    if numbers is None and not sorts_by_nature(columns):
+        # Two classes have the same distances in either order.
+        doubt = (doubt or _why_merely_sorted(columns)) if len(columns) > 2 else None
         return Scale(len(columns), columns, None, doubt), None
     order = columns.argsort() if numbers is None else np.argsort(numbers, kind="stable")
-    gaps = np.zeros(0) if numbers is None or (numbers % 1 != 0).any() else np.diff(numbers[order])
-    gappy = bool((gaps != gaps[:1]).any())
+    gappy = False
+    if numbers is not None and (numbers % 1 == 0).all():
+        gaps = np.diff(numbers[order])
+        gappy = bool((gaps != gaps[:1]).any())
     if (order[1:] > order[:-1]).all():
         return Scale(len(columns), columns, gappy=gappy), None
     return Scale(len(columns), columns[order], gappy=gappy), order
 
 
-def _merely_sorted(columns: pd.Index) -> str | None:
+def _in_stated_order(
+    columns: pd.Index, given: Scale | None, claims: list[pd.Index]
+) -> tuple[Scale, np.ndarray]:
+    """The order is that of `classes=`, or else that which ordered categories claim."""
+    whole, doubt = _longest_claim(claims) if given is None else (given.index, None)
+    places = positions_in(whole, columns)
+    if (places < 0).any():
+        doubt = f"the ordered categories lack the classes {few(columns[places < 0])}"
+    order = np.argsort(places, kind="stable")
+    steps = places if given is None else given.steps[places]
+    scale = Scale(len(columns), columns[order], steps[order], doubt)
+    by_value = scale.ascending
+    if by_value is None:
+        return scale, order
+    return _reorder_scale(scale, by_value), order[by_value]
+
+
+def _why_merely_sorted(columns: pd.Index) -> str | None:
     """Why words give no scale if they are in alphabetical order, as most tools leave them."""
     words = columns.tolist()
     if not all(isinstance(word, str) for word in words):
@@ -264,15 +286,11 @@ def _merely_sorted(columns: pd.Index) -> str | None:
     return f"the classes {few(columns)} are merely in alphabetical order"
 
 
-def _sorts_by_nature(labels: pd.Index) -> bool:
-    return labels.inferred_type.startswith(("date", "time", "period", "interval"))
-
-
-def _permuted(scale: Scale, order: np.ndarray) -> Scale:
+def _reorder_scale(scale: Scale, order: np.ndarray) -> Scale:
     return Scale(scale.size, scale.index[order], scale.steps[order], scale.doubt)
 
 
-def _agreed(claims: Sequence[pd.Index]) -> tuple[pd.Index, str | None]:
+def _longest_claim(claims: Sequence[pd.Index]) -> tuple[pd.Index, str | None]:
     """The longest of some ordered categories, and what stands against it as the scale."""
     whole = max(claims, key=len)
     for other in claims:
@@ -282,7 +300,9 @@ def _agreed(claims: Sequence[pd.Index]) -> tuple[pd.Index, str | None]:
     return whole, None
 
 
-def _completed(matrices: Sequence[Labelled], dim: Hashable, given: Scale | None) -> list[Labelled]:
+def _complete_dicts(
+    matrices: Sequence[Labelled], dim: Hashable, given: Scale | None
+) -> list[Labelled]:
     """Dicts with a column for every class, in the others' order if they have none of their own."""
     indexes = [(x.holder, x.labels.indexes[dim]) for x in matrices if dim in x.labels.indexes]
     fixed = [index for holder, index in indexes if holder != "records"]
@@ -293,10 +313,12 @@ def _completed(matrices: Sequence[Labelled], dim: Hashable, given: Scale | None)
         whole = as_index(list(dict.fromkeys(keys)))
     results = []
     for x in matrices:
-        present, fill = x.labels.indexes.get(dim), absent_as(x.kind)
+        present = x.labels.indexes.get(dim)
         lacking = present is not None and (len(present) < len(whole) or dim in x.labels.unordered)
         if x.holder == "records" and lacking and (positions_in(whole, present) >= 0).all():
-            data = _among(x.data, positions_in(whole, present), len(whole), fill)
+            data = _spread_columns(
+                x.data, positions_in(whole, present), len(whole), absent_as(x.kind)
+            )
             unordered = frozenset([dim] if given is None and not fixed else [])
             labels = x.labels._replace(
                 indexes={**x.labels.indexes, dim: whole}, unordered=unordered
@@ -306,21 +328,21 @@ def _completed(matrices: Sequence[Labelled], dim: Hashable, given: Scale | None)
     return results
 
 
-def _among(x: DuckArray, positions: np.ndarray, width: int, fill: float) -> DuckArray:
+def _spread_columns(x: DuckArray, positions: np.ndarray, width: int, fill: float) -> DuckArray:
     """Spread a matrix's columns over these positions of a wider one."""
     if is_packed(x):
         return x.sparse(positions[x.columns], width, fill)
     if len(positions) == width:
         return x.take(np.argsort(positions), -1).astype(np.float64, copy=False)
-    rows = PackedRows.of(x.astype(np.float64))
+    rows = PackedMatrix.of(x.astype(np.float64))
     rows.lengths[np.isnan(x).all(-1) & (x.shape[-1] > 0)] = MISSING
     return rows.sparse(np.tile(positions, rows.lengths.size), width, fill).simplified()
 
 
-def of_positions(size: int, vectors: Sequence[Labelled], classes: Classes) -> Scale:
+def scale_of_positions(size: int, vectors: Sequence[Labelled], classes: Classes) -> Scale:
     """The classes of `size` columns that have no labels."""
     if classes is not None:
-        return declared(classes, size)
+        return declared_scale(classes, size)
     for x in vectors:
         if x.ordered and x.vocabulary is not None and len(x.vocabulary) == size:
             if not x.vocabulary.is_monotonic_increasing:
@@ -329,8 +351,8 @@ def of_positions(size: int, vectors: Sequence[Labelled], classes: Classes) -> Sc
                     "side has no class labels, and could be in that order or in sorted order, as "
                     "scikit-learn's is. Label it, or give its order as classes=."
                 )
-            return declared(x.vocabulary)
-    return numbered(size)
+            return declared_scale(x.vocabulary)
+    return numbered_scale(size)
 
 
 def _beside_binary(
@@ -352,62 +374,15 @@ def _beside_binary(
     if classes is None:
         order = np.argsort(np.asarray(numbers))
     else:
-        order = positions_in(scale.index, declared(classes).index)
+        order = positions_in(scale.index, declared_scale(classes).index)
     if order[0] == 0:
         return scale, matrices
     return Scale(2, scale.labels[order]), [x.take(dim, order) for x in matrices]
 
 
-def of_categories(vectors: Sequence[Labelled]) -> Scale | None:
+def scale_of_categories(vectors: Sequence[Labelled]) -> Scale | None:
     claims = [x.vocabulary for x in vectors if x.ordered]
     if not claims:
         return None
-    whole, doubt = _agreed(claims)
+    whole, doubt = _longest_claim(claims)
     return Scale(len(whole), whole, None, doubt)
-
-
-def of_labels(found: Sequence[tuple[str, Sequence[Hashable]]]) -> Scale:
-    """The scale of the labels that occur in each named side. Numbers are their own steps."""
-    sides = [(name, seen) for name, seen in found if seen]
-    for name, seen in sides:
-        refuse_listed_text(name, seen)
-    types = [set(map(type, seen)) for _, seen in sides]
-    numeric = [all(issubclass(kind, int | float) for kind in seen) for seen in types]
-    if len(set(numeric)) > 1 and all(len(seen) == 1 for seen in types):
-        (a, ours), (b, theirs) = sides[0], sides[numeric.index(not numeric[0])]
-        raise ValueError(
-            f"{a} has the labels {few(as_index(sorted(ours, key=str)))} and {b} has "
-            f"{few(as_index(sorted(theirs, key=str)))}: numbers never match text. Convert one "
-            "side with .astype()."
-        )
-    items = [x for _, seen in sides for x in seen]
-    if set().union(*types) > {bool}:  # beside numbers, True is 1
-        items = [int(x) if isinstance(x, bool) else x for x in items]
-    try:
-        labels = as_index(sorted(set(items)))  # type: ignore[type-var]
-    except TypeError:
-        raise ValueError(
-            f"the labels {few(as_index(items))} are of several types: convert them, or pass "
-            "classes="
-        ) from None
-    numbers = numbers_in(labels)
-    if all(numeric) and (numbers is None or (numbers % 1 != 0).any()):
-        raise ValueError(
-            f"the labels {few(labels if numbers is None else labels[numbers % 1 != 0])} are not "
-            "whole numbers. If they are a binary model's, say that side's kind is 'binary' or "
-            "'binary_logits', and for plcc or srcc 'scores'; if they are classes, declare them "
-            "with classes=."
-        )
-    if numbers is None:
-        known = len(labels) < 3 or _sorts_by_nature(labels)
-        doubt = None if known else f"text labels such as {few(labels, 3)} have no order"
-        return Scale(len(labels), labels, None, doubt)
-    order = np.argsort(numbers, kind="stable")
-    numbers = numbers[order]
-    if len(numbers) and numbers[0] == PADDING and (numbers[1:] >= 0).all():
-        raise ValueError(
-            f"the label {PADDING} looks like padding. To leave its rows out, pass "
-            f"ignore_index={PADDING}; if it is a class, list it in classes=."
-        )
-    steps = numbers - numbers[:1] if (numbers % 1 == 0).all() else None
-    return Scale(len(labels), labels[order], steps)

@@ -22,8 +22,7 @@ lazy from scipy.sparse import sparray
 
 from .._blocks import DuckArray, concatenate, is_lazy
 from .._checks import fits_in_memory
-from .._packed import MISSING, PackedRows, are_uneven, is_packed, listed_rows
-from .align import joined
+from .._packed import MISSING, PackedMatrix, are_uneven, is_packed, pack_lists
 from .arrays import (
     CATEGORIES,
     LEVEL,
@@ -36,7 +35,7 @@ from .arrays import (
     Labelled,
     as_numbers,
 )
-from .factorize import factorized
+from .factorize import factorize
 from .indexes import as_index, with_order
 from .partitioned import (
     each_partition,
@@ -45,7 +44,8 @@ from .partitioned import (
     is_partitioned,
     refuse_lists_as_text,
 )
-from .tensors import untensored
+from .stacking import stack_inputs
+from .tensors import from_tensor
 lazy from .tables import as_pandas, of_dataset, pandas_labels
 
 _AXES = [tuple(range(ndim)) for ndim in range(65)]
@@ -65,10 +65,10 @@ _NOT_PLAIN = {
 
 def read(x: Data, name: str, absent: float = 0.0) -> Labelled:
     """Take any input apart. A key that a dict lacks gets the value `absent`."""
-    return unpacked(read_side(x, name, absent))
+    return unpack(read_side(x, name, absent))
 
 
-def unpacked(x: Labelled) -> Labelled:
+def unpack(x: Labelled) -> Labelled:
     if not is_packed(x.data):
         return x
     if are_uneven(x.data):
@@ -85,11 +85,13 @@ def read_side(x: Data, name: str, absent: float = 0.0) -> Labelled:
     """Take any input apart, but leave sparse or unequal rows packed, as the metrics take them."""
     if type(x) is Labelled:  # it has been read already
         return x
-    if type(x) is np.ndarray and (kind := x.dtype.kind) != "V":
+    if type(x) is np.ndarray and x.dtype.kind != "V":
+        kind = x.dtype.kind
         if kind == "O" and x.ndim == 1 and _holds_rows(x):
             return _read_cells(x, name, absent)
         return Labelled(name, x, _AXES[x.ndim], NO_LABELS, "array", kind != "f")
-    if (values := untensored(x)) is not x:
+    values = from_tensor(x)
+    if values is not x:
         return read_side(values, name, absent)
     if isinstance(x, xr.DataArray):
         return _read_data_array(x, name)
@@ -105,22 +107,23 @@ def read_side(x: Data, name: str, absent: float = 0.0) -> Labelled:
                 f"{name} is a dict of arrays, which cannot be taken here. If the keys are columns, "
                 f"pass pd.DataFrame({name}); otherwise pass a DataArray with a dim for them."
             )
-        return unpacked(_read_list([x], name, absent)).without(0).with_dims((0,))
+        return unpack(_read_list([x], name, absent)).without(0).with_dims((0,))
     if is_lazy(x):
         return _read_lazy(x, name)  # type: ignore[arg-type]
     if is_packed(x):
         return Labelled(name, x, _AXES[x.ndim])
-    if (sparse := sys.modules.get("scipy.sparse")) is not None and sparse.issparse(x):
-        return read_side(_sparse(x, absent), name)
+    if _is_sparse(x):
+        return read_side(_pack_sparse(x, absent), name)
     if isinstance(x, np.ma.MaskedArray):
-        return Labelled(name, _unmasked(x), _AXES[x.ndim], discrete=x.dtype.kind != "f")
+        return Labelled(name, _mask_as_nan(x), _AXES[x.ndim], discrete=x.dtype.kind != "f")
     if is_partitioned(x):
         return _read_partitioned(x, name, absent)
     if isinstance(x, np.ndarray | np.generic | float | int | str):
         return _read_array(x, name)
     if isinstance(x, xr.Variable):
         return _read_data_array(xr.DataArray(x), name)
-    if (table := _read_table(x, name, absent)) is not None:
+    table = _read_table(x, name, absent)
+    if table is not None:
         return table
     if isinstance(x, deque | UserList):
         return _read_list(list(x), name, absent)
@@ -136,11 +139,9 @@ def _read_foreign_array(x: object, name: str) -> Labelled:
                 f"{kin}, or to take its plain values, pass np.asarray({name})."
             )
     values = _as_array(x, name, np.asanyarray)
-    return (
-        read(values, name)
-        if np.ma.isMaskedArray(values)
-        else _read_array(np.asarray(values) if values.ndim else x, name)
-    )
+    if np.ma.isMaskedArray(values):
+        return read(values, name)
+    return _read_array(np.asarray(values) if values.ndim else x, name)
 
 
 def _read_table(x: object, name: str, absent: float) -> Labelled | None:
@@ -148,7 +149,8 @@ def _read_table(x: object, name: str, absent: float) -> Labelled | None:
     if isinstance(x, getattr(sys.modules.get("datasets"), "Column", ())):
         return read_side(of_dataset(x), name, absent)
     table, index, columns = pandas_labels(x)
-    if (twin := as_pandas(table, name)) is None:
+    twin = as_pandas(table, name)
+    if twin is None:
         return None
     if isinstance(twin, pd.DataFrame) and columns is not None and len(columns) == twin.shape[1]:
         twin = twin.set_axis(columns, axis=1)
@@ -162,12 +164,18 @@ def _with_rows(x: Labelled, index: pd.Index | None, holder: Holder) -> Labelled:
     return x._replace(labels=labels, holder="records" if x.holder == "records" else holder)
 
 
-def _sparse(x: sparray, absent: float) -> np.ndarray | PackedRows:
+def _is_sparse(x: object) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and sparse.issparse(x)
+
+
+def _pack_sparse(x: sparray, absent: float) -> np.ndarray | PackedMatrix:
     """In logits, an entry that is not stored has no probability."""
     rows = x.reshape(-1, x.shape[-1]).tocsr()
     if not rows.has_canonical_format:
-        (rows := rows.copy()).sum_duplicates()
-    packed = PackedRows.in_turn(rows.data, np.diff(rows.indptr).reshape(x.shape[:-1]), 0)
+        rows = rows.copy()
+        rows.sum_duplicates()
+    packed = PackedMatrix.in_turn(rows.data, np.diff(rows.indptr).reshape(x.shape[:-1]), 0)
     return packed.sparse(rows.indices, x.shape[-1], absent if absent < 0 else 0.0).simplified()
 
 
@@ -226,7 +234,7 @@ def _read_lazy(x: DuckArray, name: str) -> Labelled:
             f"{name} has chunks of unknown size: call {name}.compute_chunk_sizes() first"
         )
     masked = np.ma.isMaskedArray(x._meta)  # type: ignore[attr-defined]
-    data = x.map_blocks(_unmasked) if masked else x  # type: ignore[attr-defined]
+    data = x.map_blocks(_mask_as_nan) if masked else x  # type: ignore[attr-defined]
     return Labelled(name, data, _AXES[x.ndim], discrete=x.dtype.kind not in "fV")
 
 
@@ -240,14 +248,16 @@ def _read_partitioned(x: Series | DataFrame, name: str, absent: float) -> Labell
     plain = first.holder != "records" and first.data.dtype != object and not is_packed(first.data)
     if not (parts and plain and first.data.ndim == 2):
         return read_side(x.compute(), name, absent)
-    width, dtype = first.data.shape[1], np.result_type(first.data.dtype, np.float32)
+    width = first.data.shape[1]
+    dtype = np.result_type(first.data.dtype, np.float32)
     blocks = each_partition(partial(_block, name, width, dtype), [x])
     data = concatenate([da.from_delayed(blocks[i], (n, width), dtype) for i, n in parts])
     return first._replace(data=data, labels=AxisLabels({**first.labels.indexes, 0: index}))
 
 
 def _block(name: str, width: int, dtype: np.dtype, number: int, part: pd.Series) -> np.ndarray:
-    values = as_numbers(read_side(part, name := f"in partition {number}, {name}")).data
+    name = f"in partition {number}, {name}"
+    values = as_numbers(read_side(part, name)).data
     if is_packed(values) or values.shape[1:] != (width,):
         raise ValueError(
             f"{name} has rows without the {width} entries of the first: compute it first"
@@ -256,26 +266,28 @@ def _block(name: str, width: int, dtype: np.dtype, number: int, part: pd.Series)
 
 
 def _read_data_array(x: xr.DataArray, name: str) -> Labelled:
-    values, variables = read(x.data, name), x.coords.variables
-    labels = values.labels
-    if variables:
-        indexed = x.xindexes
-        attrs = {dim: variables[dim].attrs for dim in x.dims if dim in indexed}
-        indexes = {dim: restored(indexed[dim].to_pandas_index(), attrs[dim]) for dim in attrs}
-        levels = {*indexes, *(level for index in indexes.values() for level in index.names)}
-        coords = {key: coord for key, coord in variables.items() if key not in levels}
-        keys = [k for k, c in coords.items() if c.ndim == 1 and (k in indexed or LEVEL in c.attrs)]
-        keys.sort(key=lambda key: coords[key].attrs.get(LEVEL, 0))
-        # Times in UTC stay so in results, as those from pandas do.
-        attrs = {d: attrs[d] for d in attrs if not (ZONE in attrs[d] and x[d].dtype.kind == "M")}
-        # Items that are no longer sorted have been put in an order on purpose.
-        moved = [d for d in attrs if SORTED in attrs[d] and indexes[d].is_monotonic_increasing]
-        labels = AxisLabels(indexes, coords, tuple(keys), attrs, frozenset(moved))
+    values = read(x.data, name)
+    labels = _labels_of(x) if x.coords.variables else values.labels
     coding = values.discrete, values.vocabulary, values.ordered
     return Labelled(name, values.data, x.dims, labels, "xarray", *coding)
 
 
-def restored(index: pd.Index, attrs: Mapping[Hashable, object]) -> pd.Index:
+def _labels_of(x: xr.DataArray) -> AxisLabels:
+    variables, indexed = x.coords.variables, x.xindexes
+    attrs = {dim: variables[dim].attrs for dim in x.dims if dim in indexed}
+    indexes = {dim: restore_index(indexed[dim].to_pandas_index(), attrs[dim]) for dim in attrs}
+    levels = {*indexes, *(level for index in indexes.values() for level in index.names)}
+    coords = {key: coord for key, coord in variables.items() if key not in levels}
+    keys = [k for k, c in coords.items() if c.ndim == 1 and (k in indexed or LEVEL in c.attrs)]
+    keys.sort(key=lambda key: coords[key].attrs.get(LEVEL, 0))
+    # Times in UTC stay so in results, as those from pandas do.
+    attrs = {d: attrs[d] for d in attrs if not (ZONE in attrs[d] and x[d].dtype.kind == "M")}
+    # Items that are no longer sorted have been put in an order on purpose.
+    moved = [d for d in attrs if SORTED in attrs[d] and indexes[d].is_monotonic_increasing]
+    return AxisLabels(indexes, coords, tuple(keys), attrs, frozenset(moved))
+
+
+def restore_index(index: pd.Index, attrs: Mapping[Hashable, object]) -> pd.Index:
     """Labels with the zone or the order that they had before they went into a result or a file."""
     if attrs.get(ZONE):
         return pd.to_datetime(index, utc=True).tz_convert(attrs[ZONE])
@@ -322,12 +334,13 @@ def _is_nested(dtype: pd.ArrowDtype) -> bool:
 
 
 def _read_categories(x: pd.Series, name: str) -> Labelled:
+    values = pd.array(x, copy=False)
     if isinstance(x.dtype, pd.CategoricalDtype):
-        categorical = pd.array(x, copy=False)
-        codes, vocabulary, ordered = categorical.codes, categorical.categories, categorical.ordered
+        codes, vocabulary = values.codes, values.categories
     else:
-        (codes, vocabulary), ordered = factorized(pd.array(x, copy=False)), False
-    return Labelled(name, codes, (0,), discrete=True, vocabulary=vocabulary, ordered=bool(ordered))
+        codes, vocabulary = factorize(values)
+    ordered = bool(getattr(x.dtype, "ordered", False))
+    return Labelled(name, codes, (0,), discrete=True, vocabulary=vocabulary, ordered=ordered)
 
 
 def _holds_rows(cells: np.ndarray) -> bool:
@@ -342,7 +355,8 @@ def _read_cells(cells: np.ndarray, name: str, absent: float) -> Labelled:
     if present.all():
         return rows
     if is_packed(rows.data):
-        starts, lengths = np.zeros(len(cells), np.int64), np.full(len(cells), MISSING)
+        starts = np.zeros(len(cells), np.int64)
+        lengths = np.full(len(cells), MISSING)
         starts[present], lengths[present] = rows.data.starts, rows.data.lengths
         values = rows.data.values.astype(np.result_type(rows.data.dtype, np.float32), copy=False)
         return rows._replace(data=replace(rows.data, values=values, starts=starts, lengths=lengths))
@@ -355,13 +369,11 @@ def _read_list(items: Sequence[Data], name: str, absent: float) -> Labelled:
     types = set(map(type, items))
     if any(issubclass(kind, Mapping) and not hasattr(kind, "nnz") for kind in types):
         return _read_records(items, types, name, absent)
-    if types - _SCALARS and (uneven := _uneven(items, types, name)) is not None:
+    uneven = _read_uneven(items, types, name) if types - _SCALARS else None
+    if uneven is not None:
         return uneven
-    nested = len(items) > 0 and isinstance(items[0], list | tuple) and len(items[0]) > 0
-    inner = type(items[0][0]) if nested else list  # type: ignore[index]
-    plain = all(kind in _PLAIN or issubclass(kind, np.generic) for kind in (*types, inner))
-    if not plain and any(hasattr(x, "shape") or isinstance(x, list | tuple) for x in items):
-        result = stacked([read(x, f"{name}[{i}]", absent) for i, x in enumerate(items)], name)
+    if _has_labelled_rows(items, types):
+        result = stack_inputs([read(x, f"{name}[{i}]", absent) for i, x in enumerate(items)], name)
         return result._replace(holder="lists") if result.holder in ("array", "lists") else result
     if str in types and not types & {list, tuple, np.ndarray}:
         return read(np.array(items, object), name)
@@ -373,7 +385,16 @@ def _read_list(items: Sequence[Data], name: str, absent: float) -> Labelled:
     return result._replace(holder="lists") if result.data.ndim == 2 else result
 
 
-def _uneven(items: Sequence[Data], types: set[type], name: str) -> Labelled | None:
+def _has_labelled_rows(items: Sequence[Data], types: set[type]) -> bool:
+    """Whether its rows, or theirs, may have labels or masks that NumPy would drop."""
+    if items and isinstance(items[0], list | tuple) and items[0]:
+        types = types | {type(items[0][0])}
+    if all(kind in _PLAIN or issubclass(kind, np.generic) for kind in types):
+        return False
+    return any(hasattr(x, "shape") or isinstance(x, list | tuple) for x in items)
+
+
+def _read_uneven(items: Sequence[Data], types: set[type], name: str) -> Labelled | None:
     """Pack unlabelled vectors if their lengths differ. None and an empty one are missing rows."""
     if types & (_SCALARS - {NoneType}) or any(hasattr(kind, "to_pandas") for kind in types):
         return None
@@ -388,7 +409,7 @@ def _uneven(items: Sequence[Data], types: set[type], name: str) -> Labelled | No
     if len(set(sizes)) < 2:
         return None
     if types <= {list, tuple, NoneType}:
-        flat = _read_entries(_flattened(items), name)  # type: ignore[arg-type]
+        flat = _read_entries(_flatten(items), name)  # type: ignore[arg-type]
     else:
         rows = list(compress(items, sizes))
         if not types <= _PLAIN:  # to join them as they are would drop their masks
@@ -398,7 +419,7 @@ def _uneven(items: Sequence[Data], types: set[type], name: str) -> Labelled | No
         return None
     if flat.data.dtype.kind == "U":
         raise uneven_sequences(name)
-    packed = listed_rows(as_numbers(flat, halves=True).data, _read_entries(sizes, name).data)
+    packed = pack_lists(as_numbers(flat, halves=True).data, _read_entries(sizes, name).data)
     return read_side(packed, name)._replace(holder="lists")
 
 
@@ -417,21 +438,21 @@ def _read_records(rows: Sequence[Any], types: set[type], name: str, absent: floa
     present = rows if types == {dict} else [dict(row) for row in rows if row is not None]
     classes = list(present[0])
     equally_long = len(set(map(len, present))) == 1
-    in_one_order = equally_long and _flattened(present) == classes * len(present)
+    in_one_order = equally_long and _flatten(present) == classes * len(present)
     entries = _of_all_classes(present, classes, in_one_order) if equally_long else None
     if entries is None:
-        classes = list(dict.fromkeys(_flattened(present)))
+        classes = list(dict.fromkeys(_flatten(present)))
     unordered = frozenset([] if in_one_order else [1])
     labels = AxisLabels({1: as_index(classes)}, unordered=unordered)
     if entries is not None and len(present) == len(rows):
         values = _read_entries(entries, name)
         data = _one_for_each_key(values).reshape(len(rows), len(classes))
         return Labelled(name, data, (0, 1), labels, "records", values.discrete and in_one_order)
-    values = as_numbers(_read_entries(_flattened(map(dict.values, present)), name))
+    values = as_numbers(_read_entries(_flatten(map(dict.values, present)), name))
     position = {key: i for i, key in enumerate(classes)}
-    columns = np.fromiter(map(position.get, _flattened(present)), np.int64)
+    columns = np.fromiter(map(position.get, _flatten(present)), np.int64)
     lengths = np.array([MISSING if row is None else len(row) for row in rows])
-    packed = PackedRows.in_turn(_one_for_each_key(values).astype(np.float64), lengths, 0)
+    packed = PackedMatrix.in_turn(_one_for_each_key(values).astype(np.float64), lengths, 0)
     data = packed.sparse(columns, len(classes), absent).simplified()
     return Labelled(name, data, (0, 1), labels, "records")
 
@@ -441,11 +462,11 @@ def _of_all_classes(
 ) -> list[object] | None:
     """Each row's values in the order of the classes, or None if some row has other keys."""
     if in_one_order:
-        return _flattened(map(dict.values, rows))
+        return _flatten(map(dict.values, rows))
     if len(classes) < 2:
         return None
     try:
-        return _flattened(map(operator.itemgetter(*classes), rows))
+        return _flatten(map(operator.itemgetter(*classes), rows))
     except KeyError:
         return None
 
@@ -456,7 +477,7 @@ def _one_for_each_key(values: Labelled) -> np.ndarray:
     return values.data
 
 
-def _flattened[T](rows: Iterable[Iterable[T]]) -> list[T]:
+def _flatten[T](rows: Iterable[Iterable[T]]) -> list[T]:
     """This takes half as long as a comprehension or `chain`."""
     return reduce(operator.iadd, rows, [])
 
@@ -471,53 +492,14 @@ def _read_entries(entries: Sequence[object], name: str) -> Labelled:
     return _read_array(entries, name)
 
 
-def stacked(members: list[Labelled], name: str, dim: Hashable | None = None) -> Labelled:
-    """Inputs of one shape on a new first dim, each put in the first one's order by its labels."""
-    named = next((member for member in members if member.named), None)
-    if named is not None:
-        members = [_named_as(member, named) for member in members]
-    dims = members[0].dims
-    for member in members:
-        if member.dims != dims:
-            raise ValueError(
-                f"{members[0].name} has shape {members[0].data.shape} and {member.name} has "
-                f"{member.data.shape}, so they cannot be stacked. As a dict, models may differ."
-            )
-    frame, members = joined(members)
-    data = concatenate([member.decoded()[None] for member in members])
-    discrete, labels = all(member.discrete for member in members), frame.labels
-    if named is None or not dims:
-        shifted = frame.with_dims(tuple(range(1, data.ndim))).labels if dims else AxisLabels()
-        holder = frame.holder if dims else "array"
-        result = Labelled(name, data, _AXES[data.ndim], shifted, holder, discrete)
-        return result if dim is None else result._replace(dims=(dim,), holder="xarray")
-    if dim is None:
-        choices = ["sample"] * (len(dims) == 1) + [f"dim_{i}" for i in range(len(dims) + 1)]
-        dim = next(choice for choice in choices if choice not in dims)
-    scalars = [{k: c for k, c in m.labels.coords.items() if not c.ndim} for m in members]
-    along = {
-        key: xr.Variable.concat([found[key] for found in scalars], dim)
-        for key in reduce(lambda a, b: a & b.keys(), scalars, set(scalars[0]))
-        if key not in labels.coords  # they differ
-    }
-    index = {dim: along.pop(dim).to_index_variable().to_index()} if dim in along else {}
-    labels = labels._replace(indexes={**labels.indexes, **index}, coords={**labels.coords, **along})
-    return Labelled(name, data, (dim, *dims), labels, "xarray", discrete)
-
-
-def _named_as(x: Labelled, named: Labelled) -> Labelled:
-    if not x.named and len(x.dims) == len(named.dims):
-        return x.with_dims(named.dims)
-    fits = set(x.dims) == set(named.dims)
-    return x._replace(data=x.arranged(named.dims), dims=named.dims) if fits else x
-
-
-def _unmasked(x: np.ndarray) -> np.ndarray:
+def _mask_as_nan(x: np.ndarray) -> np.ndarray:
     """Masked entries as NaN."""
     kind = x.dtype.kind
-    exact = kind == "b" or (kind in "iu" and not _beyond_floats(np.ma.filled(x, 0)))
-    dtype = x.dtype if kind in "fc" else np.float64 if exact else object
-    return np.ma.filled(x.astype(dtype, copy=False), np.nan)
+    if kind == "b" or (kind in "iu" and not _beyond_floats(np.ma.filled(x, 0))):
+        x = x.astype(np.float64)
+    elif kind not in "fc":
+        x = x.astype(object, copy=False)
+    return np.ma.filled(x, np.nan)
 
 
 def _beyond_floats(x: np.ndarray) -> bool:

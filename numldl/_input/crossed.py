@@ -4,12 +4,12 @@ from collections.abc import Hashable
 
 import xarray as xr
 
-from .align import level_names, merged
+from .align import level_names, merge_labels
 from .arrays import NO_LABELS, ONE_NUMBER_A_ROW, AxisLabels, Data, Labelled, RowLabels, absent_as
-from .classes import settled
-from .containers import read, unpacked
+from .classes import match_classes
+from .containers import read, unpack
 from .dims import refuse_one_column
-from .inputs import MatchedInputs, shaped
+from .inputs import MatchedInputs, with_kind_and_dims
 from .keywords import Keywords
 from .kinds import MetricNeeds
 from .single import read_rows
@@ -38,9 +38,9 @@ def read_crossed(X: Data, Y: Data | None, keywords: Keywords, needs: MetricNeeds
             f"X has the columns {columns[0]!r} and Y has {columns[1]!r}: use .rename() or "
             ".transpose()"
         )
-    scale, sides = settled(sides, columns[0], keywords, needs)
-    x, y = unpacked(sides[0]), _apart(unpacked(sides[-1]), sides[0])
-    frame = Labelled(x.name, x.data, x.dims, merged(x.labels, y.labels, columns[0]))
+    scale, sides = match_classes(sides, columns[0], keywords, needs)
+    x, y = unpack(sides[0]), _apart(unpack(sides[-1]), sides[0])
+    frame = Labelled(x.name, x.data, x.dims, merge_labels(x.labels, y.labels, columns[0]))
     return MatchedInputs([(x, y)], RowLabels(frame, (x.dims[0], y.dims[0])), columns[0], scale)
 
 
@@ -52,7 +52,7 @@ def _side(
         column = not x.named and x.data.shape[1:] == (1,)
         if len(x.dims) != 1 + column:
             raise ValueError(f"{name} holds {kind}, so it must be a vector, not {x.data.shape}")
-        return shaped(x, kind, x.dims if x.named else ("sample", None)[: 1 + column])
+        return with_kind_and_dims(x, kind, x.dims if x.named else ("sample", None)[: 1 + column])
     dims = given.dims if isinstance(given, xr.DataArray) else ()
     last = last_dim if last_dim is not None or "feature" not in dims else "feature"
     applies = dims or not any_named or type(last) is int  # a name may be that of the other's dim
@@ -65,7 +65,8 @@ def _side(
 
 def _apart(y: Labelled, x: Labelled) -> Labelled:
     """Put "other_" before the row dim and the labels of `y`, where they clash with those of `x`."""
-    old, labels = y.dims[0], y.labels
+    old = y.dims[0]
+    labels = y.labels
     new = f"other_{old}" if old == x.dims[0] else old
     if labels is NO_LABELS:
         return y.with_dims((new, *y.dims[1:]))

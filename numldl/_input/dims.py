@@ -9,7 +9,7 @@ import numpy as np
 from .arrays import ONE_NUMBER_A_ROW, Dims, default_dims
 from .keywords import Keywords, given_kind
 from .kinds import Reader, Takes, UnknownSide, infer_kind, scores_kind
-from .summaries import ArraySummary, squeezed
+from .summaries import ArraySummary, without_column_axis
 
 
 class KindsAndDims(NamedTuple):
@@ -21,7 +21,7 @@ class KindsAndDims(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def decide(
+def decide_kinds_and_dims(
     a: ArraySummary, b: ArraySummary, keywords: Keywords, readers: tuple[Reader, ...]
 ) -> KindsAndDims:
     """Each metric reads the sides as it would alone, and it is an error if they disagree."""
@@ -65,12 +65,15 @@ def _reading(a: ArraySummary, b: ArraySummary, keywords: Keywords, takes: Takes)
     if class_dim is None:
         _require_classes_last(a, b, kinds, keywords.validate)
         class_dim = _last_dim(a, b, kinds, keywords.validate)
-    a_dims, b_dims = _dims(a, first, b, second, class_dim), _dims(b, second, a, first, class_dim)
+    a_dims, b_dims = (
+        _dims_of_side(a, first, b, second, class_dim),
+        _dims_of_side(b, second, a, first, class_dim),
+    )
     for x, kind, dims, keyword, other, other_kind in (
         (a, first, a_dims, "target_kind", b, second),
         (b, second, b_dims, "pred_kind", a, first),
     ):
-        _check(x, kind, dims, keyword, other, other_kind, class_dim)
+        _check_class_dim(x, kind, dims, keyword, other, other_kind, class_dim)
         if kind not in ONE_NUMBER_A_ROW and not (x.keyed or keywords.confirmed):
             refuse_one_column(x.name, kind, keyword, x.shape[dims.index(class_dim)])
         if kind == "labels" and getattr(keywords, keyword) is None and x.dims and other.dims:
@@ -113,20 +116,17 @@ def _require_classes_last(
 ) -> None:
     """Unlabelled logits or counts of many dims may have their classes first, as images do."""
     for x, kind, other, other_kind in ((a, kinds[0], b, kinds[1]), (b, kinds[1], a, kinds[0])):
-        if (
-            x.dims is not None
-            or len(x.shape) <= 2
-            or kind not in ("logits", "counts", "class_scores")
-        ):
+        unchecked = kind in ("logits", "counts", "class_scores")
+        if not (unchecked and x.dims is None and len(x.shape) > 2):
             continue
         if other_kind in ONE_NUMBER_A_ROW:
-            others = [
-                x.shape[:i] + x.shape[i + 1 :] for i in range(1, len(x.shape) - 1) if x.shape[i] > 1
-            ]
-            settled = other.shape not in others
+            middle_axes = [i for i in range(1, len(x.shape) - 1) if x.shape[i] > 1]
+            in_doubt = any(other.shape == x.shape[:i] + x.shape[i + 1 :] for i in middle_axes)
         else:
-            settled = other.dims is not None or len(other.shape) <= 2 or _confirms(kinds, validate)
-        if not settled:
+            in_doubt = (
+                other.dims is None and len(other.shape) > 2 and not _confirms(kinds, validate)
+            )
+        if in_doubt:
             raise ValueError(
                 f"{x.name} has the shape {x.shape}, and nothing says which axis holds the classes. "
                 "Pass class_dim=-1 if they are last, or class_dim=1 if they follow the batch."
@@ -144,7 +144,8 @@ def _last_dim(a: ArraySummary, b: ArraySummary, kinds: tuple[str, str], validate
     if per_row:
         lacking = [dim for dim in dims[0] if dim not in (per_row[0].dims or ())]
         return lacking[0] if len(lacking) == 1 else dims[0][-1]
-    confirmed, flat = _confirms(kinds, validate), min(map(len, dims)) <= 2
+    confirmed = _confirms(kinds, validate)
+    flat = min(map(len, dims)) <= 2
     if dims[0][-1] == dims[-1][-1] and (confirmed or flat):
         return dims[0][-1]
     if confirmed and len(dims[0]) == 2 and set(dims[0]) == set(dims[-1]):
@@ -154,13 +155,13 @@ def _last_dim(a: ArraySummary, b: ArraySummary, kinds: tuple[str, str], validate
 
 def ask_for_class_dim(*named: tuple[str, Dims]) -> ValueError:
     has = " and ".join(f"{name} has the dims {dims}" for name, dims in named)
-    rename = ", after a .rename() if the two call it differently" * (len(named) > 1)
+    rename = ", after a .rename() if the two call it differently" if len(named) > 1 else ""
     return ValueError(
         f"{has}, and nothing says which holds the classes. Name it with class_dim={rename}."
     )
 
 
-def _dims(
+def _dims_of_side(
     x: ArraySummary, kind: str, other: ArraySummary, other_kind: str, class_dim: Hashable
 ) -> Dims:
     """A side's own dims, the other's names for them, or the default ones."""
@@ -170,18 +171,14 @@ def _dims(
     alike = x.shape == other.shape and per_row == other_per_row
     if alike and other.dims is not None and not x.indexed:
         return other.dims
-    n, n_other = _row_axes(x, per_row, other, other_per_row), len(other.shape)
+    n = _row_axes(x, per_row, other, other_per_row)
     if other.dims is None:
         n_other = _row_axes(other, other_per_row, x, per_row)
         if per_row and len(x.indexed) == 2 and (n, n_other) == (2, 1):  # a column for each model
             return "sample", "model"
         names = default_dims(max(n, n_other))
     else:
-        names = tuple(d for d in other.dims if d != class_dim)
-        if n == 1 and (known := [d for d in (*x.indexed[:1], "sample") if d in names]):
-            names = (known[0],)
-        elif n > len(names):
-            names = (*[d for d in default_dims(n) if d not in names][: n - len(names)], *names)
+        names = _names_from(tuple(dim for dim in other.dims if dim != class_dim), x, n)
     names = names[len(names) - n :]
     if per_row:
         return names + (None,) * (len(x.shape) - n)
@@ -191,15 +188,26 @@ def _dims(
     return (*names, class_dim) if x.shape else ()
 
 
+def _names_from(theirs: Dims, x: ArraySummary, n: int) -> Dims:
+    """At least `n` names for the row dims of `x`, from those of the other side."""
+    if n == 1:
+        for dim in (*x.indexed[:1], "sample"):
+            if dim in theirs:
+                return (dim,)
+    n_lacking = max(n - len(theirs), 0)
+    unused = [dim for dim in default_dims(n) if dim not in theirs]
+    return (*unused[:n_lacking], *theirs)
+
+
 def _row_axes(x: ArraySummary, per_row: bool, other: ArraySummary, other_per_row: bool) -> int:
     """How many of an unnamed side's axes go over rows. A column is a vector."""
     if not per_row:
         return max(len(x.shape) - 1, 0)
     sequences_of_one = not other_per_row and other.shape[:-1] == x.shape
-    return len(x.shape if sequences_of_one else squeezed(x.shape))
+    return len(x.shape if sequences_of_one else without_column_axis(x.shape))
 
 
-def _check(
+def _check_class_dim(
     x: ArraySummary,
     kind: str,
     dims: Dims,
@@ -219,7 +227,7 @@ def _check(
         raise ValueError(f"{x.name} holds {kind}, so it needs the class dim {class_dim!r}")
     width = x.shape[dims.index(class_dim)]
     unclear = len(dims) == 1 and (x.dims is None or x.dims == other.dims)
-    if unclear and other_kind == "labels" and squeezed(other.shape) == (width,):
+    if unclear and other_kind == "labels" and without_column_axis(other.shape) == (width,):
         raise ValueError(
             f"{x.name} has one number for each label. If it is a binary model's output, pass "
             f'{_as_binary(kind, keyword)}, or {keyword}="scores" if it is only to be ranked; if it '
@@ -233,7 +241,7 @@ def _as_binary(kind: str, keyword: str) -> str:
 
 def refuse_one_column(name: str, kind: str, keyword: str, width: int) -> None:
     if width == 1 and kind in ("counts", "logits"):
-        shares = ", after dividing by the total" * (kind == "counts")
+        shares = ", after dividing by the total" if kind == "counts" else ""
         raise ValueError(
             f"{name} has one column of {kind}, which would make its one class certain. If it is a "
             f"binary model's, pass {_as_binary(kind, keyword)}{shares}."

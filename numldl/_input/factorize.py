@@ -1,6 +1,4 @@
-"""Numbering the distinct labels of an array, faster than pandas hashes text."""
-
-import ctypes
+"""Numbering the distinct labels of an array."""
 
 import numpy as np
 import pandas as pd
@@ -10,61 +8,55 @@ from .indexes import as_index
 
 _PIECE = 1 << 18
 
+type Labels = np.ndarray | pd.api.extensions.ExtensionArray
 
-def factorized(
-    labels: np.ndarray | pd.api.extensions.ExtensionArray,
-) -> tuple[np.ndarray, pd.Index]:
+
+def factorize(labels: Labels) -> tuple[np.ndarray, pd.Index]:
     """Each label's position among the distinct ones, or -1 if it is missing; and those."""
     flat = labels.reshape(-1) if isinstance(labels, np.ndarray) else labels
-    if len(flat) <= _PIECE // 16:
-        if len(flat) < 1024 or flat.dtype.kind not in "OU":
-            codes, distinct = pd.factorize(hashable(flat))
-        else:
-            local, some = _of_piece(flat)
-            renumbered, distinct = pd.factorize(hashable(some))
-            codes = np.append(renumbered, -1).take(local)
-        return codes.reshape(labels.shape), _vocabulary(distinct)
-    # pandas lets go of the interpreter's lock for numbers and for Arrow's text.
-    starts = range(0, len(flat), _PIECE)
-    pieces = list(map_in_threads(lambda i: _of_piece(flat[i : i + _PIECE]), iter(starts)))
+    codes, distinct = _of_piece(flat) if len(flat) <= _PIECE else _piece_by_piece(flat)
+    vocabulary = as_index(distinct) if isinstance(distinct, np.ndarray) else pd.Index(distinct)
+    return codes.reshape(labels.shape), vocabulary
+
+
+def _piece_by_piece(labels: Labels) -> tuple[np.ndarray, Labels]:
+    """In threads, since pandas lets go of the interpreter's lock for numbers and Arrow's text."""
+    parts = [slice(start, start + _PIECE) for start in range(0, len(labels), _PIECE)]
+    pieces = list(map_in_threads(lambda part: _of_piece(labels[part]), iter(parts)))
     found = [distinct for _, distinct in pieces]
-    of_numpy = isinstance(flat, np.ndarray)
+    of_numpy = isinstance(labels, np.ndarray)
     together = np.concatenate(found) if of_numpy else pd.concat(map(pd.Series, found))
     renumbered, distinct = pd.factorize(hashable(together))
-    codes = np.empty(len(flat), np.min_scalar_type(-1 - len(distinct)))
-    tables = np.split(renumbered.astype(codes.dtype), np.cumsum(list(map(len, found))))
-    for start, (local, _), table in zip(starts, pieces, tables, strict=False):
-        out = codes[start : start + _PIECE]
-        np.append(table, codes.dtype.type(-1)).take(local, out=out, mode="wrap")
-    return codes.reshape(labels.shape), _vocabulary(distinct)
+    codes = np.empty(len(labels), np.min_scalar_type(-1 - len(distinct)))
+    first = 0
+    for part, (own_codes, own_labels) in zip(parts, pieces, strict=True):
+        # The last entry is where a missing label's -1 leads.
+        table = np.append(renumbered[first : first + len(own_labels)], -1).astype(codes.dtype)
+        table.take(own_codes, out=codes[part], mode="wrap")
+        first += len(own_labels)
+    return codes, distinct
 
 
-def _vocabulary(distinct: np.ndarray | pd.Index) -> pd.Index:
-    return as_index(distinct) if isinstance(distinct, np.ndarray) else pd.Index(distinct)
+def _of_piece(labels: Labels) -> tuple[np.ndarray, Labels]:
+    is_text = isinstance(labels, np.ndarray) and labels.dtype.kind == "U" and labels.itemsize
+    found = _by_digest(labels) if is_text and len(labels) >= 1024 else None
+    return found or pd.factorize(hashable(labels))
 
 
-def _of_piece(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Codes, and the labels that they stand for. Some of those may be equal or missing."""
-    keys = _stand_ins(labels) if isinstance(labels, np.ndarray) else None
-    if keys is not None and len(set(keys[: (n := min(len(keys) // 16, 1024))].tolist())) < n / 2:
-        codes, distinct = pd.factorize(keys)
-        somewhere = np.empty(len(distinct), np.intp)
-        somewhere[codes] = np.arange(len(codes))
-        found = labels[somewhere]
-        if labels.dtype.kind == "O" or found.take(codes).tobytes() == labels.tobytes():
-            return codes, found
-    return pd.factorize(hashable(labels))
-
-
-def _stand_ins(labels: np.ndarray) -> np.ndarray | None:
-    """Integers that are quick to hash: objects' addresses, or a digest of fixed-width text."""
-    if not labels.flags.c_contiguous or labels.dtype.kind not in "OU" or not labels.itemsize:
-        return None
-    if labels.dtype.kind == "O":
-        return np.array((ctypes.c_ssize_t * len(labels)).from_address(labels.ctypes.data))
-    letters = labels.view(np.uint32).reshape(len(labels), -1)
+def _by_digest(text: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """pandas would first make an object of each label. It is None if that is no slower."""
+    letters = np.ascontiguousarray(text).view(np.uint32).reshape(len(text), -1)
     mixers = np.random.default_rng(0).integers(1 << 32, size=letters.shape[1], dtype=np.uint32) | 1
-    return np.einsum("ij,j->i", letters, mixers)
+    digests = np.einsum("ij,j->i", letters, mixers)
+    head = digests[: min(len(digests) // 16, 1024)]
+    if len(set(head.tolist())) >= len(head) / 2:  # most labels are distinct
+        return None
+    codes, distinct = pd.factorize(digests)
+    somewhere = np.empty(len(distinct), np.intp)
+    somewhere[codes] = np.arange(len(codes))
+    found = text[somewhere]
+    collide = found.take(codes).tobytes() != text.tobytes()
+    return None if collide else (codes, found.astype(object))
 
 
 def hashable(labels: np.ndarray) -> np.ndarray:

@@ -95,6 +95,10 @@ def plain(index: pd.Index) -> pd.Index:
     return index.astype(object).fillna("") if index.hasnans else index.astype(object, copy=False)
 
 
+def sorts_by_nature(labels: pd.Index) -> bool:
+    return labels.inferred_type.startswith(("date", "time", "period", "interval"))
+
+
 def is_ordered(index: pd.Index) -> bool:
     return isinstance(index, pd.CategoricalIndex) and bool(index.ordered)
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._blocks import DuckArray, is_lazy
 from .._packed import are_uneven, is_packed
-from .align import hollow, joined
+from .align import align_all, shape_only
 from .arrays import (
     NO_LABELS,
     ONE_NUMBER_A_ROW,
@@ -21,16 +21,16 @@ from .arrays import (
     as_numbers,
     require_dims,
 )
-from .blanks import Pair, with_blanks_filled
-from .classes import settled
-from .containers import common_keys, is_mapping, is_models, read_side, uneven_sequences, unpacked
-from .dims import KindsAndDims, decide, refuse_one_column
-from .factorize import factorized
+from .blanks import Pair, fill_blanks
+from .classes import match_classes
+from .containers import common_keys, is_mapping, is_models, read_side, uneven_sequences, unpack
+from .dims import KindsAndDims, decide_kinds_and_dims, refuse_one_column
+from .factorize import factorize
 from .indexes import as_index, positions_in
 from .keywords import Call, Keywords
 from .kinds import MetricNeeds
-from .own_classes import are_lists, lengths_of, matched_mask, of_one_width, read_mask
-from .scale import Scale, numbered
+from .own_classes import are_lists, lengths_of, match_mask, of_one_width, read_mask
+from .scale import Scale, numbered_scale
 from .single import read_along, require_axis
 from .summaries import are_distributions, summary_of
 from .text import refuse_listed_text
@@ -52,7 +52,8 @@ class MatchedInputs(NamedTuple):
 
         All have the dims of the rows and then the class dim, with length 1 where they lack one.
         """
-        dims, names = (*self.rows.dims, self.class_dim), ("target", "pred", *self.along)
+        dims = (*self.rows.dims, self.class_dim)
+        names = ("target", "pred", *self.along)
         along = of_each_pair([x.arranged(dims) for x in self.along.values()], len(self.pairs))
         return [
             dict(zip(names, (target.arranged(dims), pred.arranged(dims), *own), strict=True))
@@ -81,65 +82,114 @@ def read_inputs(
         pairs.append((pairs[0][0], read_side(values, "reference", absent_as(kind))))
         pred_kinds.append(kind)
     if keywords.classes is None:
-        for x in chain.from_iterable(pairs):
-            _refuse_rows_as_text(x)
-    pairs, keywords = with_blanks_filled(pairs, pred_kinds, keywords, needs)
-    class_axis = keywords.class_dim if type(keywords.class_dim) is int else None
-    if class_axis is not None and any(x.named and class_axis in x.dims for x in pairs[0]):
-        class_axis = None  # it is the name of a dim
+        for side in chain.from_iterable(pairs):
+            _refuse_rows_as_text(side)
+    pairs, keywords = fill_blanks(pairs, pred_kinds, keywords, needs)
+    class_axis = _class_axis(keywords.class_dim, pairs[0])
     if class_axis is not None:
         pairs, keywords = _with_class_axis(pairs, pred_kinds, keywords, class_axis)
-    target_kind = keywords.target_kind
-    if target_kind is None and len(pairs) > 1 and not is_models(target):
-        # The widest prediction tells what the target holds, which a constant beside it cannot.
-        i = max(range(len(pairs)), key=lambda i: pairs[i][1].data.ndim)
-        target_kind = _decide(pairs[i], None, pred_kinds[i], keywords, needs).kinds[0]
-    decided = [
-        _decide(x, target_kind, kind, keywords, needs)
-        for x, kind in zip(pairs, pred_kinds, strict=True)
-    ]
-    first = decided[1 if models and len(models) > 1 and models[0] == keywords.baseline else 0]
+
+    # What does each side hold, and what are its dims?
+    readings = _readings(
+        pairs, pred_kinds, keywords, needs, len(pairs) > 1 and not is_models(target)
+    )
+    # A baseline may lack dims, so it must not be the one that gives them.
+    baseline_is_first = models is not None and len(models) > 1 and models[0] == keywords.baseline
+    main = readings[1] if baseline_is_first else readings[0]
     if reference is not None:
-        require_dims(decided[-1].rows, first.rows, "reference")
-    sides = [
-        shaped(x, kind, dims)
-        for pair, roles in zip(pairs, decided, strict=True)
-        for x, kind, dims in zip(pair, roles.kinds, roles.dims, strict=True)
-    ]
+        require_dims(readings[-1].rows, main.rows, "reference")
+    sides: list[Labelled] = []
+    for pair, reading in zip(pairs, readings, strict=True):
+        sides += map(with_kind_and_dims, pair, reading.kinds, reading.dims, strict=True)
     if models is not None:
-        _check_models(names, dict(zip(models, decided, strict=False)), first, sides, keywords)
+        _check_models(names, dict(zip(models, readings, strict=False)), main, sides, keywords)
         _refuse_priors_as_logits(dict(zip(models, sides[1::2], strict=False)), keywords)
-    class_dim, masks = first.class_dim, []
+
+    # Match their rows, and then their classes.
+    class_dim = main.class_dim
+    masks = []
     if "class_mask" in given:
         masks = [read_mask(given["class_mask"], sides, class_dim, class_axis)]
     sides = of_one_width(sides, masks, class_dim, keywords)
-    sides = [
-        x if x.labels is NO_LABELS or x.per_row or x.holder == "records" else deferred(x)
-        for x in sides
+    sides = [deferred(x) if _may_be_reordered(x) else x for x in sides]
+    frame, sides = align_all(sides, class_dim)
+    scale, sides, masks = _with_equal_classes(sides, masks, class_dim, keywords, needs)
+
+    rows = _row_labels(frame, main, models, keywords.dim)
+    along = _along_rows(given, rows, main, sides, masks)
+    pairs = list(zip(sides[::2], sides[1::2], strict=True))
+    to_beat = None if reference is None else pairs.pop()[1]
+    return MatchedInputs(pairs, rows, class_dim, scale, main.samples, along, to_beat)
+
+
+def _class_axis(class_dim: Hashable, pair: Pair) -> int | None:
+    """`class_dim` if it is the number of an axis, and not the name of a dim."""
+    if type(class_dim) is not int or any(x.named and class_dim in x.dims for x in pair):
+        return None
+    return class_dim
+
+
+def _readings(
+    pairs: list[Pair],
+    pred_kinds: list[str | None],
+    keywords: Keywords,
+    needs: MetricNeeds,
+    share_target: bool,
+) -> list[KindsAndDims]:
+    target_kind = keywords.target_kind
+    if target_kind is None and share_target:
+        # The widest prediction tells what the target holds, which a constant beside it cannot.
+        widest = max(range(len(pairs)), key=lambda i: pairs[i][1].data.ndim)
+        target_kind, _ = _decide(pairs[widest], None, pred_kinds[widest], keywords, needs).kinds
+    return [
+        _decide(pair, target_kind, pred_kind, keywords, needs)
+        for pair, pred_kind in zip(pairs, pred_kinds, strict=True)
     ]
-    frame, sides = joined(sides, class_dim)
-    scale, matched = settled([*sides, *masks], class_dim, keywords, needs)
+
+
+def _may_be_reordered(x: Labelled) -> bool:
+    return x.labels is not NO_LABELS and not x.per_row and x.holder != "records"
+
+
+def _with_equal_classes(
+    sides: list[Labelled],
+    masks: list[Labelled],
+    class_dim: Hashable,
+    keywords: Keywords,
+    needs: MetricNeeds,
+) -> tuple[Scale | None, list[Labelled], list[Labelled]]:
+    scale, matched = match_classes([*sides, *masks], class_dim, keywords, needs)
     sides, masks = matched[: len(sides)], matched[len(sides) :]
     for x, keyword in zip(sides, cycle(["target_kind", "pred_kind"])):
         if x.holder == "records" and not x.per_row:  # only now do dicts have all the classes
             refuse_one_column(x.name, x.kind, keyword, x.size(class_dim))
-    numbered_classes = scale is not None and scale.labels is None and not scale.blank
-    if scale and numbered_classes and (masks or any(are_lists(x, class_dim) for x in sides)):
-        scale = numbered(scale.size, open_ended=True)
-    rows, along = _rows(frame, first, models, keywords.dim), {}
+    if scale is not None and scale.labels is None and not scale.blank:
+        other_rows_may_be_longer = masks or any(are_lists(x, class_dim) for x in sides)
+        if other_rows_may_be_longer:
+            scale = numbered_scale(scale.size, open_ended=True)
+    return scale, sides, masks
+
+
+def _along_rows(
+    given: Mapping[str, Data],
+    rows: RowLabels,
+    reading: KindsAndDims,
+    sides: list[Labelled],
+    masks: list[Labelled],
+) -> dict[str, Labelled]:
+    """All that goes along the rows, by its name in a block."""
+    along = {}
     if "weights" in given:
         along["weights"] = as_numbers(read_along(given["weights"], "weights", rows))
     if "where" in given:
-        samples = RowLabels(rows.frame, rows.dims, first.samples)
+        samples = RowLabels(rows.frame, rows.dims, reading.samples)
         along["where"] = as_numbers(read_along(given["where"], "where", samples))
     for mask in masks:
-        along["class_mask"] = matched_mask(mask, rows, class_dim)
+        along["class_mask"] = match_mask(mask, rows, reading.class_dim)
     if any(are_uneven(x.data) for x in sides):
-        along["lengths"] = lengths_of(sides, along, rows.frame, (*rows.dims, class_dim))
+        along["lengths"] = lengths_of(sides, along, rows.frame, (*rows.dims, reading.class_dim))
         along.pop("class_mask", None)
-    pairs = list(zip(sides[::2], sides[1::2], strict=True))
-    other = None if reference is None else pairs.pop()[1]
-    return MatchedInputs(pairs, rows, class_dim, scale, first.samples, along, other)
+    return along
 
 
 def _refuse_rows_as_text(x: Labelled) -> None:
@@ -151,18 +201,21 @@ def _refuse_rows_as_text(x: Labelled) -> None:
         refuse_listed_text(x.name, head[pd.notna(head)])
 
 
-def _rows(
-    frame: Labelled, decided: KindsAndDims, models: list[Hashable] | None, wanted: Dims | None
+def _row_labels(
+    frame: Labelled, reading: KindsAndDims, models: list[Hashable] | None, wanted: Dims | None
 ) -> RowLabels:
     """Add any dim of models, and reduce the dims that are `wanted`, or else the samples'."""
-    dims = decided.rows
+    dims = reading.rows
     if models is not None:
+        dims = ("model", *dims)
         labels = frame.labels._replace(indexes={"model": as_index(models), **frame.labels.indexes})
-        data, dims = hollow((len(models), *frame.data.shape)), ("model", *dims)
+        data = shape_only((len(models), *frame.data.shape))
         frame = Labelled(frame.name, data, ("model", *frame.dims), labels, frame.holder)
     if wanted is None:
-        return RowLabels(frame, dims, decided.samples)
-    require_dims(wanted := dims if wanted == (...,) else wanted, dims, "dim")
+        return RowLabels(frame, dims, reading.samples)
+    if wanted == (...,):
+        return RowLabels(frame, dims, dims)
+    require_dims(wanted, dims, "dim")
     return RowLabels(frame, dims, tuple([dim for dim in dims if dim in wanted]))
 
 
@@ -222,9 +275,17 @@ def _decide(
         if kind in ("labels", "binary", "binary_logits") and are_uneven(x.data):
             raise uneven_sequences(x.name)
     ignored = None if keywords.ignore_index is None else "some label"
-    hints = Keywords(first, second, keywords.class_dim, keywords.dim, ignored, keywords.validate)
-    hints = hints._replace(confirmed=True) if keywords.confirmed else hints
-    return decide(summary_of(pair[0], first), summary_of(pair[1], second), hints, needs.readers)  # type: ignore[arg-type]
+    hints = Keywords(
+        first,
+        second,
+        keywords.class_dim,
+        keywords.dim,
+        ignored,
+        keywords.validate,
+        confirmed=keywords.confirmed,
+    )
+    target, pred = summary_of(pair[0], first), summary_of(pair[1], second)
+    return decide_kinds_and_dims(target, pred, hints, needs.readers)  # type: ignore[arg-type]
 
 
 def _check_models(
@@ -247,9 +308,11 @@ def _check_models(
                 f"gives {(*reading.rows, reading.class_dim)}: rename them, or score them apart"
             )
     # `to_dict()` gives a dict of arrays too. Then its keys are labels of the other side.
-    keys, vectors = as_index(models), all(len(x.dims) == 1 for x in sides if x.name not in names)
-    for x in sides[:2]:
-        for dim, index in x.labels.indexes.items() if vectors and x.name in names else ():
+    if any(len(x.dims) != 1 for x in sides if x.name not in names):
+        return
+    keys = as_index(models)
+    for x in [x for x in sides[:2] if x.name in names]:
+        for dim, index in x.labels.indexes.items():
             if len(index) == len(keys) and (positions_in(keys, index) >= 0).all():
                 raise ValueError(
                     f"the dict's keys are the {dim!r} labels of {x.name}. If it is one table, pass "
@@ -279,13 +342,13 @@ def _refuse_priors_as_logits(preds: Mapping[Hashable, Labelled], keywords: Keywo
         )
 
 
-def shaped(x: Labelled, kind: str, dims: Dims) -> Labelled:
+def with_kind_and_dims(x: Labelled, kind: str, dims: Dims) -> Labelled:
     """A side with its kind and named dims, as numbers or as labels that are quick to look up.
 
     A dim of None is an axis of length 1, which the side loses.
     """
     if kind in ONE_NUMBER_A_ROW and is_packed(x.data):
-        x = unpacked(x)
+        x = unpack(x)
     if None in dims:
         for axis in [old for old, new in zip(x.dims, dims, strict=True) if new is None]:
             x = x.without(axis)
@@ -295,5 +358,5 @@ def shaped(x: Labelled, kind: str, dims: Dims) -> Labelled:
         return as_numbers(x, halves=not x.per_row)
     if x.vocabulary is not None or x.data.dtype.kind in "iufb" or is_lazy(x.data):
         return x
-    codes, vocabulary = factorized(x.data)
+    codes, vocabulary = factorize(x.data)
     return x._replace(data=codes, vocabulary=vocabulary)

@@ -69,6 +69,14 @@ class ScoreKeywords(RowKeywords, total=False):
     reduction: Reduction
 
 
+class FormulaOptions(NamedTuple):
+    """The keywords that reach a metric's formula. A partial may fix them for one metric."""
+
+    eps: float = EPS
+    ties: str = "first"
+    decide: str = "mode"
+
+
 class Keywords(NamedTuple):
     """The checked values, or the defaults."""
 
@@ -79,16 +87,18 @@ class Keywords(NamedTuple):
     ignore_index: Hashable | None = None
     validate: bool = True
     skipna: bool = False
-    eps: float = EPS
-    ties: str = "first"
+    formula: FormulaOptions = FormulaOptions()
     reduction: Reduction = "mean"
     classes: Classes = None
     earlier_classes: Scale | None = None  # those of an Accumulator's first batch
-    decide: str = "mode"
     in_batches: bool = False  # whether other calls score more rows of the same evaluation
     confirmed: bool = False  # whether earlier rows have borne out the kinds
     baseline: Hashable | None = None  # the model that the others are to beat
     model_kinds: Mapping[Hashable, str | None] | None = None  # a `pred_kind` that is a dict
+
+    def by_name(self) -> dict[str, object]:
+        values = self._asdict()
+        return values.pop("formula")._asdict() | values
 
     @property
     def unusual(self) -> bool:
@@ -125,9 +135,9 @@ def call_of(names: tuple[str, str], target: Data, pred: Data, options: Mapping[s
     if not options:
         return Call(names, target, pred)
     if options.keys().isdisjoint(_ALONG_ROWS):
-        return Call(names, target, pred, checked(options))
+        return Call(names, target, pred, check_keywords(options))
     along = given_along(options)
-    keywords = checked({key: x for key, x in options.items() if key not in _ALONG_ROWS})
+    keywords = check_keywords({key: x for key, x in options.items() if key not in _ALONG_ROWS})
     if not isinstance(keywords.reduction, str) and ("weights" in along or "by" in along):
         needs = "weights need" if "weights" in along else "by needs"
         raise ValueError(f"{needs} reduction='mean' or 'sum'. For a table's rows, use summarize.")
@@ -135,19 +145,29 @@ def call_of(names: tuple[str, str], target: Data, pred: Data, options: Mapping[s
 
 
 def given_along(options: Mapping[str, Any]) -> dict[str, Any]:
-    along = {name: x for name in _ALONG_ROWS if (x := options.get(name)) is not None}
-    if "sample_weight" in along and "weights" in along:
+    along = {name: options[name] for name in _ALONG_ROWS if options.get(name) is not None}
+    if "sample_weight" not in along:
+        return along
+    if "weights" in along:
         raise TypeError("sample_weight is scikit-learn's name for weights: give only one")
-    return {"weights": along.pop("sample_weight")} | along if "sample_weight" in along else along
+    weights = along.pop("sample_weight")
+    return {"weights": weights, **along}
 
 
-def checked(options: Mapping[str, Any]) -> Keywords:
+def check_keywords(options: Mapping[str, Any]) -> Keywords:
     if not options:
         return DEFAULTS
-    if type(kinds := options.get("pred_kind", "")) is not str and isinstance(kinds, Mapping):
+    values = dict(options)
+    kinds = values.get("pred_kind", "")
+    if type(kinds) is not str and isinstance(kinds, Mapping):
         each = {model: check_kind(kind, "pred_kind") for model, kind in kinds.items()}
-        options = {**options, "pred_kind": None, "model_kinds": each}
-    return Keywords(**{k: _CHECKS[k](x, k) if k in _CHECKS else x for k, x in options.items()})
+        values |= {"pred_kind": None, "model_kinds": each}
+    for name in [name for name in values if name in _CHECKS]:
+        values[name] = _CHECKS[name](values[name], name)
+    of_formula = {name: values.pop(name) for name in FormulaOptions._fields if name in values}
+    if of_formula:
+        values["formula"] = FormulaOptions(**of_formula)
+    return Keywords(**values)
 
 
 def given_kind(kind: str) -> str:
@@ -171,7 +191,9 @@ def _check_reduction(reduction: object, name: str) -> object:
 def _check_label(label: object, name: str) -> object:
     if label is not None and (np.asarray(label).ndim or label != label):
         raise ValueError(f"{name} must be one label, not {label!r}: for others, use where=")
-    return label if isinstance(label, np.generic) or not hasattr(label, "item") else label.item()
+    if isinstance(label, np.generic) or not hasattr(label, "item"):
+        return label
+    return label.item()  # a tensor or a DataArray of one value
 
 
 _CHECKS: dict[str, Callable[[Any, str], Any]] = {

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from .arrays import ONE_NUMBER_A_ROW, Dims
 from .keywords import BINARY_KINDS, Keywords
-from .summaries import ArraySummary, squeezed
+from .summaries import ArraySummary, without_column_axis
 
 # What a metric takes. It decides above all what two vectors of whole numbers are:
 #   distributions   one distribution each
@@ -90,7 +90,7 @@ class UnknownSide(NamedTuple):
             if last and (x.values != "whole" or other.discrete):
                 return self.whole and self.is_stack_of_labels
             return set(x.dims) < set(other.dims) and plainly
-        shape = squeezed(x.shape)
+        shape = without_column_axis(x.shape)
         rows = other.shape[:-1] if other.dims is None else self._named_rows(other.dims)
         fits = shape == rows[len(rows) - len(shape) :] or (self.vector and shape[0] in rows)
         dims = other.dims or ()
@@ -106,7 +106,7 @@ class UnknownSide(NamedTuple):
         """Whether the other side is binary, and this one is not two columns."""
         if self.other_kind not in BINARY_KINDS:
             return False
-        more = len(self.x.shape) > len(squeezed(self.other.shape))
+        more = len(self.x.shape) > len(without_column_axis(self.other.shape))
         return not (more and self.x.shape[-1] == 2 and self.other.shape != self.x.shape[1:])
 
     @property
@@ -119,7 +119,7 @@ class UnknownSide(NamedTuple):
             return True
         if x.dims is not None and other.dims is not None:
             return x.dims[-1] in other.dims
-        return squeezed(x.shape) == squeezed(other.shape)
+        return without_column_axis(x.shape) == without_column_axis(other.shape)
 
     @property
     def open_vector(self) -> bool:
@@ -137,73 +137,79 @@ def _is_vector(x: ArraySummary) -> bool:
     return len(x.shape) == 1 or column
 
 
-def _is_text(c: UnknownSide) -> bool:
-    numbers_as_text = c.x.shape == c.other.shape and c.other.values in ("unseen", "fractions")
-    return c.x.values == "text" and (c.vector or not (c.x.indexed or numbers_as_text))
+def _is_text(side: UnknownSide) -> bool:
+    numbers_as_text = side.x.shape == side.other.shape and side.other.values in (
+        "unseen",
+        "fractions",
+    )
+    return side.x.values == "text" and (side.vector or not (side.x.indexed or numbers_as_text))
 
 
-def _names_its_classes(c: UnknownSide) -> bool:
-    rows_of_dicts = c.x.keyed and len(c.x.shape) > 1
-    return rows_of_dicts or (c.x.dims is not None and c.class_dim in c.x.dims)
+def _names_its_classes(side: UnknownSide) -> bool:
+    rows_of_dicts = side.x.keyed and len(side.x.shape) > 1
+    return rows_of_dicts or (side.x.dims is not None and side.class_dim in side.x.dims)
 
 
-def _lacks_class_dim(c: UnknownSide) -> bool:
-    reduces_last = bool(c.x.dims and c.x.dims[-1] in (c.keywords.dim or ()))
-    return c.x.dims is not None and (c.class_dim is not None or reduces_last)
+def _lacks_class_dim(side: UnknownSide) -> bool:
+    reduces_last = bool(side.x.dims and side.x.dims[-1] in (side.keywords.dim or ()))
+    return side.x.dims is not None and (side.class_dim is not None or reduces_last)
 
 
-def _has_an_ignored_label(c: UnknownSide) -> bool:
-    return c.is_target and c.keywords.ignore_index is not None
+def _has_an_ignored_label(side: UnknownSide) -> bool:
+    return side.is_target and side.keywords.ignore_index is not None
 
 
-def _labels_beside_matrix(c: UnknownSide) -> bool:
-    if not (c.beside_matrix and c.vector and c.x.dims is None):
+def _labels_beside_matrix(side: UnknownSide) -> bool:
+    if not (side.beside_matrix and side.vector and side.x.dims is None):
         return False
-    if c.is_target and c.x.discrete:
+    if side.is_target and side.x.discrete:
         return True
     # The matrix is square, so the vector would also fit it as one distribution.
-    no_distribution = c.x.values in ("whole", "zeros and ones")
-    unless_fractions = c.takes == "labels" and c.x.values != "fractions"
-    return c.open_vector and (no_distribution or unless_fractions)
+    no_distribution = side.x.values in ("whole", "zeros and ones")
+    unless_fractions = side.takes == "labels" and side.x.values != "fractions"
+    return side.open_vector and (no_distribution or unless_fractions)
 
 
-def _labels_beside_vector(c: UnknownSide) -> bool:
-    if not c.open_vector or c.beside_matrix:
+def _labels_beside_vector(side: UnknownSide) -> bool:
+    if not side.open_vector or side.beside_matrix:
         return False
-    seen = {c.x.values, c.other.values}
-    match c.takes:
+    seen = {side.x.values, side.other.values}
+    match side.takes:
         case "labels":
             return True
         case "anything":
             return "fractions" not in seen
         case "ranks":
-            return c.whole
+            return side.whole
         case "either" | "values":
-            return c.whole and "fractions" not in seen and seen != {"one-hot"}
+            return side.whole and "fractions" not in seen and seen != {"one-hot"}
     return False
 
 
-def _is_a_vector_of_labels(c: UnknownSide) -> bool:
-    return _labels_beside_matrix(c) or _labels_beside_vector(c)
+def _is_a_vector_of_labels(side: UnknownSide) -> bool:
+    return _labels_beside_matrix(side) or _labels_beside_vector(side)
 
 
 # The first rule that applies gives the kind. docs/rules.md has the same table.
 RULES: dict[str, tuple[str, Callable[[UnknownSide], bool]]] = {
     "beside sets, or given to `hamming`, `jaccard` or `subset_accuracy`": (
         "sets",
-        lambda c: c.takes == "sets" or c.other_kind == "sets",
+        lambda side: side.takes == "sets" or side.other_kind == "sets",
     ),
     "a DataArray with the class dim, or a list of dicts": ("probabilities", _names_its_classes),
     "text, categories or times": ("labels", _is_text),
     "the target, if `ignore_index` is given": ("labels", _has_an_ignored_label),
-    "fractions beside a binary kind": ("binary", lambda c: c.beside_binary and not c.whole),
+    "fractions beside a binary kind": (
+        "binary",
+        lambda side: side.beside_binary and not side.whole,
+    ),
     "a DataArray without the class dim": ("labels", _lacks_class_dim),
-    "one number for each row of the other side": ("labels", lambda c: c.one_for_each_row),
+    "one number for each row of the other side": ("labels", lambda side: side.one_for_each_row),
     "a vector of whole numbers, beside a matrix or given to a metric that takes labels": (
         "labels",
         _is_a_vector_of_labels,
     ),
-    "anything else": ("probabilities", lambda c: True),
+    "anything else": ("probabilities", lambda side: True),
 }
 
 
@@ -219,55 +225,66 @@ def infer_kind(side: UnknownSide) -> str:
     return kind
 
 
-def _keyword(c: UnknownSide) -> str:
-    return "target_kind" if c.is_target else "pred_kind"
+def _keyword(side: UnknownSide) -> str:
+    return "target_kind" if side.is_target else "pred_kind"
 
 
-def _refuse_scores_as_labels(c: UnknownSide) -> None:
-    if c.takes == "ranks" and not c.is_target and c.x.values != "text":
+def _refuse_scores_as_labels(side: UnknownSide) -> None:
+    if side.takes == "ranks" and not side.is_target and side.x.values != "text":
         raise ValueError(
-            f"{c.x.name} has one number a sample, which could be a score or a class. Pass "
+            f"{side.x.name} has one number a sample, which could be a score or a class. Pass "
             'pred_kind="scores" to rank the numbers as they are, as risk deciles are, or '
             'pred_kind="labels" if they are predicted classes.'
         )
 
 
-def _refuse_scores_as_a_distribution(c: UnknownSide) -> None:
-    if c.other_kind == "scores" and c.like_the_other:
+def _refuse_scores_as_a_distribution(side: UnknownSide) -> None:
+    if side.other_kind == "scores" and side.like_the_other:
         raise ValueError(
-            f"{c.x.name} has a number for each of the scores in {c.other.name}. If those are "
-            f'values too, pass {_keyword(c)}="scores"; if they are the probability of an event, '
-            f'pass {_keyword(c)}="binary".'
+            f"{side.x.name} has a number for each of the scores in {side.other.name}. If those are "
+            f'values too, pass {_keyword(side)}="scores"; if they are the probability of an event, '
+            f'pass {_keyword(side)}="binary".'
         )
-    if c.takes == "values" and c.vector and _is_vector(c.other):
+    if side.takes == "values" and side.vector and _is_vector(side.other):
         raise ValueError(
-            f"{c.x.name} is a vector, but not plainly one of labels. For values such as mean "
-            f'opinion scores, pass {_keyword(c)}="scores"; for classes, {_keyword(c)}="labels".'
+            f"{side.x.name} is a vector, but not plainly one of labels. For values such as mean "
+            f'opinion scores, pass {_keyword(side)}="scores"; for classes, '
+            f'{_keyword(side)}="labels".'
         )
 
 
-def _refuse_outcomes_as_a_distribution(c: UnknownSide) -> None:
-    as_long = squeezed(c.other.shape) == c.x.shape[:1]
+def _refuse_outcomes_as_a_distribution(side: UnknownSide) -> None:
+    as_long = without_column_axis(side.other.shape) == side.x.shape[:1]
     one_class = (
-        c.x.shape == c.other.shape and c.x.shape[1:] == (1,) and c.other.values == c.x.values
+        side.x.shape == side.other.shape
+        and side.x.shape[1:] == (1,)
+        and side.other.values == side.x.values
     )
-    if c.is_target and c.vector and c.x.values == "zeros and ones" and as_long and not one_class:
+    if (
+        side.is_target
+        and side.vector
+        and side.x.values == "zeros and ones"
+        and as_long
+        and not one_class
+    ):
         raise ValueError(
-            f"{c.other.name} has one number for each label in {c.x.name}. If it is a binary "
+            f"{side.other.name} has one number for each label in {side.x.name}. If it is a binary "
             'model\'s output, pass pred_kind="binary" for probabilities, or '
             'pred_kind="binary_logits"; if it holds predicted classes, pass pred_kind="labels".'
         )
 
 
-def _refuse_labels_as_a_distribution(c: UnknownSide) -> None:
-    x, other = c.x, c.other
-    if not c.open_vector or c.other_kind == "labels":
+def _refuse_labels_as_a_distribution(side: UnknownSide) -> None:
+    x, other = side.x, side.other
+    if not side.open_vector or side.other_kind == "labels":
         return
-    if c.beside_matrix:
-        in_doubt, keywords = x.values in ("one-hot", "unseen"), [_keyword(c)]
+    if side.beside_matrix:
+        in_doubt = x.values in ("one-hot", "unseen")
+        keywords = [_keyword(side)]
     else:
         alike = x.values == other.values and x.values in ("one-hot", "unseen")
-        in_doubt, keywords = alike and x.discrete and other.discrete, ["target_kind", "pred_kind"]
+        in_doubt = alike and x.discrete and other.discrete
+        keywords = ["target_kind", "pred_kind"]
     if in_doubt:
         labels = ", ".join(f'{keyword}="labels"' for keyword in keywords)
         raise ValueError(
@@ -291,8 +308,9 @@ def scores_kind(
             'target_kind="labels".'
         )
     elif x.dims is not None:
-        by_class = x.dims[-1:] not in [(dim,) for dim in ("model", *(target.dims or x.dims[:1]))]
+        row_dims = ("model", *(target.dims or x.dims[:1]))
+        by_class = not x.dims or x.dims[-1] not in row_dims
     else:
-        rows = squeezed(target.shape)
+        rows = without_column_axis(target.shape)
         by_class = x.shape[-1 - len(rows) : -1] == rows and not _is_vector(x)
     return "class_scores" if by_class else "scores"

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from .._blocks import is_lazy
-from .._packed import MISSING, PackedRows, are_uneven
-from .align import require_equal_sizes, two_orders
+from .._packed import MISSING, PackedMatrix, are_uneven
+from .align import require_equal_sizes, two_orders_error
 from .arrays import Data, Dims, Labelled, RowLabels, as_numbers, require_dims
 from .containers import read
 from .indexes import place, same
 from .keywords import BINARY_KINDS, Keywords
-from .scale import declared
+from .scale import declared_scale
 from .single import along_rows
 
 
@@ -32,7 +32,7 @@ def of_one_width(
         return sides
     width = max(x.size(class_dim) for x in (*sides, *masks) if not x.per_row)
     if keywords.classes is not None:
-        width = max(width, declared(keywords.classes).size)
+        width = max(width, declared_scale(keywords.classes).size)
 
     def widened(x: Labelled) -> Labelled:
         if are_uneven(x.data):
@@ -40,7 +40,7 @@ def of_one_width(
         bare = isinstance(x.data, np.ndarray) and class_dim not in x.labels.indexes
         if x.per_row or not bare or x.size(class_dim) == width or x.dims[-1] != class_dim:
             return x
-        return x._replace(data=replace(PackedRows.of(x.data), width=width))
+        return x._replace(data=replace(PackedMatrix.of(x.data), width=width))
 
     return list(map(widened, sides))
 
@@ -49,31 +49,44 @@ def read_mask(
     given: Data, sides: Sequence[Labelled], class_dim: Hashable, class_axis: int | None
 ) -> Labelled:
     """Read a mask. Unlabelled, it takes the dims of a side, whose `class_axis` may have moved."""
-    mask, matrices = as_numbers(read(given, "class_mask")), [x for x in sides if not x.per_row]
+    mask = as_numbers(read(given, "class_mask"))
+    matrices = [x for x in sides if not x.per_row]
     if not matrices or any(x.kind in BINARY_KINDS for x in sides):
         raise ValueError("class_mask needs a side with a column for each class, and no binary one")
     if not mask.named:
-        like = min(matrices, key=lambda x: (len(x.dims) < len(mask.dims), not x.named, len(x.dims)))
-        dims = list(like.dims)
-        if class_axis is not None and not like.named and len(dims) == len(mask.dims):
-            dims.insert(class_axis % len(dims), dims.pop())
-        if not 0 < len(mask.dims) <= len(dims):
-            raise ValueError(f"class_mask has the shape {mask.data.shape}, unlike {like.name}")
-        mask = mask.with_dims(tuple(dims[-len(mask.dims) :]))
+        mask = _with_dims_of_a_side(mask, matrices, class_axis)
     require_dims([class_dim], mask.dims, "class_dim, for class_mask,")
     if not any(class_dim in x.labels.indexes or are_uneven(x.data) for x in matrices):
         mend = (
             "It needs True or False for each class. From lengths: np.arange(n) < lengths[:, None]."
         )
         require_equal_sizes(matrices[0], mask, class_dim, mend)
-    labelled = [x for x in matrices if class_dim in x.labels.indexes]
-    for x in labelled[1:] if class_dim not in mask.labels.indexes else ():
-        if not same(labelled[0].labels.indexes[class_dim], x.labels.indexes[class_dim]):
-            raise two_orders(mask, labelled[0].name, x.name, class_dim)
+    if class_dim not in mask.labels.indexes:
+        _require_one_order(mask, [x for x in matrices if class_dim in x.labels.indexes], class_dim)
     return mask
 
 
-def matched_mask(mask: Labelled, rows: RowLabels, class_dim: Hashable) -> Labelled:
+def _with_dims_of_a_side(
+    mask: Labelled, matrices: list[Labelled], class_axis: int | None
+) -> Labelled:
+    # The best model has dims enough, then names for them, and then no more than it needs.
+    like = min(matrices, key=lambda x: (len(x.dims) < len(mask.dims), not x.named, len(x.dims)))
+    dims = list(like.dims)
+    if class_axis is not None and not like.named and len(dims) == len(mask.dims):
+        position = class_axis % len(dims)
+        dims.insert(position, dims.pop())
+    if not 0 < len(mask.dims) <= len(dims):
+        raise ValueError(f"class_mask has the shape {mask.data.shape}, unlike {like.name}")
+    return mask.with_dims(tuple(dims[-len(mask.dims) :]))
+
+
+def _require_one_order(mask: Labelled, labelled: list[Labelled], class_dim: Hashable) -> None:
+    for x in labelled[1:]:
+        if not same(labelled[0].labels.indexes[class_dim], x.labels.indexes[class_dim]):
+            raise two_orders_error(mask, labelled[0].name, x.name, class_dim)
+
+
+def match_mask(mask: Labelled, rows: RowLabels, class_dim: Hashable) -> Labelled:
     for dim in mask.dims:
         if dim in rows.dims and mask.size(dim) == 1 != rows.frame.size(dim) and not mask.named:
             mask = mask.without(dim)
@@ -102,17 +115,20 @@ def lengths_of(
         claims.append(("class_mask", mask.sum(-1)))
     name, lengths = claims[0]
     for other, theirs in claims[1:]:
-        if (differ := lengths != theirs).any():
-            differ = differ & (lengths != MISSING) & (theirs != MISSING)
-            for key in {"weights", "where"} & along.keys():
-                differ = differ & (np.asarray(along[key].arranged(dims[:-1])) != 0)
-            for index in np.argwhere(differ)[:1]:
-                ours, its = (np.broadcast_to(x, differ.shape)[*index] for x in (lengths, theirs))
-                shown = [dim if n > 1 else None for dim, n in zip(dims, differ.shape, strict=False)]
-                where = place(shown, (0,) * len(index), index.tolist(), frame.labels.indexes)
-                raise ValueError(
-                    f"{name}{where} has {ours} entries and {other} has {its}. Give each row the "
-                    "same classes on both sides, and a padded matrix its class_mask."
-                )
-            lengths = np.maximum(lengths, theirs)
+        differ = lengths != theirs
+        if not differ.any():
+            continue
+        differ = differ & (lengths != MISSING) & (theirs != MISSING)
+        for key in {"weights", "where"} & along.keys():
+            differ = differ & (np.asarray(along[key].arranged(dims[:-1])) != 0)
+        if differ.any():
+            index = np.argwhere(differ)[0].tolist()
+            ours, its = (np.broadcast_to(x, differ.shape)[*index] for x in (lengths, theirs))
+            shown = [dim if n > 1 else None for dim, n in zip(dims, differ.shape, strict=False)]
+            where = place(shown, (0,) * len(index), index, frame.labels.indexes)
+            raise ValueError(
+                f"{name}{where} has {ours} entries and {other} has {its}. Give each row the same "
+                "classes on both sides, and a padded matrix its class_mask."
+            )
+        lengths = np.maximum(lengths, theirs)
     return Labelled("lengths", lengths[..., None], dims)

@@ -39,7 +39,8 @@ class _OnParts:
     """It has a name of its own, which spares dask the hashing of all that the function holds."""
 
     def __init__(self, function: Callable[..., object]) -> None:
-        self._function, self._token = function, uuid4().hex
+        self._function = function
+        self._token = uuid4().hex
 
     def __call__(self, *parts: pd.Series, partition_info: dict[str, int]) -> object:
         return self._function(partition_info["number"], *map(refuse_lists_as_text, parts))
@@ -51,7 +52,8 @@ class _OnParts:
 def index_and_lengths(x: Series | DataFrame) -> tuple[pd.Index, list[int]]:
     """The whole index and each partition's length. Of Parquet files, no other column is read."""
     first, *others = dask.compute(*each_partition(lambda _, index: index, [x.index]))
-    return first.append(others), list(map(len, (first, *others)))
+    lengths = [len(index) for index in (first, *others)]
+    return first.append(others), lengths
 
 
 def refuse_lists_as_text(x: pd.Series) -> pd.Series:

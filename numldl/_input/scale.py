@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .._lookup import UNKNOWN, Lookup
-from .factorize import factorized
+from .factorize import factorize
 from .indexes import as_index, few, positions_in, same
 
 # Python's float() would also take "6_10", "nan" and other scripts' digits.
@@ -74,7 +74,8 @@ class Scale:
         self, label: Hashable, dtype: np.dtype, vocabulary: pd.Index | None
     ) -> Hashable:
         """One class as labels of this sort would have it: by its id, or by its name."""
-        names, name = self.names_by_id, self.as_name(label)
+        names = self.names_by_id
+        name = self.as_name(label)
         if names is None or name not in names:
             return label
         return names.get_loc(name) if _are_numbers(dtype, vocabulary) else name
@@ -136,7 +137,7 @@ class Scale:
         steps = None if self.even else self.steps[classes]
         values = None if self.values is None else self.values[..., classes]
         if labels is steps is values is None:
-            return numbered(len(classes))
+            return numbered_scale(len(classes))
         narrowed = Scale(len(classes), labels, steps, values=values)
         return narrowed if labels is None else narrowed.with_ids(self.names_by_id)
 
@@ -156,21 +157,30 @@ class Scale:
         if self.names_by_id is not None and _are_numbers(labels.dtype, vocabulary):
             return self._of_ids.lookup(labels, vocabulary)
         if vocabulary is None:
-            kind, lookup = labels.dtype.kind, self._of_integers
-            if lookup is not None and kind in "iub":
-                if labels.dtype.itemsize < 8 or kind == "i":
-                    return labels, lookup
-                if lookup.first >= 0:  # so those that wrap round are no class
-                    return labels.astype(np.uint64, copy=False).view(np.int64), lookup
-            elif lookup and kind == "f" and not len(lookup.table) and abs(lookup.first) < 1 << 52:
-                return labels, lookup
-            labels, vocabulary = factorized(labels)
+            direct = self._direct_lookup(labels)
+            if direct is not None:
+                return direct
+            labels, vocabulary = factorize(labels)
         if not self.index.is_unique:
             raise ValueError(
                 f"labels cannot be matched to the classes {few(self.index)}, which repeat"
             )
         found = positions_in(self.index, vocabulary)
         return labels, Lookup(-1, np.concatenate([[np.nan], found, [UNKNOWN]]))
+
+    def _direct_lookup(self, labels: np.ndarray) -> tuple[np.ndarray, Lookup] | None:
+        """Numbers can be their own keys, if the classes are whole numbers."""
+        kind, lookup = labels.dtype.kind, self._of_integers
+        if lookup is None or kind not in "iubf":
+            return None
+        if kind == "f":  # a table takes only integers
+            exact = not len(lookup.table) and abs(lookup.first) < 1 << 52
+            return (labels, lookup) if exact else None
+        if kind == "i" or labels.dtype.itemsize < 8:
+            return labels, lookup
+        if lookup.first >= 0:  # so those that wrap round are no class
+            return labels.astype(np.uint64, copy=False).view(np.int64), lookup
+        return None
 
     @cached_property
     def _of_ids(self) -> Scale:
@@ -187,7 +197,8 @@ class Scale:
         if values.dtype.kind == "f" and ((abs(values) >= 2**52) | (values % 1 != 0)).any():
             return None
         values = values.astype(np.int64)
-        first, span = int(values.min()), int(values.max()) - int(values.min()) + 1
+        first = int(values.min())
+        span = int(values.max()) - first + 1
         if span == self.size and self.labels.is_monotonic_increasing:
             return Lookup(first)
         if span > max(_TABLE_SPAN, 4 * self.size):
@@ -200,7 +211,7 @@ class Scale:
 type Classes = Iterable[object] | Scale | None
 
 
-def numbered(size: int, open_ended: bool = False) -> Scale:
+def numbered_scale(size: int, open_ended: bool = False) -> Scale:
     return (_cached_scale if size <= MOST_CACHED else Scale)(size, open_ended=open_ended)
 
 
@@ -214,12 +225,12 @@ def blank_scale(size: int) -> Scale:
     return scale
 
 
-def declared(classes: Iterable[object] | Scale, size: int | None = None) -> Scale:
+def declared_scale(classes: Iterable[object] | Scale, size: int | None = None) -> Scale:
     """The scale that a `classes` argument gives, in its own order."""
     if isinstance(classes, Scale):
-        return classes if size in (None, classes.size) else declared(classes.index, size)
+        return classes if size in (None, classes.size) else declared_scale(classes.index, size)
     if isinstance(classes, Mapping):
-        named = declared(_names_by_id(classes), size)
+        named = declared_scale(_names_by_id(classes), size)
         return named.with_ids(named.labels)
     unusable = isinstance(classes, str | set | frozenset) or getattr(classes, "ndim", 1) != 1
     if unusable or not (isinstance(classes, Iterable) or hasattr(classes, "__array__")):

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from .align import aligned, identifying_index, refuse_beside_sorted
+from .align import align_to, identifying_index, refuse_beside_sorted
 from .arrays import (
     NO_LABELS,
     Data,
@@ -66,11 +66,12 @@ def read_along(x: Data, name: str, rows: RowLabels, in_order: bool = False) -> L
 
     `in_order` says that it came from their own labels.
     """
-    result, (frame, _, reduced) = read(x, name), rows
+    result = read(x, name)
+    frame, reduced = rows.frame, rows.reduced
     bare = result.labels is frame.labels is NO_LABELS and not result.named
     if bare and len(reduced) == 1 and result.data.shape == (frame.size(reduced[0]),):
         return result.with_dims(reduced)
-    result = result if result.named else _named(result, rows)
+    result = result if result.named else _with_row_dims(result, rows)
     return along_rows(result, rows, result.dims, in_order)
 
 
@@ -91,10 +92,10 @@ def along_rows(result: Labelled, rows: RowLabels, dims: Dims, in_order: bool = F
                 f"it could follow either. Label {name}, as a Series or a DataArray, or put the "
                 "sides in one order."
             )
-    return aligned(result, frame, dims)
+    return align_to(result, frame, dims)
 
 
-def _named(x: Labelled, rows: RowLabels) -> Labelled:
+def _with_row_dims(x: Labelled, rows: RowLabels) -> Labelled:
     frame, dims = rows.frame, rows.reduced
     if x.data.ndim == len(dims) + 1 and x.data.shape[-1] == 1 and dims:  # a column
         x = x.without(x.dims[-1])
@@ -114,7 +115,8 @@ def _named(x: Labelled, rows: RowLabels) -> Labelled:
             "DataArray."
         )
     x = x.with_dims(tuple(fits) or dims[len(dims) - len(shape) :])
-    for dim in x.dims if len(shape) > 1 else ():
-        if x.size(dim) == 1 != frame.size(dim):
+    for dim in x.dims:
+        broadcasts = len(shape) > 1 and x.size(dim) == 1 and frame.size(dim) != 1
+        if broadcasts:
             x = x.without(dim)
     return x

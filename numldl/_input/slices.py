@@ -7,9 +7,9 @@ import pandas as pd
 import xarray as xr
 from xarray.groupers import BinGrouper, Grouper, SeasonGrouper, UniqueGrouper
 
-from .align import vector, vector_names
+from .align import labels_named, vector_names
 from .arrays import BLANK, CATEGORIES, NO_LABELS, Data, Dims, Labelled, RowLabels
-from .containers import is_mapping, restored
+from .containers import is_mapping, restore_index
 from .indexes import as_index
 from .keywords import By
 from .single import read_along
@@ -17,30 +17,38 @@ from .single import read_along
 
 def read_keys(by: By, argument: str, rows: RowLabels) -> list[tuple[Hashable, Labelled, Grouper]]:
     """Each key's name, its values along the reduced dims, and what groups those."""
-    frame, reduced = rows.frame, rows.reduced
-    along = [name for name, c in frame.labels.coords.items() if set(c.dims) & set(reduced)]
-    for dim in reduced if frame.labels is not NO_LABELS else ():
-        along += [name for name in vector_names(frame, dim) if name not in along]
+    along = _names_along(rows)
     if argument == "cluster" and not isinstance(by, Grouper):  # a dim needs no labels for that
-        along += [dim for dim in reduced if dim not in along]
+        along += [dim for dim in rows.reduced if dim not in along]
     keys = []
-    for name, source in _sources(by, argument, along, reduced):
-        grouper, of_frame = UniqueGrouper(), isinstance(source, str | Grouper)
+    for name, source in _sources(by, argument, along, rows.reduced):
+        grouper = source if isinstance(source, Grouper) else UniqueGrouper()
         values: Data = source  # type: ignore[assignment]
         if isinstance(source, Grouper):
-            (name, values), grouper = _named(name, argument, frame, along, reduced), source  # type: ignore[assignment]
+            name, values = _look_up(name, argument, rows, along)
         elif isinstance(source, str):
-            found, values = _named(source, argument, frame, along, reduced)
+            found, values = _look_up(source, argument, rows, along)
             name = found if name is None else name
-        given = read_along(values, argument, rows, in_order=of_frame)
+        given = read_along(values, argument, rows, in_order=isinstance(source, str | Grouper))
         if not given.dims:
             raise ValueError(
-                f"{argument} must vary along {reduced}, but is the single value "
+                f"{argument} must vary along {rows.reduced}, but is the single value "
                 f"{given.data.tolist()!r}"
             )
         unnamed = name is None or name in rows.kept
         keys.append(("group" if unnamed else name, given, grouper))
-    return keys  # type: ignore[return-value]
+    return keys
+
+
+def _names_along(rows: RowLabels) -> list[Hashable]:
+    """Those of the coordinates and index levels along the reduced dims."""
+    frame = rows.frame
+    if frame.labels is NO_LABELS:
+        return []
+    names = [name for name, c in frame.labels.coords.items() if set(c.dims) & set(rows.reduced)]
+    for dim in rows.reduced:
+        names += [name for name in vector_names(frame, dim) if name not in names]
+    return names
 
 
 def require_fixed_groups(argument: str, how: Grouper) -> None:
@@ -71,17 +79,26 @@ def _sources(
                 f"grouper}} with one of {along}."
             )
         return [(candidates[0], by)]
-    # A list has names, and not a value for each row, if it begins with one and none repeats.
-    texts = list(by) if isinstance(by, list | tuple) and by and isinstance(by[0], str) else [""]
-    if {texts[0], texts[0].rpartition(".")[0]} & set(along) and len(set(texts)) == len(texts):
-        return [(None, name) for name in texts]
-    return [(None if isinstance(by, str) else getattr(by, "name", None) or None, by)]
+    if isinstance(by, str):
+        return [(None, by)]
+    if _is_list_of_names(by, along):
+        return [(None, name) for name in by]  # type: ignore[union-attr]
+    return [(getattr(by, "name", None) or None, by)]
 
 
-def _named(
-    key: Hashable, argument: str, frame: Labelled, along: list[Hashable], reduced: Dims
+def _is_list_of_names(by: object, along: list[Hashable]) -> bool:
+    """A list has names, and not a value for each row, if it begins with one and none repeats."""
+    if not (isinstance(by, list | tuple) and by and isinstance(by[0], str)):
+        return False
+    begins_with_one = by[0] in along or by[0].rpartition(".")[0] in along
+    return begins_with_one and len(set(by)) == len(by)
+
+
+def _look_up(
+    key: Hashable, argument: str, rows: RowLabels, along: list[Hashable]
 ) -> tuple[Hashable, xr.DataArray]:
     """The name and the values of a coordinate, or of a part of its times."""
+    frame, reduced = rows.frame, rows.reduced
     name, _, part = (key, "", "") if key in along else str(key).rpartition(".")
     if name not in along:
         mend = "use .assign_coords()" if frame.named else "pass a value for each sample instead"
@@ -106,9 +123,10 @@ def _coordinate(frame: Labelled, reduced: Dims, name: Hashable) -> xr.DataArray:
         return xr.DataArray(index.to_flat_index().to_numpy(), dims=[name])
     if coord is None:
         dims: Dims = (next(dim for dim in reduced if name in vector_names(frame, dim)),)
-        labels = vector(frame, dims[0], name)
+        labels = labels_named(frame, dims[0], name)
     elif CATEGORIES in coord.attrs and coord.ndim == 1 and not coord.chunks:
-        dims, labels = coord.dims, restored(as_index(coord.values), coord.attrs)
+        dims = coord.dims
+        labels = restore_index(as_index(coord.values), coord.attrs)
     elif BLANK in coord.attrs and coord.dtype.kind in "OUT":
         return xr.DataArray(coord.astype(object).where(coord != ""))
     else:

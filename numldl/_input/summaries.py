@@ -27,12 +27,12 @@ class ArraySummary(NamedTuple):
 
 
 def summary_of(x: Labelled, kind: str | None) -> ArraySummary:
-    named, indexes = x.holder == "xarray", x.labels.indexes
-    names = () if named or not indexes else tuple([index.name for index in indexes.values()])
+    names = () if x.named else tuple([index.name for index in x.labels.indexes.values()])
     values: Values = "text"
     if x.vocabulary is None:
         values = "unseen" if kind else glance(x.data, kind, x.discrete)
-    dims, keyed = x.dims if named else None, x.holder == "records"
+    dims = x.dims if x.named else None
+    keyed = x.holder == "records"
     return ArraySummary(x.name, x.data.shape, dims, names, x.discrete, values, keyed)
 
 
@@ -76,7 +76,8 @@ def look_like_probabilities(logits: np.ndarray, kind: str) -> bool:
     if type(logits) is not np.ndarray or logits.size < 32 or logits.dtype.kind not in "fiubV":
         return False
     for i in range(8):  # real logits seldom get past this
-        if (x := logits.item(i)) < 0 or x > 1:
+        entry = logits.item(i)
+        if entry < 0 or entry > 1:
             return False
     width = 1 if kind.endswith("binary_logits") else logits.shape[-1]
     head = logits.flat[: -(-1024 // width) * width].astype(float).reshape(-1, width)
@@ -92,5 +93,5 @@ def are_distributions(rows: np.ndarray) -> bool:
     return bool(((rows >= 0) & (rows <= 1)).all() and (abs(rows.sum(axis=1) - 1) <= 0.05).all())
 
 
-def squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
+def without_column_axis(shape: tuple[int, ...]) -> tuple[int, ...]:
     return shape[:-1] if len(shape) > 1 and shape[-1] == 1 else shape

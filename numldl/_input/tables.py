@@ -10,10 +10,10 @@ from narwhals.stable.v2.typing import IntoSeries
 lazy import pyarrow as pa
 lazy from pyarrow.compute import list_flatten, list_value_length, run_end_decode
 
-from .._packed import PackedRows, listed_rows
+from .._packed import PackedMatrix, pack_lists
 from .arrays import Labelled, as_numbers
 
-type Twin = pd.DataFrame | pd.Series | np.ndarray | PackedRows
+type Twin = pd.DataFrame | pd.Series | np.ndarray | PackedMatrix
 
 
 def pandas_labels(x: object) -> tuple[object, pd.Index | None, pd.Index | None]:
@@ -40,7 +40,8 @@ def of_dataset(column: Any) -> Any:
     source = column.source
     if not hasattr(source, "format") or source.format["type"] == "custom":
         return list(column)
-    values, order = source.data.column(column.column_name), source._indices
+    values = source.data.column(column.column_name)
+    order = source._indices
     return values if order is None else values.take(order.column(0))
 
 
@@ -88,7 +89,7 @@ def _column(column: nw.Series[IntoSeries], name: str) -> Twin:
         fields = {field.name: column.struct.field(field.name) for field in dtype.fields}
         return pd.DataFrame({key: _column(field, name) for key, field in fields.items()})
     if isinstance(dtype, nw.List | nw.Array):
-        return _rows(column, name)
+        return _list_column(column, name)
     if (scale := _ordered_categories(column)) is not None:
         return pd.Series(pd.Categorical(column.to_list(), scale, ordered=True))
     if column.null_count() and (dtype.is_integer() or dtype == nw.Boolean):  # floats would round
@@ -128,7 +129,7 @@ def _rare_arrow_column(column: nw.Series[IntoSeries], name: str) -> Twin:
     """A column of a type that narwhals does not know, which is read like its nearest kin."""
     native: Any = column.to_native()
     if pa.types.is_list_view(native.type) or pa.types.is_large_list_view(native.type):
-        return _rows(column, name)
+        return _list_column(column, name)
     if pa.types.is_run_end_encoded(native.type):
         return _column(nw.from_native(run_end_decode(native), series_only=True), name)
     if isinstance(native.type, pa.BaseExtensionType) and native.type.storage_type.num_fields:
@@ -141,7 +142,7 @@ def _rare_arrow_column(column: nw.Series[IntoSeries], name: str) -> Twin:
     return native.to_pandas()
 
 
-def _rows(column: nw.Series[IntoSeries], name: str) -> np.ndarray | PackedRows:
+def _list_column(column: nw.Series[IntoSeries], name: str) -> np.ndarray | PackedMatrix:
     """A column with a distribution in each cell. A null or empty cell is a missing row."""
     native = column.to_native()
     if column.implementation.is_polars():
@@ -151,9 +152,11 @@ def _rows(column: nw.Series[IntoSeries], name: str) -> np.ndarray | PackedRows:
     else:
         lengths, flat = list_value_length(native), list_flatten(native)
         lengths = (lengths.fill_null(0) if lengths.null_count else lengths).to_numpy()
-    values = flat.to_numpy()[: None if lengths.any() else 0]
+    values = flat.to_numpy()
+    if not lengths.any():  # polars may explode nothing into one null
+        values = values[:0]
     if values.ndim > 1 or (values.dtype == object and len(values) and np.ndim(values[0])):
         raise ValueError(f"{name} has lists of lists: give each row one list of numbers")
     if values.dtype == object:
         values = as_numbers(Labelled(name, values, (0,))).data
-    return listed_rows(values, lengths.astype(np.int32, copy=False))
+    return pack_lists(values, lengths.astype(np.int32, copy=False))

@@ -10,7 +10,7 @@ lazy from scipy.sparse import coo_array
 from .arrays import Data
 
 
-def untensored(x: Any) -> Data:
+def from_tensor(x: Any) -> Data:
     """A tensor's values, or anything else as it is."""
     torch = sys.modules.get("torch")
     if torch is None or not isinstance(x, torch.Tensor):
@@ -18,9 +18,11 @@ def untensored(x: Any) -> Data:
     if x.is_nested:
         return list(x.unbind())
     if hasattr(x, "get_mask"):  # it is True for the entries that are there
-        return np.ma.array(untensored(x.get_data().to_dense()), mask=~x.get_mask().to_dense().cpu())
+        return np.ma.array(
+            from_tensor(x.get_data().to_dense()), mask=~x.get_mask().to_dense().cpu()
+        )
     if x.layout is not torch.strided:
-        return _sparse(x.detach().to_sparse_coo().coalesce())
+        return _from_sparse_tensor(x.detach().to_sparse_coo().coalesce())
     try:
         return x.numpy(force=True)
     except TypeError:  # NumPy has no bfloat16 and no 8-bit floats
@@ -29,7 +31,7 @@ def untensored(x: Any) -> Data:
         return x.detach().float().numpy(force=True)
 
 
-def _sparse(x: Any) -> Data:
+def _from_sparse_tensor(x: Any) -> Data:
     if x.dense_dim():
         raise ValueError(
             "a sparse tensor must be sparse along all its dims: pass .to_dense().to_sparse()"
@@ -37,4 +39,4 @@ def _sparse(x: Any) -> Data:
     values = x.values()
     if values.is_floating_point() and values.itemsize < 4:  # SciPy has none so narrow
         values = values.float()
-    return coo_array((untensored(values), tuple(x.indices().numpy(force=True))), x.shape)
+    return coo_array((from_tensor(values), tuple(x.indices().numpy(force=True))), x.shape)

@@ -43,7 +43,9 @@ def _of_row(x: np.ndarray, form: int, logits: int, out: np.ndarray) -> bool:
         else:  # it is taken in the nearer tail, where small probabilities keep their digits
             step = at_most - below if at_most < 0.5 else reached - above
         crossed |= step < -ROUNDING
-        out[j], below, reached = max(step, 0.0), at_most, above
+        out[j] = max(step, 0.0)
+        below = at_most
+        reached = above
     out[len(x)] = reached
     if missing:
         out[:] = np.nan

@@ -18,7 +18,7 @@ def areas(
 ) -> np.ndarray:
     """(run, 4): the areas under the ROC and the precision-recall curve before they are scaled, and
     the positive and the negative weight. A row whose score is NaN takes no part."""
-    keys, _, shares, given = _sorted(truth, scores, weights, starts)
+    keys, _, shares, given = _sort_rows(truth, scores, weights, starts)
     result = np.empty((len(starts) - 1, 4))
     _areas(keys, shares, given, starts, result, work=0)
     return result
@@ -30,14 +30,14 @@ def placements(
     """Three arrays: what `areas` gives, and then the effective numbers of positives and negatives;
     the rows' influences on the area under the ROC curve, whose squares sum to DeLong's variance;
     and the positions of those rows, since they come sorted."""
-    keys, order, shares, given = _sorted(truth, scores, weights, starts)
+    keys, order, shares, given = _sort_rows(truth, scores, weights, starts)
     result, influences = np.empty((len(starts) - 1, 6)), np.zeros(len(scores))
     _areas(keys, shares, given, starts, result, work=0)
     _placements(keys, shares, given, starts, result, influences, work=0)
     return result, influences, order
 
 
-def _sorted(
+def _sort_rows(
     truth: np.ndarray, scores: np.ndarray, weights: np.ndarray | None, starts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     keys, order = sorted_runs(scores, starts)
@@ -72,7 +72,8 @@ def _areas(
         yes = no = tied_yes = tied_no = roc = precise = 0.0
         for i in range(stop - 1, first - 1, -1):
             at = np.uint64(i)
-            share, weight = min(max(shares[at] * 1.0, 0.0), 1.0), 1.0
+            share = min(max(shares[at] * 1.0, 0.0), 1.0)
+            weight = 1.0
             if len(weights):
                 weight = weights[at]
             tied_yes, tied_no = tied_yes + weight * share, tied_no + weight * (1 - share)
@@ -144,7 +145,9 @@ def _ranks(
 ) -> None:
     for run in range(len(starts) - 1):
         first, stop = starts[run], starts[run + 1]
-        whole, below, tied = float(stop - first), 0.0, 0.0
+        whole = float(stop - first)
+        below = 0.0
+        tied = 0.0
         if len(weights):
             whole = 0.0
             for i in range(first, stop):

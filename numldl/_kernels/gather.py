@@ -20,7 +20,8 @@ class Gathered:
     """`base`, taken at `picks` along each axis that has some. It has basic indexing alone."""
 
     def __init__(self, base: np.ndarray, picks: Sequence[np.ndarray | None] | None = None) -> None:
-        self.base, self.picks = base, tuple(picks or [None] * base.ndim)
+        self.base = base
+        self.picks = tuple(picks or [None] * base.ndim)
         self.dtype, self.ndim = base.dtype, base.ndim
         self.shape = tuple(
             n if p is None else len(p) for n, p in zip(base.shape, self.picks, strict=True)
@@ -37,7 +38,8 @@ class Gathered:
 
     def take(self, positions: np.ndarray, axis: int) -> Gathered:
         picks = list(self.picks)
-        picks[axis] = positions if (earlier := picks[axis]) is None else earlier[positions]
+        earlier = picks[axis]
+        picks[axis] = positions if earlier is None else earlier[positions]
         return Gathered(self.base, picks)
 
     def transpose(self, *axes: int | Sequence[int]) -> Gathered:
@@ -45,18 +47,24 @@ class Gathered:
         return Gathered(self.base.transpose(order), [self.picks[i] for i in order])
 
     def __getitem__(self, index: BasicIndex | tuple[BasicIndex, ...]) -> Gathered | np.ndarray:
-        remaining, basic, picks = iter(self.picks), list[BasicIndex](), list[np.ndarray | None]()
-        for i in index if isinstance(index, tuple) else (index,):
-            if i is None:
-                basic.append(None)
-                picks.append(None)
-            elif i is not ...:
-                pick = next(remaining)
-                basic.append(
-                    i if pick is None else slice(None) if isinstance(i, slice) else int(pick[i])
-                )
-                picks += [None if pick is None else pick[i]] * isinstance(i, slice)
-        result = Gathered(self.base[tuple(basic)], [*picks, *remaining])
+        entries = index if isinstance(index, tuple) else (index,)
+        remaining = iter(self.picks)
+        of_base: list[BasicIndex] = []
+        picks: list[np.ndarray | None] = []
+        for entry in entries:
+            if entry is ...:  # it is always last
+                continue
+            pick = None if entry is None else next(remaining)
+            if pick is None:
+                of_base.append(entry)
+                if entry is None or isinstance(entry, slice):
+                    picks.append(None)
+            elif isinstance(entry, slice):
+                of_base.append(slice(None))
+                picks.append(pick[entry])
+            else:
+                of_base.append(int(pick[entry]))
+        result = Gathered(self.base[tuple(of_base)], [*picks, *remaining])
         return result if result.ndim > 1 else np.asarray(result)
 
     def __len__(self) -> int:
@@ -64,9 +72,8 @@ class Gathered:
 
     def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
         if self.ndim == 1:
-            return np.asarray(
-                self.base if self.picks[0] is None else self.base[self.picks[0]], dtype
-            )
+            (pick,) = self.picks
+            return np.asarray(self.base if pick is None else self.base[pick], dtype)
         *outer, rows, columns = (
             np.arange(n) if pick is None else pick
             for n, pick in zip(self.shape, self.picks, strict=True)
@@ -75,8 +82,10 @@ class Gathered:
             out = np.empty((*self.shape[:-2], len(columns), len(rows)), self.dtype).swapaxes(-1, -2)
         else:
             out = np.empty(self.shape, self.dtype)
-        bits, n_tasks = f"i{self.dtype.itemsize}", -(-len(rows) // _TASK_ROWS)
-        variant = "columns" if self.by_column else "rows" if self.picks[-1] is None else "entries"
+        bits = f"i{self.dtype.itemsize}"
+        n_tasks = -(-len(rows) // _TASK_ROWS)
+        by_row = "rows" if self.picks[-1] is None else "entries"
+        variant = "columns" if self.by_column else by_row
         for index in np.ndindex(self.shape[:-2]):
             source = self.base[tuple(pick[i] for pick, i in zip(outer, index, strict=True))]
             arguments = source.view(bits), rows, columns, out[index].view(bits)
@@ -88,7 +97,8 @@ class Gathered:
 def _gather(variant: str, task: Value, x: Array, rows: Array, columns: Array, out: Array) -> None:
     """NumPy's `take` would wait for each row in turn. This asks for those to come."""
     n, width = out.shape
-    first, stop = task * _TASK_ROWS, minimum((task + 1) * _TASK_ROWS, n)
+    first = task * _TASK_ROWS
+    stop = minimum((task + 1) * _TASK_ROWS, n)
     down, along = x.strides
     if variant == "columns":
         for j in loop(0, width):
@@ -99,7 +109,8 @@ def _gather(variant: str, task: Value, x: Array, rows: Array, columns: Array, ou
         return
     lanes = 32 // x.itemsize
     for i in loop(first, stop):
-        ahead, extent = rows[minimum(i + _AHEAD, n - 1)] * down, minimum(x.shape[1] * along, 1024)
+        ahead = rows[minimum(i + _AHEAD, n - 1)] * down
+        extent = minimum(x.shape[1] * along, 1024)
         for skip in loop(0, extent, CACHE_LINE):
             x.prefetch(ahead + skip)
         x.prefetch(ahead + extent - 1)
@@ -113,7 +124,7 @@ def _gather(variant: str, task: Value, x: Array, rows: Array, columns: Array, ou
                 out[i, j] = row[columns[j]]
 
 
-def dealt(
+def deal_rows(
     values: np.ndarray, starts: np.ndarray, groups: np.ndarray, shapes: Sequence[tuple[int, int]]
 ) -> list[np.ndarray]:
     """Deal rows that begin at `starts` into a matrix for each group. A negative group is none."""
@@ -121,8 +132,10 @@ def dealt(
     # Short rows are copied in a fixed number of lines, which overruns them but never mispredicts.
     least = min(int(widths.max(initial=0)) * size, 4 * CACHE_LINE)
     extents = counts * widths * size + 6 * CACHE_LINE
-    firsts, out = extents.cumsum() - extents, np.empty(extents.sum(), np.uint8)
-    source, kinds = np.ascontiguousarray(values).view(np.uint8), (starts.dtype, groups.dtype)
+    firsts = extents.cumsum() - extents
+    out = np.empty(extents.sum(), np.uint8)
+    source = np.ascontiguousarray(values).view(np.uint8)
+    kinds = (starts.dtype, groups.dtype)
     arguments = source, starts, groups, widths * size, firsts.copy(), out, size, least
     _deal(1, *arguments, work=0, dtypes=kinds)
     return [
@@ -147,7 +160,8 @@ def _deal(
     for i in loop(0, groups.shape[0]):
         with when((group := cast(groups[i], I64)) >= 0):
             start, place, n = starts[i] * size, places[group], n_bytes[group]
-            places[group], span = place + n, maximum(n, least)
+            places[group] = place + n
+            span = maximum(n, least)
             with when(inside := start + span + CACHE_LINE <= x.shape[0]):
                 for j in loop(0, span, CACHE_LINE):
                     out[place + j] = x.load(start + j, lanes=CACHE_LINE)

@@ -43,7 +43,8 @@ def conclude(given: np.ndarray, normal: float, tail: float, out: np.ndarray) -> 
         if reason:
             continue
         for end, side, bound in ((0, -1.0, low), (1, 1.0, high)):
-            lean, shift = max(side * skew, 0.0), _BIASES * max(-side * bias, 0.0)
+            lean = max(side * skew, 0.0)
+            shift = _BIASES * max(-side * bias, 0.0)
             arm = sem * max(student, _skewed(normal, lean)) + shift
             if sem == 0:  # all the units agree, but a share of others could have gone unseen
                 arm = -math.expm1(math.log(tail) / (freedom + 1)) * side * (bound - value)

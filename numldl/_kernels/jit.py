@@ -74,7 +74,7 @@ def compiled(
     **options: bool,
 ) -> Callable[..., int]:
     """For arguments of these types, which it does not check. `options` are Numba's."""
-    source = _named(function, (function.__name__, arguments, parallel), {})
+    source = _copy_for_compiling(function, (function.__name__, arguments, parallel), {})
     if parallel:
         start_pool()
     with global_compiler_lock, _jit_enabled():
@@ -88,7 +88,7 @@ def compiled_callback(
     function: Callable[..., object], signature: Signature, facts: Facts, **bound: object
 ) -> CFunc:
     """For other kernels to call by its address. `facts` must determine the globals `bound`."""
-    source = _named(function, facts, bound)
+    source = _copy_for_compiling(function, facts, bound)
     with global_compiler_lock, _jit_enabled():
         callback = CFunc(source, (signature.args, signature.return_type), {}, {"_nrt": False})
         cache.attach(callback, source)
@@ -108,7 +108,9 @@ def numba_type(argument: object) -> types.Type:
     return numba.typeof(argument)
 
 
-def _named(function: Callable[..., object], facts: Facts, bound: dict[str, object]) -> FunctionType:
+def _copy_for_compiling(
+    function: Callable[..., object], facts: Facts, bound: dict[str, object]
+) -> FunctionType:
     """A copy whose name stands for one compilation."""
     source = FunctionType(function.__code__, function.__globals__ | bound)
     source.__name__ = source.__qualname__ = f"{facts[0]}_{cache.name_for(*facts)}"

@@ -26,9 +26,13 @@ def count_members(x: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 @SimdKernel
 def _count(_: None, task: Value, x: Array, edges: Array, counts: Array) -> None:
-    lanes, (n_rows, n_members), n_edges = use_lanes(F64), x.shape, edges.shape[1]
+    lanes = use_lanes(F64)
+    n_rows, n_members = x.shape
+    n_edges = edges.shape[1]
     for row in loop(task * _TASK_ROWS, minimum((task + 1) * _TASK_ROWS, n_rows), lanes):
-        left, known, previous = n_rows - row, Variable(spread(1.0)), Variable(spread(0.0))
+        left = n_rows - row
+        known = Variable(spread(1.0))
+        previous = Variable(spread(0.0))
         for j in loop(0, n_edges):
             known.set(where(is_nan(load_lanes(edges.T.at(j), row, left, 0.0)), 0.0, known))
         for i in loop(0, n_members):

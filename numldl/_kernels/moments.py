@@ -69,7 +69,7 @@ class Moments(NamedTuple):
         return least, np.fmax.reduce(self.most, axis, initial=np.nan, where=used)
 
     def merge(self, other: Moments) -> Moments:
-        return Moments(*_merged(np.stack([self, other], 1)))
+        return Moments(*_merge_parts(np.stack([self, other], 1)))
 
 
 def grouped_moments(
@@ -95,11 +95,11 @@ def grouped_moments(
         if parts.size and n_rows:
             work = 4 * slab[0].size
             _moments(n_parts * n_series, parts, part_rows, *slab, work=work, variant=variant)
-        slabs.append(_merged(parts.transpose(4, 0, 1, 2, 3)))
-    return slabs[0] if len(slabs) == 1 else _merged(np.stack(slabs, 1))
+        slabs.append(_merge_parts(parts.transpose(4, 0, 1, 2, 3)))
+    return slabs[0] if len(slabs) == 1 else _merge_parts(np.stack(slabs, 1))
 
 
-def _merged(parts: np.ndarray) -> np.ndarray:
+def _merge_parts(parts: np.ndarray) -> np.ndarray:
     """Merge (field, part, ...) moments."""
     if parts.shape[1] == 1:
         return parts[:, 0]
@@ -109,14 +109,16 @@ def _merged(parts: np.ndarray) -> np.ndarray:
         scale = np.where(m.unit > 0, m.unit / unit, 0)
         weight = m.weight * scale
         mean = np.where(weight > 0, m.mean * (weight / weight.sum(0)), 0).sum(0)
-        moved = _moved(m[-_N_POWERS:], np.where(weight > 0, m.mean - mean, 0))
+        moved = _shift_powers(m[-_N_POWERS:], np.where(weight > 0, m.mean - mean, 0))
         factors = [scale * scale] * 3 + [scale * scale * scale] * 4
         powers = [(x * factor).sum(0) for x, factor in zip(moved, factors, strict=True)]
         sums = unit, weight.sum(0), mean, (m.lead * scale).sum(0), *powers
         return np.array([m.n.sum(0), m.missing.sum(0), *m.extremes(0), *sums])
 
 
-def _moved[Number: (np.ndarray, Value)](powers: Sequence[Number], by: Number) -> list[Number]:
+def _shift_powers[Number: (np.ndarray, Value)](
+    powers: Sequence[Number], by: Number
+) -> list[Number]:
     """The sums of powers of some deviations, once `by` is added to each of those."""
     s0, s1, s2, c0, c1, c2, c3 = powers
     return [
@@ -149,8 +151,10 @@ def _moments(
     (one_group, constant), (_, n_outer, n_inner, n_groups, _) = variant, out.shape
     part, outer, inner = task // (n_outer * n_inner), task // n_inner % n_outer, task % n_inner
     use_lanes(F64)
-    vectors, cells = [x.at(outer, inner) for x in given], out.at(part, outer, inner)
-    last, unweighted = minimum((part + 1) * part_rows, given[0].shape[2]), constant[1]
+    vectors = [x.at(outer, inner) for x in given]
+    cells = out.at(part, outer, inner)
+    last = minimum((part + 1) * part_rows, given[0].shape[2])
+    unweighted = constant[1]
     rows = partial(_each_vector, vectors, constant, part * part_rows)
 
     def of_group(table: Array, group: Value) -> Value:
@@ -212,7 +216,8 @@ def _moments(
 def _each_vector(
     vectors: list[Array], constant: tuple[bool, ...], first: Value, stop: Value
 ) -> Iterator[_LoadedRows]:
-    lanes, firsts = kernel.lanes, [cast(x[0], x.element, kernel.lanes) for x in vectors]
+    lanes = kernel.lanes
+    firsts = [cast(x[0], x.element, kernel.lanes) for x in vectors]
 
     def at(row: Value, left: Value) -> _LoadedRows:
         group, weight, *operands = (
@@ -246,6 +251,6 @@ def _centre(
     weight, s0, s1, c0, c1, c2 = rest or (n, n, total, n, total, s2)
     with when(n > 0.0):
         shift = total / weight
-        powers = _moved((s0, s1, s2, c0, c1, c2, c3), -shift)
+        powers = _shift_powers((s0, s1, s2, c0, c1, c2, c3), -shift)
         for i, x in enumerate((unit, weight, origin + shift, lead, *powers), 4):
             cell[i] = x

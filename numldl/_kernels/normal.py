@@ -17,7 +17,8 @@ _TASK_ROWS, _TASK_ENTRIES = 64, 4096
 
 def normal_rows(means: np.ndarray, sigmas: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """The density around each mean, taken at the centres and normalised."""
-    out, ends = np.empty((len(means), len(centres))), (float(centres.min()), float(centres.max()))
+    out = np.empty((len(means), len(centres)))
+    ends = (float(centres.min()), float(centres.max()))
     for rows, slab in row_slabs(out):
         shapes = (x[rows].astype(np.float64, copy=False) for x in (means, sigmas))
         _densities(-(-len(slab) // _TASK_ROWS), slab, *shapes, centres, *ends, work=4 * slab.size)
@@ -35,7 +36,8 @@ def _densities(
     low: Value,
     high: Value,
 ) -> None:
-    lanes, (n_rows, width) = use_lanes(F64), out.shape
+    lanes = use_lanes(F64)
+    n_rows, width = out.shape
     with scratch(F64, width, lanes) as heights:
         for row in loop(task * _TASK_ROWS, minimum((task + 1) * _TASK_ROWS, n_rows), lanes):
             mean, sigma = (load_lanes(x, row, n_rows - row, 1.0) for x in (means, sigmas))
@@ -46,7 +48,8 @@ def _densities(
                 distance = abs(inside - centres[j])
                 nearest.set(where(distance < least, centres[j], nearest))
                 least.set(minimum(distance, least))
-            factor, total = -0.5 / maximum(1e-300, sigma * sigma), Variable(spread(0.0))
+            factor = -0.5 / maximum(1e-300, sigma * sigma)
+            total = Variable(spread(0.0))
             for j in loop(0, width):
                 excess = (centres[j] - nearest) * (centres[j] + (nearest - 2.0 * mean))
                 heights[j] = height = exp(minimum(0.0, excess * factor))
@@ -67,7 +70,8 @@ def add_normal_noise(draws: np.ndarray, x: np.ndarray, std: float, variance_of_o
 def _noise(
     variant: None, task: Value, draws: Array, values: Array, std: Value, variance_of_one: Value
 ) -> None:
-    lanes, (n,) = use_lanes(F64), draws.shape
+    lanes = use_lanes(F64)
+    (n,) = draws.shape
     for i in loop(task * _TASK_ENTRIES, minimum((task + 1) * _TASK_ENTRIES, n), lanes):
         draw, x = (spread(load_lanes(given, i, n - i, 0.5)) for given in (draws, values))
         scale = std + sqrt(maximum(x, 0.0) * variance_of_one)

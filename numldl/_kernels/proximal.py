@@ -35,20 +35,24 @@ def _shrink(variant: None, task: Value, x: Array, out: Array, tau: Value) -> Non
 
 
 def column_norms(x: np.ndarray) -> np.ndarray:
-    parts = [row_norms(part.T).reshape(-1, x.shape[1]) for part in _folded(x) if part.size]
+    parts = [
+        row_norms(part.T).reshape(-1, x.shape[1]) for part in _rows_side_by_side(x) if part.size
+    ]
     return np.hypot.reduce(np.vstack([np.zeros(x.shape[1]), *parts]))
 
 
 def scale_columns(x: np.ndarray, factors: np.ndarray) -> np.ndarray:
     out = np.empty_like(x, float_type(x))
-    sources, targets = (_folded(x), _folded(out)) if x.flags.c_contiguous else ([x], [out])
+    sources, targets = (
+        (_rows_side_by_side(x), _rows_side_by_side(out)) if x.flags.c_contiguous else ([x], [out])
+    )
     for source, target in zip(sources, targets, strict=True):
         if source.size:
             np.multiply(source, np.resize(factors, source.shape[1]), out=target, dtype=out.dtype)
     return out
 
 
-def _folded(x: np.ndarray) -> list[np.ndarray]:
+def _rows_side_by_side(x: np.ndarray) -> list[np.ndarray]:
     """Many short rows side by side, for long inner loops; then the rows left over."""
     if not (x.flags.c_contiguous and x.size):
         return [x]

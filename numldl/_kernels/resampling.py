@@ -65,7 +65,9 @@ def _gamma(shape: float, stream: int, used: int) -> tuple[float, int]:
     d = shape + (2 / 3 if shape < 1 else -1 / 3)
     while True:
         a, b = 2 * _uniform(stream, used) - 1, 2 * _uniform(stream, used + 1) - 1
-        u, square, used = _uniform(stream, used + 2), a * a + b * b, used + 4
+        u = _uniform(stream, used + 2)
+        square = a * a + b * b
+        used = used + 4
         if square >= 1:
             continue
         x = a * math.sqrt(-2 * math.log(square) / square)  # a normal variate
@@ -84,7 +86,8 @@ def _gammas(
     out: np.ndarray,
 ) -> None:
     for i in prange(len(votes)):
-        stream, used = int(np.int64(_bits(seed, positions[i]) >> np.uint64(1))), 0
+        stream = int(np.int64(_bits(seed, positions[i]) >> np.uint64(1)))
+        used = 0
         for draw in range(len(out)):
             component = np.searchsorted(running[i, :-1], _uniform(stream, used))
             used += 1
@@ -102,7 +105,8 @@ def _buckets(positions: np.ndarray, seed: int, n_buckets: int, out: np.ndarray) 
 def _counts(first: int, seed: int, counts: np.ndarray) -> None:
     n = counts.shape[1]
     for resample in prange(len(counts)):
-        row, start = counts[resample], (first + np.int64(resample)) * n
+        row = counts[resample]
+        start = (first + np.int64(resample)) * n
         for draw in range(0, n, 2):
             bits = _bits(seed, start + draw)
             row[_below(bits, n)] += 1

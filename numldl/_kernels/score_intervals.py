@@ -22,7 +22,9 @@ def steepest_tables(
     cell.
     """
     for i in range(len(counts)):
-        seen, n, steepest = counts[i], counts[i].sum(), slopes[i].argmax()
+        seen = counts[i]
+        n = counts[i].sum()
+        steepest = slopes[i].argmax()
         gaps = slopes[i, steepest] - slopes[i]
         widest = 0.0
         for cell in range(len(seen)):
@@ -65,7 +67,8 @@ def newcombe_ends(
     """The least and the most x that are within z errors of each area, if the error is that at x."""
     for i in range(len(areas)):
         for end in range(2):
-            inside, outside = areas[i], float(end)
+            inside = areas[i]
+            outside = float(end)
             for _ in range(_HALVINGS):
                 x = (inside + outside) / 2
                 fits = (x - areas[i]) ** 2 <= z * z * area_variance(x, a[i], b[i])

@@ -60,7 +60,8 @@ def _run(
 ) -> tuple[np.ndarray, int]:
     width = x.shape[-1]
     matrix = x.reshape(-1, width)
-    out, flagged = np.empty_like(matrix, dtype), 0
+    out = np.empty_like(matrix, dtype)
+    flagged = 0
     along = width > (4096 if out.strides[0] < out.strides[1] and len(out) >= 8 else widest_across)
     task_rows = max(1, 2048 // width) * (1 if along else 16)
     for rows, slab in row_slabs(matrix):
@@ -68,7 +69,8 @@ def _run(
             slab.strides[1] == slab.itemsize and out.strides[1] == out.itemsize
         )
         slab, part = (slab, out[rows]) if in_place else (slab.copy(), np.empty(slab.shape, dtype))
-        n_tasks, arguments = -(-len(slab) // task_rows), (slab, part, task_rows, *more)
+        n_tasks = -(-len(slab) // task_rows)
+        arguments = (slab, part, task_rows, *more)
         flagged += function(n_tasks, *arguments, work=4 * slab.size, variant=(along, *variant))
         if not in_place:
             out[rows] = part
@@ -77,7 +79,9 @@ def _run(
 
 def _task_rows(along: bool, task: Value, x: Array, out: Array, task_rows: Value) -> Iterator[Held]:
     """Rows in float64: one in each lane or, `along`, one over all the lanes."""
-    lanes, first, (n_rows, width) = use_lanes(F64), task * task_rows, x.shape
+    lanes = use_lanes(F64)
+    first = task * task_rows
+    n_rows, width = x.shape
 
     def write(_: int, row: Value, j: Value, value: Value, new: Value | None) -> None:
         if not along:
@@ -94,7 +98,7 @@ def _task_rows(along: bool, task: Value, x: Array, out: Array, task_rows: Value)
     return loops.held(first, minimum(first + task_rows, n_rows))
 
 
-def _folded(rows: Held, known: dict[Expr, Value], *folds: Expr) -> list[Value]:
+def _fold(rows: Held, known: dict[Expr, Value], *folds: Expr) -> list[Value]:
     results = rows.fold(folds, known)
     return [results[fold] for fold in folds]
 
@@ -102,7 +106,7 @@ def _folded(rows: Held, known: dict[Expr, Value], *folds: Expr) -> list[Value]:
 def _extent(rows: Held) -> tuple[Value, Value, Value]:
     """The least and the greatest entry, and whether the row is there and free of NaN."""
     gaps = total(where(equal(_ROW, _ROW), 0.0, 1.0))
-    low, high, n_gaps = _folded(rows, {}, smallest(_ROW), largest(_ROW), gaps)
+    low, high, n_gaps = _fold(rows, {}, smallest(_ROW), largest(_ROW), gaps)
     return low, high, equal(n_gaps, 0.0) & rows.present
 
 
@@ -129,12 +133,12 @@ def _project_rows(rows: Held) -> None:
     excess, moving = maximum(_ROW - _TOP - _CUT, 0.0), Variable(cast(True, BOOL))
     with repeat_while(moving):
         known: dict[Expr, Value] = {_TOP: top, _CUT: Value(threshold.llvm)}
-        mass, above = _folded(rows, known, total(excess), total(_one_if(_ROW - _TOP > _CUT)))
+        mass, above = _fold(rows, known, total(excess), total(_one_if(_ROW - _TOP > _CUT)))
         threshold.set(where(count > 0.0, threshold + (mass - 1.0) / above, threshold))
         count.set(where(above < count, above, 0.0))  # 0 marks a row that has settled
         moving.set(any_lane(count > 0.0))
     known = {_TOP: top, _CUT: Value(threshold.llvm), _VALID: _one_if(valid)}
-    _folded(rows, known, Write(0, where(_VALID > 0.0, excess, math.nan)))
+    _fold(rows, known, Write(0, where(_VALID > 0.0, excess, math.nan)))
 
 
 @SimdKernel
@@ -157,7 +161,7 @@ def _mark_top(rows: Held, need: Value, by_mass: bool) -> Value:
     low, high = Variable(least), Variable(where(valid, greatest, least))
     searching = Variable(any_lane(low < high))
     with repeat_while(searching):
-        reached, next_up, next_down = _folded(
+        reached, next_up, next_down = _fold(
             rows,
             {_CUT: _between(low, high)},
             total(where(_ROW >= _CUT, weight(_ROW), 0.0)),
@@ -170,11 +174,11 @@ def _mark_top(rows: Held, need: Value, by_mass: bool) -> Value:
         searching.set(any_lane(low < high))
 
     known: dict[Expr, Value] = {_CUT: Value(low.llvm), _NEED: need}
-    (known[_TAKEN],) = _folded(rows, known, total(where(_ROW > _CUT, weight(_ROW), 0.0)))
+    (known[_TAKEN],) = _fold(rows, known, total(where(_ROW > _CUT, weight(_ROW), 0.0)))
     tie: Expr = equal(_ROW, _CUT)
     wanted = fma(Before(total(_one_if(tie))), weight(_CUT), _TAKEN) < _NEED
     wanted = wanted & (_CUT > 0.0) if by_mass else wanted
-    _folded(rows, known, Write(0, _one_if((tie & wanted) | (_ROW > _CUT))))
+    _fold(rows, known, Write(0, _one_if((tie & wanted) | (_ROW > _CUT))))
     return any_lane(rows.present & ~valid)
 
 

@@ -32,8 +32,10 @@ def geometric_table(alphas: np.ndarray, left_shares: np.ndarray) -> np.ndarray:
 @Kernel
 def _reaches(masses: np.ndarray, out: np.ndarray) -> None:
     last = len(masses) - 1
-    out[0, 0], out[0, 1] = 0, 1 / (1 - math.sqrt(masses[0, 1]))
-    out[last, 0], out[last, 1] = 1 / (1 - math.sqrt(masses[last, 0])), 0
+    out[0, 0] = 0
+    out[0, 1] = 1 / (1 - math.sqrt(masses[0, 1]))
+    out[last, 0] = 1 / (1 - math.sqrt(masses[last, 0]))
+    out[last, 1] = 0
     for j in prange(1, last):
         left, right = masses[j, 0], masses[j, 1]
         # 2u + L + R + sqrt(L (L + 2u)) + sqrt(R (R + 2u)) = 2, rearranged so that nothing cancels.

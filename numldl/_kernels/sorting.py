@@ -27,7 +27,7 @@ def sorted_runs(values: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.
         _to_keys(values, keys, order, work=0)
         _sort(keys, order, starts, work=0)
         return keys, order
-    bounds = _dealt(values, keys, order)
+    bounds = _deal_into_buckets(values, keys, order)
     in_parts(lambda i: _sort(keys, order, bounds[i.start : i.stop + 1], work=0), _N_BUCKETS, 32)
     return keys, order
 
@@ -44,7 +44,7 @@ def rows_in_order(x: np.ndarray, order: np.ndarray) -> np.ndarray:
     return result
 
 
-def unsorted(x: np.ndarray, order: np.ndarray) -> np.ndarray:
+def undo_order(x: np.ndarray, order: np.ndarray) -> np.ndarray:
     """The inverse of `rows_in_order`, for an order of all the rows."""
     result = np.empty_like(x)
     in_parts(lambda part: result.put(order[part], x[part], "clip"), len(order), PARALLEL_WORK)
@@ -73,7 +73,7 @@ def _in_groups(groups: np.ndarray, starts: np.ndarray, order: np.ndarray) -> Non
         starts[next_place] += 1
 
 
-def _dealt(values: np.ndarray, keys: np.ndarray, order: np.ndarray) -> np.ndarray:
+def _deal_into_buckets(values: np.ndarray, keys: np.ndarray, order: np.ndarray) -> np.ndarray:
     """Fill `keys` and `order` bucket by bucket, and give the buckets' starts."""
     sample = values[:: len(values) >> 14]
     sample, _ = sorted_runs(sample, np.array([0, len(sample)]))
@@ -107,7 +107,8 @@ def _key(value: float) -> int:
 @Kernel
 def _to_keys(values: np.ndarray, keys: np.ndarray, order: np.ndarray) -> None:
     for i in range(len(values)):
-        keys[i], order[i] = _key(values[i]), i
+        keys[i] = _key(values[i])
+        order[i] = i
 
 
 @Kernel
@@ -167,7 +168,8 @@ def _split(
     span, shift, one = np.uint64(high - low), np.uint64(0), np.uint64(1)
     while span >> shift >= np.uint64(min(4 * n, len(places) - 1)):
         shift += one
-    n_digits, at = np.int64(span >> shift) + 1, 0
+    n_digits = np.int64(span >> shift) + 1
+    at = 0
     places[:n_digits] = 0
     for i in range(n):
         places[np.uint64(keys[i] - low) >> shift] += 1

@@ -2,29 +2,31 @@
 
 import numpy as np
 
-from .._packed import MISSING, PackedRows
+from .._packed import MISSING, PackedMatrix
 from .jit import Kernel, native
 from .sorting import sorted_runs
 
 
-def on_their_classes(first: PackedRows, second: PackedRows, width: int) -> list[np.ndarray]:
+def on_their_classes(first: PackedMatrix, second: PackedMatrix, width: int) -> list[np.ndarray]:
     """The classes keep their order. `width` must have room for both rows' entries."""
     results = [np.full((len(x), width), x.fill, native(x.dtype)) for x in (first, second)]
-    _merge(*_sorted(first), results[0], *_sorted(second), results[1], work=0)
+    _merge(*_entries_in_turn(first), results[0], *_entries_in_turn(second), results[1], work=0)
     for x, result in zip((first, second), results, strict=True):
         if x.lengths.min(initial=0) == MISSING:
             result[x.lengths == MISSING] = np.nan
     return results
 
 
-def _sorted(x: PackedRows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _entries_in_turn(x: PackedMatrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows' bounds, and their columns and values end to end."""
     assert x.columns is not None
     lengths = np.maximum(x.lengths, 0)
-    bounds, at = np.append(0, lengths.cumsum()), np.s_[:]
+    bounds = np.append(0, lengths.cumsum())
+    at = np.s_[:]
     if not np.array_equal(bounds[:-1], x.starts) or bounds[-1] != len(x.values):
         at = (x.starts - bounds[:-1]).repeat(lengths) + np.arange(bounds[-1])
-    columns, values = x.columns[at], x.values[at].astype(native(x.dtype), copy=False)
+    columns = x.columns[at]
+    values = x.values[at].astype(native(x.dtype), copy=False)
     falls = np.append(False, columns[1:] < columns[:-1])
     falls[bounds[bounds < len(falls)]] = False
     order = sorted_runs(columns, bounds)[1] if falls.any() else np.s_[:]

@@ -84,7 +84,7 @@ class TableDirection(NamedTuple):
     as_coord: bool
     ranges: Labelled | None  # (low and high), after `metric` if the table has that dim
 
-    def confirmed(self, values: Labelled) -> TableDirection:
+    def confirm(self, values: Labelled) -> TableDirection:
         """Take the direction from each metric with values outside its range, if that is cheap."""
         if self.better is None or self.ranges is None or is_lazy(values.data):
             return self
@@ -94,7 +94,7 @@ class TableDirection(NamedTuple):
         better = self.better.where(xr.Variable(self.ranges.dims[:-1], ~outside))
         return self._replace(better=better, cause=_OUT_OF_RANGE, ranges=None)
 
-    def pooled(self, dims: Dims) -> TableDirection:
+    def pool_over(self, dims: Dims) -> TableDirection:
         """Scores that are pooled or compared along some dims must all have one direction."""
         along = [] if self.better is None else [dim for dim in self.better.dims if dim in dims]
         if self.better is None or not along:
@@ -135,12 +135,15 @@ class TableDirection(NamedTuple):
 
 def direction_of(scores: xr.DataArray, given: Direction | None = None) -> TableDirection:
     """The direction that was given, or else the table's own."""
-    (better, cause), ranges, metrics = _own(scores), ranges_of(scores), labels_along(scores)
+    better, cause = _own_direction(scores)
+    ranges = ranges_of(scores)
+    metrics = labels_along(scores)
     if given is not None:
         if isinstance(given, Mapping):  # it may leave some metrics to the table
             own = TableDirection(better, cause, metrics, False, True, ranges)
-            better, cause, *_ = own.confirmed(read(scores, ""))
-        better, ranges = _given(scores, given, better), None
+            better, cause, *_ = own.confirm(read(scores, ""))
+        better = _check_given(scores, given, better)
+        ranges = None  # the caller's word needs no confirming
     if better is not None and not better.ndim and "metric" in scores.dims:
         better = better.set_dims({"metric": scores.sizes["metric"]})
     as_attr = better is not None and not better.ndim and DIRECTION in scores.attrs
@@ -148,40 +151,46 @@ def direction_of(scores: xr.DataArray, given: Direction | None = None) -> TableD
     return TableDirection(better, cause, metrics, as_attr, as_coord, ranges)
 
 
-def directed(scores: xr.DataArray, given: Direction | None = None) -> xr.DataArray:
+def with_known_direction(scores: xr.DataArray, given: Direction | None = None) -> xr.DataArray:
     """A copy of a table that says just what is known."""
     means = scores.isel(statistic=0) if "statistic" in scores.dims else scores
-    direction = direction_of(scores, given).confirmed(read(means, "scores"))
+    direction = direction_of(scores, given).confirm(read(means, "scores"))
     attrs = direction.on_attrs(scores.attrs, scores.dims)
     if direction.ranges is None:
         attrs.pop(RANGE, None)
     scores = scores.drop_vars(DIRECTION, errors="ignore").copy(deep=False)
-    scores.attrs, scores.encoding = attrs, dict(UNTOUCHED)
+    scores.attrs = attrs
+    scores.encoding = dict(UNTOUCHED)
     return scores.assign_coords(direction.coordinate())
 
 
-def _own(scores: xr.DataArray) -> tuple[Variable | None, str]:
+def _own_direction(scores: xr.DataArray) -> tuple[Variable | None, str]:
     """A table's own direction, and why it is unknown if it is."""
     coord = scores.coords.variables.get(DIRECTION)
     if coord is not None and coord.chunks is not None:
         coord = coord.compute(scheduler="synchronous")  # it has a value for each metric
     record = json.loads(scores.attrs[RECORD]) if RECORD in scores.attrs else None
-    if (callers := _set_by_caller(scores, coord, record is not None)) is not None:
+    callers = _set_by_caller(scores, coord, record is not None)
+    if callers is not None:
         return callers, _NEVER_HAD
     if record is None:
-        if coord is not None and RECORD in coord.attrs:  # it is a neighbour's
-            return None, _NEVER_HAD
-        saved = saved_direction(scores)
-        if saved is None:
-            had_one = coord is not None or DIRECTION in scores.attrs
-            return None, _TOUCHED if had_one else _NEVER_HAD
-        dims = json.loads(scores.attrs.get(RANGE, "{}")).get("dims", [])
-        return _despite_joins(scores, saved.compute(), {}, dims)
+        return _without_record(scores, coord)
     if not is_untouched(scores):
         return None, _TOUCHED
     if coord is None or json.loads(coord.attrs.get(RECORD, "null")) != record["better"]:
         coord = _from_record(scores, record["better"])
     return _despite_joins(scores, coord, record["better"], record["dims"])
+
+
+def _without_record(scores: xr.DataArray, coord: Variable | None) -> tuple[Variable | None, str]:
+    if coord is not None and RECORD in coord.attrs:  # it is a neighbour's
+        return None, _NEVER_HAD
+    saved = saved_direction(scores)
+    if saved is None:
+        had_one = coord is not None or DIRECTION in scores.attrs
+        return None, _TOUCHED if had_one else _NEVER_HAD
+    dims = json.loads(scores.attrs.get(RANGE, "{}")).get("dims", [])
+    return _despite_joins(scores, saved.compute(), {}, dims)
 
 
 def _set_by_caller(
@@ -213,7 +222,8 @@ def _despite_joins(
 
     A name can take a direction away, but never gives one.
     """
-    if better.ndim or np.isnan(direction := better.values.astype(float)):
+    direction = better.values.astype(float)
+    if better.ndim or np.isnan(direction):
         return better, _NEVER_HAD
 
     def by_name(label: object) -> int | None:
@@ -222,11 +232,11 @@ def _despite_joins(
 
     # The metrics lie along `metric`, or along a new dim that has the first one's name.
     for dim, size in scores.sizes.items():
-        new = dim != "model" and dim not in own_dims and size <= len(BETTER_BY_NAME)
+        is_new = dim != "model" and dim not in own_dims and size <= len(BETTER_BY_NAME)
         if size > 1 and dim == "metric":
             fits = [by_name(label) == direction for label in labels_along(scores) or [""] * size]
-        elif size > 1 and new and scores.name in (labels := labels_along(scores, dim)):
-            fits = [by_name(label) != 1 - direction for label in labels]
+        elif size > 1 and is_new and scores.name in labels_along(scores, dim):
+            fits = [by_name(label) != 1 - direction for label in labels_along(scores, dim)]
         else:
             continue
         if not all(fits):
@@ -237,8 +247,9 @@ def _despite_joins(
     return better, _NEVER_HAD
 
 
-def _given(scores: xr.DataArray, given: Direction, stated: Variable | None) -> Variable:
-    metrics, dims = labels_along(scores), ("metric",) if "metric" in scores.dims else ()
+def _check_given(scores: xr.DataArray, given: Direction, stated: Variable | None) -> Variable:
+    metrics = labels_along(scores)
+    dims = ("metric",) if "metric" in scores.dims else ()
     if isinstance(given, xr.DataArray):
         given = given.to_series().to_dict() if given.dims == ("metric",) else given.values.tolist()
     if isinstance(given, Mapping):

@@ -9,8 +9,9 @@ from typing import cast, get_args
 
 import xarray as xr
 
-from .._input.containers import common_keys, is_models, read, stacked
+from .._input.containers import common_keys, is_models, read
 from .._input.keywords import DEFAULTS
+from .._input.stacking import stack_inputs
 from .results import axis, labelled_result
 
 
@@ -53,7 +54,7 @@ def spell_out[**P, R](
         return function
     annotations = get_annotations(function)
     (keywords,) = get_args(annotations.pop(last.name))
-    defaults = {**DEFAULTS._asdict(), **defaults}
+    defaults = {**DEFAULTS.by_name(), **defaults}
     for name, text in get_annotations(keywords, format=Format.STRING).items():
         if name not in without:
             default = defaults.get(name)
@@ -109,9 +110,9 @@ def _dataset(results: Mapping[Hashable, xr.DataArray]) -> xr.Dataset:
 def stack_models(members: Mapping[Hashable, xr.DataArray], name: str = "scores") -> xr.DataArray:
     """DataArrays on a new dim `model`, matched by their labels."""
     first, *others = members.values()
-    joined = stacked([read(x, f"{name}[{key!r}]") for key, x in members.items()], name, "model")
+    stack = stack_inputs([read(x, f"{name}[{key!r}]") for key, x in members.items()], name, "model")
     attrs = {
         k: v for k, v in first.attrs.items() if all(repr(x.attrs.get(k)) == repr(v) for x in others)
     }
-    axes, title = [axis("model", list(members))], first.name
-    return labelled_result(joined.data, joined.dims, joined, axes, title, attrs, first.encoding)
+    axes = [axis("model", list(members))]
+    return labelled_result(stack.data, stack.dims, stack, axes, first.name, attrs, first.encoding)

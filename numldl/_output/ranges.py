@@ -43,14 +43,14 @@ def ranges_of(scores: xr.DataArray, own: bool = False) -> Labelled | None:
     if RANGE not in scores.attrs or not is_untouched(scores):
         return None
     dims = ("metric",) if "metric" in scores.dims else ()
-    bounds, known = _parsed(scores.attrs[RANGE], tuple(labels_along(scores)) or ("",))
+    bounds, known = _parse_ranges(scores.attrs[RANGE], tuple(labels_along(scores)) or ("",))
     bounds = bounds[:, 2:] if own and known.issuperset(map(str, scores.dims)) else bounds[:, :2]
     whole = dims and len(bounds) == scores.shape[scores.dims.index("metric")]
     return Labelled(RANGE, bounds, (*dims, None)) if whole else Labelled(RANGE, bounds[0], (None,))
 
 
 @lru_cache(maxsize=64)
-def _parsed(text: str, metrics: tuple[str, ...]) -> tuple[np.ndarray, set[str]]:
+def _parse_ranges(text: str, metrics: tuple[str, ...]) -> tuple[np.ndarray, set[str]]:
     """Each metric's bounds, which may be infinite, and the dims that the table had."""
     ranges, dims = json.loads(text).values()
     values = np.array([ranges.get(x, ranges.get("", [None] * 4)) for x in metrics], float)
@@ -70,7 +70,9 @@ def outside_of(values: Labelled, ranges: Labelled) -> DuckArray:
 def _any_outside(
     axes: tuple[int, ...], origin: Origin, x: np.ndarray, ranges: np.ndarray
 ) -> np.ndarray:
-    x, bounds = x[..., 0].astype(np.result_type(x, np.float32), copy=False), ranges.squeeze(axes)
-    low, high = np.fmin.reduce(x, axes, initial=np.inf), np.fmax.reduce(x, axes, initial=-np.inf)
+    x = x[..., 0].astype(np.result_type(x, np.float32), copy=False)
+    bounds = ranges.squeeze(axes)
+    low = np.fmin.reduce(x, axes, initial=np.inf)
+    high = np.fmax.reduce(x, axes, initial=-np.inf)
     too_high = high > bounds[..., 1] * (1 + _ROUNDING) + _ROUNDING
     return too_high | (low < bounds[..., 0] - _ROUNDING)

@@ -68,14 +68,16 @@ def axis(
     index = as_index(labels)
     if isinstance(index, pd.MultiIndex):
         return Axis(dim, _levels(dim, index), len(index))
-    attrs, index = {**attrs, **_order_of(index)}, plain(index)
+    attrs = {**attrs, **_order_of(index)}
+    index = plain(index)
     dtype = index.dtype
     if _is_text(index):  # with objects, xarray would test each copy of it for being dates
         index, dtype = index.astype(_TEXT), np.dtype(object)
     elif not (isinstance(index, pd.RangeIndex) or is_cftime(index)):
         values = index.to_numpy(copy=True)
         values.flags.writeable = False  # results share them
-        index, dtype = pd.Index(values, values.dtype, copy=False), values.dtype
+        dtype = values.dtype
+        index = pd.Index(values, dtype, copy=False)
     own = Coordinate((dim,), _as_index(dim, dim, index, dtype), attrs)
     return Axis(dim, {dim: own, **others}, len(index))
 
@@ -111,24 +113,35 @@ def _kept_index(
     """An input's index. It keeps its dtype if it is `from_xarray`, so that the two still align."""
     if type(index) is pd.MultiIndex:
         return _levels(dim, index)
-    index, attrs = plain(index) if CATEGORIES in attrs else index, {**attrs, **_order_of(index)}
-    zone, dtype, as_text = getattr(index, "tz", None), np.dtype(object), False
-    if isinstance(index.dtype, np.dtype) and index.dtype.kind != "O":
-        dtype = index.dtype
-    elif zone is not None:
-        attrs, as_text = {**attrs, ZONE: _zone_name(zone)}, from_xarray
-        index, dtype = (index, dtype) if from_xarray else (plain(index), plain(index).dtype)
-    elif isinstance(index, pd.IntervalIndex | pd.PeriodIndex):
-        as_text = True
-    elif _is_text(index) or is_cftime(index):
-        index = index if index.dtype == object else index.astype(object)
-    elif (saved := plain(index)).dtype.kind == "O" and (from_xarray or not saved.equals(index)):
-        as_text = True
-    else:
-        index, dtype = saved, saved.dtype
+    was_plain = CATEGORIES in attrs
+    attrs = {**attrs, **_order_of(index)}
+    if was_plain:
+        index = plain(index)
+    zone = getattr(index, "tz", None)
+    if zone is not None:
+        attrs[ZONE] = _zone_name(zone)
+    index, as_text = _for_results(index, from_xarray)
+    of_numpy = isinstance(index.dtype, np.dtype)
+    dtype = index.dtype if of_numpy else np.dtype(object)
     # Labels become text only in a file, so that the result still lines up with its input.
     encoding = {"dtype": "U"} if as_text else {}
     return {name: Coordinate((dim,), _as_index(name, dim, index, dtype), attrs, encoding)}
+
+
+def _for_results(index: pd.Index, from_xarray: bool) -> tuple[pd.Index, bool]:
+    """The labels that a result has for these, and whether a file must hold them as text."""
+    if isinstance(index.dtype, np.dtype) and index.dtype.kind != "O":
+        return index, False
+    if getattr(index, "tz", None) is not None:
+        return (index, True) if from_xarray else (plain(index), False)
+    if isinstance(index, pd.IntervalIndex | pd.PeriodIndex):
+        return index, True
+    if _is_text(index) or is_cftime(index):
+        return index.astype(object, copy=False), False
+    saved = plain(index)
+    if saved.dtype.kind == "O" and (from_xarray or not saved.equals(index)):
+        return index, True
+    return saved, False
 
 
 def _is_text(index: pd.Index) -> bool:
@@ -190,11 +203,11 @@ class Labeller:
     def __call__(self, data: DuckArray) -> xr.DataArray:
         if not self._used:  # most label a single array, for which a template would not pay
             self._used = True
-            return self._filled(self._outline(data))
+            return self._fill(self._outline(data))
         # Copying a template takes a quarter of the time that xarray's constructor does.
         if self._template is None:
             self._template = self._outline(_placeholder(data.shape))
-        return self._filled(self._template.copy(deep=False, data=data))
+        return self._fill(self._template.copy(deep=False, data=data))
 
     def _outline(self, data: DuckArray) -> xr.DataArray:
         """A result whose coordinates lack their values, unless they are indexes.
@@ -218,7 +231,7 @@ class Labeller:
         result.encoding = self.encoding
         return result
 
-    def _filled(self, outline: xr.DataArray) -> xr.DataArray:
+    def _fill(self, outline: xr.DataArray) -> xr.DataArray:
         """Give an outline its own copies of the coordinates' values."""
         variables, indexes = outline.coords.variables, outline.xindexes
         for name, coord in self.coords.items():
@@ -235,7 +248,8 @@ def _placeholder(shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _kept_coords(source: Labelled, kept: set[Hashable], dims: Dims) -> dict[Hashable, Coordinate]:
-    labels, coords = source.labels, dict[Hashable, Coordinate]()
+    labels = source.labels
+    coords: dict[Hashable, Coordinate] = {}
     for key, coord in labels.coords.items():
         if not kept.issuperset(coord.dims) or (key in dims and coord.dims != (key,)):
             continue
@@ -264,14 +278,15 @@ def like(
     class_dim: Hashable | None = None,
 ) -> xr.DataArray:
     """A result with the shape of `source`, and the dim order of the `original` it was read from."""
-    dims, attrs = source.dims, {**(attrs or {}), "class_dim": str(source.dims[-1])}
+    dims = source.dims
+    attrs = {**(attrs or {}), "class_dim": str(dims[-1])}
     order = original.dims if isinstance(original, xr.DataArray) else dims
     if type(class_dim) is int and not source.named:
         at = class_dim % len(dims)
         order = (*dims[:at], dims[-1], *dims[at:-1])
     if order != dims:
-        data, dims = data.transpose([dims.index(dim) for dim in order]), order
-    return labelled_result(data, dims, source, attrs=attrs)
+        data = data.transpose([dims.index(dim) for dim in order])
+    return labelled_result(data, order, source, attrs=attrs)
 
 
 def _savable(coord: Variable) -> Coordinate:

@@ -14,7 +14,7 @@ from .._input.summaries import are_distributions
 from ..scoring.plan.planning import Plan
 from ..scoring.request.terms import SCORES
 from ..scoring.run.job import Job, sums_of
-from ..scoring.run.paired import paired
+from ..scoring.run.paired import on_shared_rows
 from ..scoring.state.sums import Sums, side_by_side
 
 type Kinds = str | Mapping[Hashable, str | None] | None
@@ -22,11 +22,9 @@ type Kinds = str | Mapping[Hashable, str | None] | None
 
 def is_a_prediction(baseline: object) -> TypeGuard[Data]:
     """Whether it is no model's name."""
-    return (
-        is_mapping(baseline)
-        or isinstance(baseline, list)
-        or len(getattr(baseline, "shape", ())) > 0
-    )
+    if is_mapping(baseline) or isinstance(baseline, list):
+        return True
+    return len(getattr(baseline, "shape", ())) > 0
 
 
 def among_models(
@@ -64,10 +62,12 @@ def _is_probabilities(baseline: Data) -> bool:
 def parts_for(plan: Plan, at: int | None, skill: bool = False) -> list[Part[Sums]]:
     """Each model alone, or with the one at a position, which is among them."""
     if at is None:
-        return [paired([job], False) for job in plan.jobs]
+        return [on_shared_rows([job], False) for job in plan.jobs]
     to_beat = job_of(plan, at)
     return [
-        paired([job, to_beat, job.perfect()] if skill else [job, to_beat], job.scorer.skipna)
+        on_shared_rows(
+            [job, to_beat, job.perfect()] if skill else [job, to_beat], job.scorer.skipna
+        )
         for job in plan.jobs
     ]
 
@@ -76,7 +76,8 @@ def job_of(plan: Plan, at: int) -> Job:
     """The job of the model at a position, which may be one of a stack."""
     if len(plan.jobs) > 1:
         return plan.jobs[at]
-    (job,), axis = plan.jobs, plan.rows.dims.index("model")
+    (job,) = plan.jobs
+    axis = plan.rows.dims.index("model")
     index = (*[slice(None)] * axis, slice(at, at + 1))
     arrays = {name: x[index] if x.shape[axis] > 1 else x for name, x in job.arrays.items()}
     keys = [x[index] if x.shape[axis] > 1 else x for x in job.keys]
@@ -87,10 +88,8 @@ def against_each(plan: Plan) -> Sums:
     """With `skipna`, each pair of models has its own rows, so a stream keeps a dim of baselines."""
     if "model" not in plan.layout.dims:
         return plan.sums()
-    frame, own = (
-        plan.layout.frame,
-        plan.run_as([job.strict().part(sums_of) for job in plan.jobs]).sums(),
-    )
+    frame = plan.layout.frame
+    own = plan.run_as([job.strict().part(sums_of) for job in plan.jobs]).sums()
     complete = not np.isnan(own.arrays[SCORES]).any()
     each = [
         with_baseline(own, at) if complete else plan.run_as(parts_for(plan, at)).sums()
@@ -105,8 +104,13 @@ def own_of(sums: Sums) -> Sums:
     """Each model's sums over all its rows."""
     if sums.dims[:2] != ("baseline", "prediction"):
         return sums
-    axis, dims = sums.dims.index("model") - 2, sums.dims[2:]
-    return sums.map(lambda x: np.moveaxis(np.diagonal(x[:, 0], 0, 0, axis + 1), -1, axis), dims)
+    dims = sums.dims[2:]
+    axis = dims.index("model")
+
+    def beside_itself(x: np.ndarray) -> np.ndarray:
+        return np.moveaxis(np.diagonal(x[:, 0], 0, 0, axis + 1), -1, axis)
+
+    return sums.map(beside_itself, dims)
 
 
 def alone(sums: Sums) -> Sums:

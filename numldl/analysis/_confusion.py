@@ -15,7 +15,8 @@ from .._kernels.score_intervals import steepest_tables
 from ..scoring.definition import DEFINED
 from ..scoring.request.parse import Request
 from ..scoring.request.terms import terms_of
-from ..scoring.run.block import NOWHERE, Block, BlockScorer
+from ..scoring.run.block import NOWHERE, Block
+from ..scoring.run.block_scorer import BlockScorer
 from ..scoring.state.sums import Sums
 from ._uncertainty import Estimate
 
@@ -29,17 +30,18 @@ _LABELS = Labelled("labels", np.empty(0), (), kind="labels")
 
 def table_for(request: Request) -> Request:
     """The request for the confusion table that another is a function of."""
-    how = {"ties": request.ties, "decide": request.decide, "ignored": request.ignored}
-    return Request("cells", DEFINED["confusion_matrix"])._replace(**how)  # type: ignore[arg-type]
+    table = Request("cells", DEFINED["confusion_matrix"])
+    return table._replace(options=request.options, ignored=request.ignored)
 
 
 @np.errstate(invalid="ignore", divide="ignore")
 def by_score(requests: tuple[Request, ...], confidence: float, sums: Sums) -> Estimate:
     """The sums are those of `table_for` the requests, for one prediction."""
     found = sums.of_request(0)
-    (rows,), size = found["rows"], sums.scale.size
-    counts = found["cells"].reshape(rows.size, size * size)
-    usable, z = np.flatnonzero(rows.ravel() > 0), float(special.ndtri((1 + confidence) / 2))
+    (rows,) = found["rows"]
+    counts = found["cells"].reshape(rows.size, sums.scale.size**2)
+    usable = np.flatnonzero(rows.ravel() > 0)
+    z = float(special.ndtri((1 + confidence) / 2))
     each = []
     for request in requests:
         metric = _OfTables(request, sums.scale)
@@ -59,24 +61,26 @@ class _OfTables:
     def __init__(self, request: Request, scale: Scale) -> None:
         self.request, self.size = request, scale.size
         sums = _of_one_row_in_each_cell(request, tuple(scale.steps.tolist()))
-        self._like, self.n_columns = sums._replace(scale=scale), sums.terms.n_columns
+        self._like = sums._replace(scale=scale)
+        self.n_columns = sums.terms.n_columns
         self.design = np.concatenate([x.reshape(len(x), -1) for x in sums.arrays.values()], 1)
 
     def of_sums(self, flat: np.ndarray) -> np.ndarray:
         """(..., column) from the (..., sum) products of tables and the `design`."""
-        arrays, start = {}, 0
+        arrays = {}
+        start = 0
         for key, like in self._like.arrays.items():
-            arrays[key] = flat[..., start : start + like[0].size].reshape(
-                *flat.shape[:-1], *like.shape[1:]
-            )
-            start += like[0].size
+            stop = start + like[0].size
+            arrays[key] = flat[..., start:stop].reshape(*flat.shape[:-1], *like.shape[1:])
+            start = stop
         return self._like._replace(arrays=arrays).finish()
 
 
 @lru_cache(maxsize=64)
 def _of_one_row_in_each_cell(request: Request, steps: tuple[float, ...]) -> Sums:
     size = len(steps)
-    terms, scale = terms_of((request,), size, 0.5, "first"), Scale(size, None, np.array(steps))
+    terms = terms_of((request,), size)
+    scale = Scale(size, None, np.array(steps))
     true, predicted = np.indices((size, size)).reshape(2, -1, 1, 1)
     kinds = "labels", "labels"
     scorer = BlockScorer(_LABELS, _LABELS, kinds, scale, terms, {}, True, False, ("cell",), (1,))
@@ -85,19 +89,20 @@ def _of_one_row_in_each_cell(request: Request, steps: tuple[float, ...]) -> Sums
 
 def _conclude(metric: _OfTables, counts: np.ndarray, z: float) -> np.ndarray:
     """(table, column, 4): the value, the jackknife's standard error, and the two ends."""
-    sums, n = counts @ metric.design, counts.sum(1)[:, None]
+    sums = counts @ metric.design
+    n = counts.sum(1)[:, None]
     value = metric.of_sums(sums)
     without = np.where(counts[..., None] > 0, metric.of_sums(sums[:, None] - metric.design), 0)
     centre = np.einsum("tc,tck->tk", counts, without) / n
     squares = np.einsum("tc,tck->tk", counts, (without - centre[:, None]) ** 2)
     # There is one search for each table, column and side.
     tables, columns, sides = np.indices((*value.shape, 2)).reshape(3, -1)
-    search = _Search(
-        metric, counts[tables], _open_cells(metric, counts)[tables], columns, 2.0 * sides - 1
-    )
+    is_open = _open_cells(metric, counts)
+    search = _Search(metric, counts[tables], is_open[tables], columns, 2.0 * sides - 1)
     ends = search.ends(z, by_likelihood=False)
     # X^2 lets a cell of 1 to 3 rows shrink too little, so there the likelihood has its say as well.
-    if len(few := np.flatnonzero(search.hinges_on_few())):
+    few = np.flatnonzero(search.hinges_on_few())
+    if len(few):
         ends[few] = np.fmax(ends[few], search.only(few).ends(z, by_likelihood=True))
     low, high = np.moveaxis((search.signs * ends).reshape(*value.shape, 2), -1, 0)
     sem = np.sqrt(np.where(n > 1, squares * (n - 1) / n, np.nan))
@@ -134,7 +139,8 @@ class _Search:
     def ends(self, z: float, by_likelihood: bool) -> np.ndarray:
         tables = self.counts.copy()
         start = self._heights(tables[:, None] @ self.metric.design)[:, 0]
-        best, going = start.copy(), np.flatnonzero(np.isfinite(start))
+        best = start.copy()
+        going = np.flatnonzero(np.isfinite(start))
         for _ in range(_MOST_ROUNDS):
             if not len(going):
                 break
@@ -148,7 +154,9 @@ class _Search:
     def hinges_on_few(self) -> np.ndarray:
         """Whether the way to the end takes from a cell that has 1 to 3 rows."""
         few = (self.counts > 0) & (self.counts <= 3)
-        return (few & (self._slopes(self.counts) < -1e-9)).any(1) if few.any() else few[:, 0]
+        if few.any():
+            few &= self._slopes(self.counts) < -1e-9
+        return few.any(1)
 
     def _step(
         self, tables: np.ndarray, z: float, by_likelihood: bool

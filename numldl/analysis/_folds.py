@@ -13,14 +13,15 @@ CORRECTED = "Nadeau and Bengio's corrected t"
 _MOST_FOLDS = 20  # any more may well be repeats
 
 
-def shares_tested(
+def test_shares_of(
     given: float | None, table: ScoreTable, baseline: DuckArray | None
 ) -> Labelled | None:
     """The share of the data that each fold tests on, along the kept dims, or None for no folds."""
     if given is not None:
         share = number(given, "test_share", 0, 1, "[)")
         return Labelled("test_share", np.array(share), ()) if share else None
-    if (dim := folds_in(table.reduced)) is None:
+    dim = folds_in(table.reduced)
+    if dim is None:
         return None
     x = table.values
     present = ~np.isnan(x.data) if baseline is None else ~np.isnan(x.data) & ~np.isnan(baseline)
@@ -33,16 +34,14 @@ def shares_tested(
             "test_share, the share of the data that each tests on: 0.1 for ten folds, or 0 if they "
             "share no training data."
         )
+    if most < 2:
+        return None
     shares = (n_folds > 1) / np.maximum(n_folds, 1)
     kept = tuple(other for other in x.dims if other not in table.reduced)
-    return (
-        Labelled("test_share", shares if is_lazy(shares) else np.asarray(shares), kept)
-        if most > 1
-        else None
-    )
+    return Labelled("test_share", shares if is_lazy(shares) else np.asarray(shares), kept)
 
 
-def corrected(mean: Mean, test_share: np.ndarray) -> Mean:
+def correct_for_folds(mean: Mean, test_share: np.ndarray) -> Mean:
     if not np.count_nonzero(test_share):
         return mean
     factor = np.sqrt(1 + mean.estimate.n_units * test_share / (1 - test_share))

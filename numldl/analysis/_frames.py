@@ -46,7 +46,8 @@ def _from_frame(
         )
     if values is None:
         rows = "dataset" if dims[0] in ("fold", ...) else dims[0]
-        table, values = _long(table, model_dim, wanted, rows), "score"
+        table = _long(table, model_dim, wanted, rows)
+        values = "score"
     table = table.reset_index([name for name in table.index.names if name not in (None, *table)])
     for argument, name in (("values", values), ("model_dim", model_dim)):
         if name not in table.columns:
@@ -55,17 +56,10 @@ def _from_frame(
             )
     keys = [name for name in wanted if name in table.columns]
     if table.duplicated(keys).any():
-        known = (*keys, values, DIRECTION)
-        others = [x for x in table.select_dtypes(exclude="floating") if x not in known]
-        others = [name for name in others if table[name].nunique() > 1]
-        if len(others) != 1 or table.duplicated([*others, *keys]).any():
-            raise ValueError(
-                f"scores has several rows for the same {keys}. Name the columns that tell them "
-                "apart in dim=, or drop the repeated rows."
-            )
-        keys = [*others, *keys]
+        keys = [_further_key(table, keys, values), *keys]
     codes, labels = zip(*(pd.factorize(table[x], use_na_sentinel=False) for x in keys), strict=True)
-    fits_in_memory(8 * math.prod(shape := list(map(len, labels))), "scores", "Is a key an id?")
+    shape = list(map(len, labels))
+    fits_in_memory(8 * math.prod(shape), "scores", "Is a key an id?")
     scores = np.full(shape, np.nan)
     try:
         scores[codes] = table[values].to_numpy(float, na_value=np.nan)
@@ -74,6 +68,19 @@ def _from_frame(
     coords = {name: (name, x.to_numpy()) for name, x in zip(keys, labels, strict=True)}
     result = xr.DataArray(scores, coords, keys, values)
     return result.assign_coords(_direction(table, result)) if DIRECTION in table else result
+
+
+def _further_key(table: pd.DataFrame, keys: list[Hashable], values: Hashable) -> Hashable:
+    """The one other column that tells apart the rows with equal keys."""
+    known = (*keys, values, DIRECTION)
+    candidates = [name for name in table.select_dtypes(exclude="floating") if name not in known]
+    varying = [name for name in candidates if table[name].nunique() > 1]
+    if len(varying) != 1 or table.duplicated([*varying, *keys]).any():
+        raise ValueError(
+            f"scores has several rows for the same {keys}. Name the columns that tell them apart "
+            "in dim=, or drop the repeated rows."
+        )
+    return varying[0]
 
 
 def _direction(table: pd.DataFrame, scores: xr.DataArray) -> dict[Hashable, Variable]:

@@ -28,25 +28,34 @@ def _null(patterns: tuple[tuple[int, ...], ...]) -> tuple[np.ndarray, np.ndarray
 
     It is exact while the sums are few enough to list, and from there on it samples them.
     """
-    k, rng = len(patterns[0]), np.random.default_rng(0)
-    chances: np.ndarray = np.ones(1)
-    sums, exact = np.array(patterns[:1]), True
-    for row in patterns[1:]:
-        if exact and len(sums) * math.factorial(k) <= _MOST_EXACT:
-            orders = np.array(list(permutations(row)))
-            reached = np.sort(sums[:, None] + orders).reshape(-1, k)  # the models are alike
-            digits = (reached - reached.min()).T[1:]  # the first follows from the others
-            keys = np.ravel_multi_index(tuple(digits), [np.ptp(reached) + 1] * (k - 1))
-            _, first, place = np.unique(keys, return_index=True, return_inverse=True)
-            chances = np.bincount(place, np.repeat(chances / len(orders), len(orders)))
-            sums = reached[first]
-            continue
-        if exact:
-            n_draws = max(2000, min(_DRAWS, _MOST_DRAWN // k))
-            sums, exact = rng.choice(sums, n_draws, p=chances), False
-            chances = np.full(n_draws, 1 / (n_draws + 1))
-        sums += rng.permuted(np.broadcast_to(row, sums.shape), axis=1)
+    n_models = len(patterns[0])
+    sums = np.array(patterns[:1])
+    chances = np.ones(1)
+    remaining = list(patterns[1:])
+    while remaining and len(sums) * math.factorial(n_models) <= _MOST_EXACT:
+        sums, chances = _add_every_order(sums, chances, remaining.pop(0))
+    # The ranks that were seen count as one more draw, so that no p-value is 0.
+    least = 0.0
+    if remaining:
+        rng = np.random.default_rng(0)
+        n_draws = max(2000, min(_DRAWS, _MOST_DRAWN // n_models))
+        sums = rng.choice(sums, n_draws, p=chances)
+        least = 1 / (n_draws + 1)
+        chances = np.full(n_draws, least)
+        for row in remaining:
+            sums += rng.permuted(np.broadcast_to(row, sums.shape), axis=1)
     statistics, place = np.unique((sums**2).sum(1), return_inverse=True)
     tails = np.append(np.bincount(place, chances)[::-1].cumsum()[::-1], 0)
-    # The ranks that were seen count as one more draw, so that no p-value is 0.
-    return statistics, np.minimum(tails + (0 if exact else chances[0]), 1)
+    return statistics, np.minimum(tails + least, 1)
+
+
+def _add_every_order(
+    sums: np.ndarray, chances: np.ndarray, row: tuple[int, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct sums after one more data set, and their chances."""
+    orders = np.array(list(permutations(row)))
+    reached = np.sort(sums[:, None] + orders).reshape(-1, len(row))  # the models are alike
+    digits = (reached - reached.min()).T[1:]  # the first follows from the others
+    keys = np.ravel_multi_index(tuple(digits), [np.ptp(reached) + 1] * len(digits))
+    _, first, place = np.unique(keys, return_index=True, return_inverse=True)
+    return reached[first], np.bincount(place, np.repeat(chances / len(orders), len(orders)))

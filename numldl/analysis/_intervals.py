@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from .._blocks import DuckArray, Origin, concatenate, map_blocks, unsplit
+from .._blocks import DuckArray, Origin, concatenate, in_one_chunk, map_blocks
 from .._checks import number, whole_number
 from .._kernels.intervals import Reason
 from .._kernels.ties import gaps
@@ -16,7 +16,6 @@ from .._output.direction import record_of
 from .._output.ranges import UNTOUCHED
 from .._output.results import DIRECTION, axis, labelled_result
 from ..datasets._random import RandomState
-from ..scoring.definition import Ranking
 from ..scoring.plan.planning import Plan
 from ..scoring.plan.units import Design
 from ..scoring.request.parse import Request
@@ -37,9 +36,9 @@ from ._uncertainty import (
     Bounds,
     Estimate,
     along_last,
+    combine_crossed,
     conclusions,
     count_of,
-    crossed,
     explanation,
     holm,
     method_of_means,
@@ -81,7 +80,7 @@ class IntervalOptions(NamedTuple):
     seed: int
 
     @classmethod
-    def checked(
+    def from_arguments(
         cls,
         baseline: object,
         skill: bool,
@@ -93,10 +92,11 @@ class IntervalOptions(NamedTuple):
             raise ValueError(
                 "skill is measured against a baseline: pass one, as a label or an array"
             )
+        wanted: Wanted = "score" if baseline is None else "difference"
         seed = 0 if random_state is None else np.random.default_rng(random_state).integers(1 << 62)
         return cls(
             baseline.item() if isinstance(baseline, xr.DataArray) else baseline,
-            "skill" if skill else "score" if baseline is None else "difference",
+            "skill" if skill else wanted,
             whole_number(n_resamples, "n_resamples", 2, _MOST_RESAMPLES),
             number(confidence, "confidence", 0, 1, "()"),
             int(seed),
@@ -110,7 +110,7 @@ class IntervalOptions(NamedTuple):
             raise ValueError("baseline names a model, so pred must be a dict or have a dim 'model'")
         return apart_from_baseline(layout.frame, self.baseline, "model")[1]
 
-    def prepared(self, task: Task, plan: Plan) -> Plan:
+    def plan_for_task(self, task: Task, plan: Plan) -> Plan:
         """A plan that sets each model beside the baseline, in the way that a task needs."""
         at = self.position_in(plan.layout)
         if task.method == "moments" and at is not None:
@@ -118,26 +118,34 @@ class IntervalOptions(NamedTuple):
         return plan.run_as(parts_for(plan, at, self.wanted == "skill"))
 
     def result(self, study: Study) -> xr.DataArray:
-        layout, dims = study.layout, study.layout.dims
-        frame, attrs = layout.frame, dict(layout.attrs, confidence=self.confidence)
-        metrics, statistics, bounds = layout.metrics(), _ALONE, _bounds(layout)
-        estimates, models_axis = self._estimates(study), None
+        layout = study.layout
+        frame, dims = layout.frame, layout.dims
+        attrs = dict(layout.attrs, confidence=self.confidence)
+        estimates = self._estimates(study)
+        bounds = _bounds(layout)
+        statistics = _ALONE
+        models_axis = None
         if self.baseline is not None:
             frame, _, attrs["baseline"] = apart_from_baseline(frame, self.baseline, "model")
-            statistics, bounds, models_axis = _AGAINST, bounds.of_difference(), dims.index("model")
-            estimates = unsplit(estimates, models_axis)  # Holm's correction needs all the models
-        if self.wanted == "skill":
-            metrics = layout.metrics(better=True)
+            statistics = _AGAINST
+            bounds = bounds.of_difference()
+            models_axis = dims.index("model")
+            estimates = in_one_chunk(
+                estimates, models_axis
+            )  # Holm's correction needs all the models
+        of_skill = self.wanted == "skill"
+        if of_skill:
             bounds = Bounds(np.array(-np.inf), np.array(1.0), False)
+        metrics = layout.metrics(better=True if of_skill else None)
         conclude = partial(_statistics, self.confidence, bounds, models_axis)
-        data = map_blocks(conclude, [unsplit(estimates, estimates.ndim - 2)], _N_UNITS + 1)
+        data = map_blocks(conclude, [in_one_chunk(estimates, estimates.ndim - 2)], _N_UNITS + 1)
         attrs |= self._description(study, data) | record_of(metrics.coords[DIRECTION].attrs, dims)
         return labelled_result(
-            data[..., : 4 if self.baseline is None else len(_STATISTICS)],
+            data[..., : statistics.size],
             (*dims, "metric", "statistic"),
             frame,
             (*layout.axes, metrics, statistics),
-            "skill" if self.wanted == "skill" else "score",
+            "skill" if of_skill else "score",
             attrs,
             UNTOUCHED,
         )
@@ -149,24 +157,30 @@ class IntervalOptions(NamedTuple):
         columns: dict[tuple[Task, Request], DuckArray] = {}
         for task, sample in study.samples.items():
             ends = np.cumsum([0, *[widths[request] for request in sample.requests]]).tolist()
-            finish = partial(_packed, self._method(task, sample, study))
-            data = self._of_others(sample.rows.reduced(finish, (ends[-1], N_FIELDS)), study.layout)
+            finish = partial(_packed_estimate, self._method(task, sample, study))
+            data = self._of_others(
+                sample.rows.reduce_with(finish, (ends[-1], N_FIELDS)), study.layout
+            )
             for i, request in enumerate(sample.requests):
                 columns[task, request] = data[..., ends[i] : ends[i + 1], :]
         each = []
         for request, tasks in study.tasks.items():
             by_key = [columns[task, request] for task in tasks]
-            each.append(by_key[0] if len(by_key) == 1 else map_blocks(_crossed, by_key, N_FIELDS))
+            each.append(
+                by_key[0] if len(by_key) == 1 else map_blocks(_combine_keys, by_key, N_FIELDS)
+            )
         return concatenate(each, each[0].ndim - 2)
 
     def _of_others(self, data: DuckArray, layout: ResultLayout) -> DuckArray:
         """Drop the baseline's entry, if it has been set against itself too."""
-        if (at := self.position_in(layout)) is None:
+        at = self.position_in(layout)
+        if at is None:
             return data
-        position, n_models = layout.dims.index("model"), layout.frame.size("model")
-        if data.shape[position] < n_models:
+        axis = layout.dims.index("model")
+        n_models = layout.frame.size("model")
+        if data.shape[axis] < n_models:
             return data
-        return np.take(data, np.delete(np.arange(n_models), at), position)
+        return np.take(data, np.delete(np.arange(n_models), at), axis)
 
     def _method(self, task: Task, sample: Sample, study: Study) -> Callable[[Sums], Estimate]:
         match task.method:
@@ -177,7 +191,7 @@ class IntervalOptions(NamedTuple):
             case "placements":
                 return partial(by_placements, self.confidence)
             case "count":
-                return partial(_counted, _CONTRASTS[self.wanted])
+                return partial(_count_only, _CONTRASTS[self.wanted])
         # Weighted sums do not count their rows, so the jackknife is told how many a slice has.
         n_slices = math.prod([x.size for x in study.layout.axes])
         n_rows = study.n_rows / max(n_slices, 1) if study.design.weighted else None
@@ -185,22 +199,25 @@ class IntervalOptions(NamedTuple):
 
     def _description(self, study: Study, data: DuckArray) -> dict[str, object]:
         """The attributes that say how the intervals were made."""
-        labels: dict[str, list[str]] = {}
-        start, attrs = 0, dict[str, object]()
-        for (request, tasks), width in zip(
-            study.tasks.items(), study.layout.terms.widths, strict=True
-        ):
-            is_share, start = data[..., start : start + width, _IS_SHARE], start + width
+        attrs: dict[str, object] = {}
+        labels_by_method: dict[str, list[str]] = {}
+        ends = np.cumsum([0, *study.layout.terms.widths]).tolist()
+        for i, (request, tasks) in enumerate(study.tasks.items()):
             if tasks[0].method == "count":
                 continue
-            name = self._name(tasks[0], request, is_share) + f", over {study.design.units}"
-            if any(study.samples[task].n_buckets for task in tasks[: max(len(tasks) - 1, 1)]):
+            is_share = data[..., ends[i] : ends[i + 1], _IS_SHARE]
+            name = f"{self._name(tasks[0], request, is_share)}, over {study.design.units}"
+            by_key = tasks[:-1] or tasks  # of several, the last is of the keys' combinations
+            if any(study.samples[task].n_buckets for task in by_key):
                 name += " dealt at random into buckets"
-            labels.setdefault(name, []).append(request.label)
+            labels_by_method.setdefault(name, []).append(request.label)
             if tasks[0].method == "jackknife" and _is_resampled(request):
                 attrs["n_resamples"] = self.n_resamples
-        each = [f"{', '.join(own)}: {name}" for name, own in labels.items()]
-        attrs["method"] = "; ".join(each if len(each) > 1 else labels) or "none"
+        if len(labels_by_method) > 1:
+            each = [f"{', '.join(labels)}: {name}" for name, labels in labels_by_method.items()]
+            attrs["method"] = "; ".join(each)
+        else:
+            attrs["method"] = next(iter(labels_by_method), "none")
         attrs["n_units"] = count_of(data[..., _N_UNITS], partial(_most_units, study))
         return attrs | explanation(data[..., _REASON], max(Reason))
 
@@ -223,7 +240,7 @@ class IntervalOptions(NamedTuple):
 
 
 def _is_resampled(request: Request) -> bool:
-    return bool(request.sums) and not any(isinstance(x, Ranking) for x in request.sums)
+    return bool(request.sums) and not request.ranks_rows
 
 
 def _most_units(study: Study) -> int:
@@ -248,17 +265,17 @@ def _difference(scores: np.ndarray) -> np.ndarray:
 _CONTRASTS = {"score": _alone, "difference": _difference, "skill": skill_of}
 
 
-def _counted(contrast: Callable[[np.ndarray], np.ndarray], sums: Sums) -> Estimate:
+def _count_only(contrast: Callable[[np.ndarray], np.ndarray], sums: Sums) -> Estimate:
     value = contrast(sums.finish())
     return Estimate(value, value * np.nan, np.zeros(value.shape), reason=Reason.A_COUNT)
 
 
-def _packed(method: Callable[[Sums], Estimate], sums: Sums) -> np.ndarray:
+def _packed_estimate(method: Callable[[Sums], Estimate], sums: Sums) -> np.ndarray:
     return method(sums).packed()
 
 
-def _crossed(origin: Origin, *blocks: np.ndarray) -> np.ndarray:
-    return crossed([Estimate.unpacked(x) for x in blocks]).packed()
+def _combine_keys(origin: Origin, *blocks: np.ndarray) -> np.ndarray:
+    return combine_crossed([Estimate.unpacked(x) for x in blocks]).packed()
 
 
 def _statistics(

@@ -8,7 +8,6 @@ import numpy as np
 
 from .._kernels.intervals import Reason
 from .._kernels.resampling import resample_counts
-from ..scoring.definition import Ranking
 from ..scoring.request.terms import SCORES, Terms
 from ..scoring.state.ranking import NO_ROWS, without
 from ..scoring.state.sums import Sums
@@ -30,58 +29,87 @@ def by_jackknife(
     The dims of `sums` are the predictions, any others, and the units. If the rows have weights,
     the sums do not count them, so `n_rows` says how many a slice has on average.
     """
-    *dims, _ = sums.dims
-    units = sums.map(lambda x: np.ascontiguousarray(np.moveaxis(x, len(dims), 0)), ("unit", *dims))
-    total = units.map(_total)
-    n_units, terms = len(units.arrays[SCORES]), sums.terms
-    step = max(8, _BATCH_BYTES // max(1, sum(x.nbytes for x in total.arrays.values())))
+    units = _Units(sums, contrast)
+    terms = sums.terms
+    (scores,) = units.total.finish()
+    value = contrast(scores)
+    weights = units.weights()
+    used = weights > 0
+    n = used.sum(0)
 
-    def values(draws: Sums) -> np.ndarray:
-        return contrast(draws.finish().swapaxes(0, 1))
+    influence = np.where(used, value - units.without_each(), 0)
+    shift = influence.sum(0) / n
+    influence -= used * shift
+    squares = _sum_of_products(influence, influence)
+    cubes = _sum_of_products(influence, influence, influence)
+    sem = np.sqrt(np.where(n > 1, squares * (n - 1) / n, np.nan))
+    weights = weights / weights.max(0, initial=0)
+    sizes = weights.sum(0), _sum_of_products(weights, weights)
+    rounding = 1e-15 * np.sqrt(n) * (abs(scores).sum(0) + abs(value))
+    estimate = from_sums(value, sem, n, (squares, cubes), sizes, rounding)
 
-    def leaving_out(first: int) -> np.ndarray:
-        some = slice(first, first + step)
-        rest = {key: _less(x, units.arrays[key][some]) for key, x in total.arrays.items()}
-        return values(units._replace(arrays=rest))
-
-    # A mean has the weight of its own score. All else has that of the rows, which comes first.
-    places = [
-        0 if request.sums else of_request[i].column
-        for request, of_request, n in zip(terms.requests, terms.sums_of, terms.widths, strict=True)
-        for i in range(n)
-    ]
-    (scores,), means = total.finish(), are_means(terms)
-    value, sizes = contrast(scores), units.arrays[SCORES][:, 0, ..., 1, :].take(places, -1)
-    used = sizes > 0
-    left_out = np.concatenate([leaving_out(first) for first in range(0, max(n_units, 1), step)])
-    n, influence = used.sum(0), np.where(used, value - left_out, 0)
-    influence -= used * (shift := influence.sum(0) / n)
-    squares, sizes = _summed(influence, influence), sizes / sizes.max(0, initial=0)
-    estimate = from_sums(
-        value,
-        np.sqrt(np.where(n > 1, squares * (n - 1) / n, np.nan)),
-        n,
-        (squares, _summed(influence, influence, influence)),
-        (sizes.sum(0), _summed(sizes, sizes)),
-        1e-15 * np.sqrt(n) * (abs(scores).sum(0) + abs(value)),
-    )
-    reason = _unsupported(units, total, n_rows)
+    reason = _reasons_against(units.each, units.total, n_rows)
     # What ranks the rows is too slow to resample, so its bias is the jackknife's.
-    ranks = [any(isinstance(x, Ranking) for x in request.sums) for request in terms.requests]
-    ranked = np.repeat(ranks, terms.widths)
-    estimate = estimate._replace(bias=np.where(ranked, (1 - n) * shift, 0), reason=reason)
-    if not (~(means | ranked) & (reason == Reason.NONE) & (estimate.sem > 0)).any():
-        return estimate
-    # The linear part of a resample's change is 0 on average, so taking it off leaves less noise.
-    bias, n_defined, step = np.zeros(value.shape), np.zeros(value.shape), min(step, 128)
-    for first in range(0, n_resamples, step):
-        counts = resample_counts(first, min(step, n_resamples - first), seed, n_units)
-        drawn = values(units.map(partial(_weighted, counts)))
-        change = drawn - value - _weighted(counts, influence)
-        defined = np.isfinite(change)
-        bias, n_defined = bias + change.sum(0, where=defined), n_defined + defined.sum(0)
-    bias = np.where(means | ranked, estimate.bias, bias / np.maximum(n_defined, 1))
-    return estimate._replace(bias=bias)
+    ranks = np.repeat([request.ranks_rows for request in terms.requests], terms.widths)
+    bias = np.where(ranks, (1 - n) * shift, 0)
+    resampled = ~(are_means(terms) | ranks)
+    if (resampled & (reason == Reason.NONE) & (estimate.sem > 0)).any():
+        bias = np.where(resampled, units.bias(value, influence, seed, n_resamples), bias)
+    return estimate._replace(bias=bias, reason=reason)
+
+
+class _Units:
+    """Sums with a first dim of units, and the values that some of those units give."""
+
+    def __init__(self, sums: Sums, contrast: Contrast) -> None:
+        *dims, _ = sums.dims
+
+        def units_first(x: np.ndarray) -> np.ndarray:
+            return np.ascontiguousarray(np.moveaxis(x, len(dims), 0))
+
+        self.each = sums.map(units_first, ("unit", *dims))
+        self.total = self.each.map(_total)
+        self._contrast = contrast
+        self._count = len(self.each.arrays[SCORES])
+        n_bytes = sum(x.nbytes for x in self.total.arrays.values())
+        self._at_once = max(8, _BATCH_BYTES // max(1, n_bytes))
+
+    def weights(self) -> np.ndarray:
+        """A mean has the weight of its own score. All else has that of the rows, which is first."""
+        terms = self.each.terms
+        columns: list[int] = []
+        for request, places, width in zip(terms.requests, terms.sums_of, terms.widths, strict=True):
+            columns += [0] * width if request.sums else [place.column for place in places]
+        return self.each.arrays[SCORES][:, 0, ..., 1, :].take(columns, -1)
+
+    def without_each(self) -> np.ndarray:
+        batches = []
+        for first in range(0, max(self._count, 1), self._at_once):
+            some = slice(first, first + self._at_once)
+            rest = {
+                key: _less(x, self.each.arrays[key][some]) for key, x in self.total.arrays.items()
+            }
+            batches.append(self._values(self.each._replace(arrays=rest)))
+        return np.concatenate(batches)
+
+    def bias(
+        self, value: np.ndarray, influence: np.ndarray, seed: int, n_resamples: int
+    ) -> np.ndarray:
+        """The mean change in the value if the units are drawn with replacement."""
+        step = min(self._at_once, 128)
+        total, n_defined = np.zeros((2, *value.shape))
+        for first in range(0, n_resamples, step):
+            counts = resample_counts(first, min(step, n_resamples - first), seed, self._count)
+            drawn = self._values(self.each.map(partial(_resample, counts)))
+            # The linear part of a change is 0 on average, so taking it off leaves less noise.
+            change = drawn - value - _resample(counts, influence)
+            defined = np.isfinite(change)
+            total += change.sum(0, where=defined)
+            n_defined += defined.sum(0)
+        return total / np.maximum(n_defined, 1)
+
+    def _values(self, draws: Sums) -> np.ndarray:
+        return self._contrast(draws.finish().swapaxes(0, 1))
 
 
 def are_means(terms: Terms) -> np.ndarray:
@@ -96,19 +124,20 @@ def _less(total: np.ndarray, units: np.ndarray) -> np.ndarray:
     return without(total, units) if total.dtype == object else total - units
 
 
-def _summed(*factors: np.ndarray) -> np.ndarray:
+def _sum_of_products(*factors: np.ndarray) -> np.ndarray:
     return np.einsum(",".join(["u..."] * len(factors)) + "->...", *factors)
 
 
-def _weighted(counts: np.ndarray, x: np.ndarray) -> np.ndarray:
+def _resample(counts: np.ndarray, x: np.ndarray) -> np.ndarray:
     if x.dtype == object:
         return np.full((len(counts), *x.shape[1:]), NO_ROWS)
     return (counts @ x.reshape(len(x), math.prod(x.shape[1:]))).reshape(len(counts), *x.shape[1:])
 
 
-def _unsupported(units: Sums, total: Sums, n_rows: float | None) -> np.ndarray:
+def _reasons_against(units: Sums, total: Sums, n_rows: float | None) -> np.ndarray:
     """For each (..., column), whether it is a setting in which no known method is right."""
-    terms, reasons = units.terms, []
+    terms = units.terms
+    reasons = []
     for i, request in enumerate(terms.requests):
         sums = {name: x[0] for name, x in total.of_request(i).items()}
         reason = np.full(sums["rows"].shape, Reason.NONE)

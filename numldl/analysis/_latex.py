@@ -9,7 +9,7 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 ARTICLE_WIDTH = 345.0  # points
@@ -36,7 +36,9 @@ _WIDTHS = {
     " -fjrtI()s": 3.9,
     "0123456789/•◦↑↓aceogxyzvk$*_": 5.2,
     "bdhnpqu": 5.6,
+    "MW@": 10.3,
 }
+_USUAL_WIDTH = 8.0
 _WIDTH_OF = {letter: width for letters, width in _WIDTHS.items() for letter in letters}
 
 _ESCAPES = str.maketrans(
@@ -72,7 +74,7 @@ class Line(NamedTuple):
     is_summary: bool  # whether it sums up the rows before it
 
 
-def escaped(text: str) -> str:
+def escape(text: str) -> str:
     return re.sub("-(?=-)", "-{}", text.translate(_ESCAPES))
 
 
@@ -83,13 +85,16 @@ def tabulars(
     forms = [_Typesetting(corner, columns, lines, *how) for how in _FORMS]
     form = next((x for x in forms if x.width(range(len(columns))) <= width), forms[-2])
     parts = [(some, own) for some in form.column_groups(width) for own in form.line_groups()]
-    pages, height = list[list[str]](), float(_HEIGHT)
+    pages: list[list[str]] = []
+    height = 0.0
     for some, own in parts:
-        if (height := height + form.height(own)) > _HEIGHT:
-            pages, height = [*pages, []], form.height(own)
+        height += form.height(own)
+        if not pages or height > _HEIGHT:
+            pages.append([])
+            height = form.height(own)
         pages[-1].append(form.tabular(some, own))
     room = min(width, max(200.0, *(form.width(some) for some, _ in parts)))
-    note = rf"\parbox{{{room:.0f}pt}}{{\scriptsize\raggedright {escaped(key)}}}"
+    note = rf"\parbox{{{room:.0f}pt}}{{\scriptsize\raggedright {escape(key)}}}"
     start = rf"{{\centering{form.font}\setlength{{\tabcolsep}}{{{form.gap // 2}pt}}"
     return [
         "\n".join([start, "\\par\\medskip\n".join(page), r"\par\smallskip", note, "\\par}\n"])
@@ -111,12 +116,12 @@ class _Typesetting:
     ) -> None:
         self.font, self.scale, self.leading, self.gap = font
         self.two_lines, self.lines = two_lines, lines
-        self.corner = self._wrapped(corner, room)
-        self.names = {line.name: self._wrapped(line.name, room) for line in lines}
+        self.corner = self._wrap(corner, room)
+        self.names = {line.name: self._wrap(line.name, room) for line in lines}
         self.first = max(map(self._points, [self.corner, *self.names.values()]))
         bodies = [self._column_points(j) for j in range(len(columns))]
         self.heads = [
-            self._wrapped(x, max(body, room / 2)) for x, body in zip(columns, bodies, strict=True)
+            self._wrap(x, max(body, room / 2)) for x, body in zip(columns, bodies, strict=True)
         ]
         self.widths = [
             max(x, self._points(head)) for x, head in zip(bodies, self.heads, strict=True)
@@ -126,10 +131,10 @@ class _Typesetting:
         self.sides = ["l" if x > body else "c" for x, body in zip(self.widths, bodies, strict=True)]
 
     def _points(self, lines: Sequence[str]) -> float:
-        widths = [sum(_WIDTH_OF.get(x, 10.3 if x in "MW@" else 8.0) for x in y) for y in lines]
+        widths = [sum(_WIDTH_OF.get(letter, _USUAL_WIDTH) for letter in line) for line in lines]
         return self.scale * max(widths, default=0)
 
-    def _wrapped(self, text: str, room: float) -> list[str]:
+    def _wrap(self, text: str, room: float) -> list[str]:
         """Broken after spaces and joining marks, and within a word only if that is far too long."""
         lines = [""]
         for word in re.findall(r"[^ _/-]+(?: [↑↓])?[ _/-]*|[ _/-]+", text):
@@ -174,22 +179,25 @@ class _Typesetting:
         groups: list[list[Line]] = [[]]
         for _, own in groupby(self.lines, lambda line: line.block):
             block = list(own)
-            for part in [block] if self.height(block) <= _HEIGHT else [[line] for line in block]:
+            fits = self.height(block) <= _HEIGHT
+            parts = [block] if fits else [[line] for line in block]
+            for part in parts:
                 if groups[-1] and self.height(groups[-1] + part) > _HEIGHT:
                     groups.append([])
                 groups[-1] += part
         return groups
 
     def tabular(self, some: Sequence[int], lines: Sequence[Line]) -> str:
-        heads = [self._spanning(j, _stacked(self.heads[j], self.sides[j])) for j in some]
-        rows = [_rule(0.8), " & ".join([_stacked(self.corner, "l"), *heads]) + r" \\"]
+        heads = [self._spanning(j, _stack_lines(self.heads[j], self.sides[j])) for j in some]
+        rows = [_rule(0.8), " & ".join([_stack_lines(self.corner, "l"), *heads]) + r" \\"]
         for block, own in groupby(lines, lambda line: line.block):
             rows.append(_rule(0.4))
             if block:
-                title = _stacked(self._wrapped(block, self.width(some) / 1.1 - self.gap), "l")
+                title = _stack_lines(self._wrap(block, self.width(some) / 1.1 - self.gap), "l")
                 rows.append(rf"\multicolumn{{{1 + 2 * len(some)}}}{{l}}{{\itshape {title}}} \\")
             for is_summary, alike in groupby(own, lambda line: line.is_summary):
-                rows += [r"\noalign{\smallskip}"] * is_summary
+                if is_summary:
+                    rows.append(r"\noalign{\smallskip}")
                 rows += [text for line in alike for text in self._rows(some, line)]
         columns = "l" + "r@{}l" * len(some)
         return "\n".join([rf"\begin{{tabular}}{{{columns}}}", *rows, _rule(0.8), r"\end{tabular}"])
@@ -203,13 +211,14 @@ class _Typesetting:
             head, spread, rest = _parts(line.cells[j])
             head = r"{\bfseries " + _number(head) + "}" if line.bold[j] else _number(head)
             spread = spread and r"{\scriptsize " + _number(spread.strip().replace("± ", "±")) + "}"
-            beside = [*([] if self.two_lines else [spread]), *map(escaped, rest.split())]
+            beside = [*([] if self.two_lines else [spread]), *map(escape, rest.split())]
             first.append(f"{head} & " + "".join(r"\," + x for x in beside if x))
             second.append(self._spanning(j, spread))
-        cells = [first, second][: 1 + self._has_second(line)]
-        for i in range(max(len(cells), len(names := self.names[line.name]))):
-            name = (r"\enspace{}" if i else "") + escaped(names[i]) if i < len(names) else ""
-            yield " & ".join([name, *(cells[i] if i < len(cells) else [])]) + r" \\"
+        cells = [first, second] if self._has_second(line) else [first]
+        head, *wrapped = map(escape, self.names[line.name])
+        names = [head, *[r"\enspace{}" + text for text in wrapped]]
+        for name, row in zip_longest(names, cells):
+            yield " & ".join([name or "", *(row or [])]) + r" \\"
 
 
 def _parts(cell: str) -> tuple[str, str, str]:
@@ -220,11 +229,11 @@ def _parts(cell: str) -> tuple[str, str, str]:
 
 
 def _number(text: str) -> str:
-    return "--" if text == "-" else escaped(text).replace("-", "$-$").replace("inf", r"$\infty$")
+    return "--" if text == "-" else escape(text).replace("-", "$-$").replace("inf", r"$\infty$")
 
 
-def _stacked(lines: Sequence[str], side: str) -> str:
-    text = r" \\ ".join(map(escaped, lines))
+def _stack_lines(lines: Sequence[str], side: str) -> str:
+    text = r" \\ ".join(map(escape, lines))
     stacked = rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{text}\end{{tabular}}"
     return text if len(lines) < 2 else stacked
 

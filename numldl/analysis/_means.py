@@ -7,14 +7,15 @@ import numpy as np
 
 from .._blocks import Origin, Part
 from .._input.arrays import Labelled
-from .._input.scale import numbered
+from .._input.scale import numbered_scale
 from .._kernels.graph.expressions import Expr
 from .._kernels.graph.kinds import Side
 from .._kernels.ties import gap
 from ..scoring.definition import Metric
 from ..scoring.request.parse import Request
 from ..scoring.request.terms import SCORES, terms_of
-from ..scoring.run.block import NOWHERE, Block, BlockScorer
+from ..scoring.run.block import NOWHERE, Block
+from ..scoring.run.block_scorer import BlockScorer
 from ..scoring.run.job import Job, table_of
 from ..scoring.run.paired import blocks_of
 from ..scoring.state.sums import Sums
@@ -34,7 +35,7 @@ def _gap(u: Side, v: Side) -> Expr:
 
 
 _GAP = Request("gap", Metric("gap", _gap))
-_POWERS_OF_GAP = terms_of(with_powers([_GAP]), 2, 0.5, "first")
+_POWERS_OF_GAP = terms_of(with_powers([_GAP]), 2)
 
 
 @np.errstate(invalid="ignore", divide="ignore", over="ignore", under="ignore")
@@ -67,25 +68,25 @@ def _of_gaps(
     *arrays: np.ndarray,
 ) -> Sums:
     own, other = (scorers[0].pieces_of(x) for x in blocks_of(readers, origin, arrays))
-    return reduce(
-        Sums.merge, map(partial(_of_piece, scorers[0], scorers[1]), own, other, strict=True)
-    )
+    of_piece = partial(_of_piece, scorers[0], scorers[1])
+    return reduce(Sums.merge, map(of_piece, own, other, strict=True))
 
 
 def _of_piece(scorer: BlockScorer, baseline: BlockScorer, block: Block, other: Block) -> Sums:
     """The two tables of scores are the sides of one more job, whose first dim is their columns."""
     terms = scorer.terms
-    plain = terms_of(terms.requests[: len(terms.requests) // 3], terms.width, terms.eps, terms.ties)
+    plain = terms_of(tuple(x for x in terms.requests if x.power == 1), terms.width)
     target, pred = (
         np.moveaxis(table_of(x._replace(terms=plain), rows), -1, 0)[..., None]
         for x, rows in ((baseline, other), (scorer, block))
     )
-    where, keys = None if block.where is None else block.where[None], [x[None] for x in block.keys]
+    where = None if block.where is None else block.where[None]
+    keys = [x[None] for x in block.keys]
     of_gaps = scorer._replace(
         target=_SCORES,
         pred=_SCORES,
         kinds=("scores", "scores"),
-        scale=numbered(2),
+        scale=numbered_scale(2),
         terms=_POWERS_OF_GAP,
         functions={},
         kept=("column", *scorer.kept),

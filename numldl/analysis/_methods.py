@@ -6,7 +6,7 @@ The choice depends on the metric, the classes and the design, and never on the o
 from collections.abc import Hashable, Mapping
 from typing import Literal, NamedTuple
 
-from ..scoring.definition import Ranking, Sum
+from ..scoring.definition import Sum
 from ..scoring.plan.units import Design
 from ..scoring.request.parse import Request
 from ..scoring.state.layout import ResultLayout
@@ -24,7 +24,7 @@ class Task(NamedTuple):
     family: Hashable = None  # what those have in common
     source: int | None = None  # if it has units: which of the clusters they are, if any
 
-    def scored(self, requests: tuple[Request, ...]) -> tuple[Request, ...]:
+    def requests_to_add_up(self, requests: tuple[Request, ...]) -> tuple[Request, ...]:
         """What the pass must add up, for the intervals of some requests."""
         if self.method == "table":
             return (table_for(requests[0]),)
@@ -47,19 +47,18 @@ def tasks_of(request: Request, layout: ResultLayout, design: Design, wanted: Wan
         return [Task("moments")]
     small = layout.scale.size <= MOST_CLASSES and not request.of_sets
     if metric.interval == "table" and small and wanted == "score" and not design.weighted:
-        return [Task("table", (request.ties, request.decide))]
+        return [Task("table", request.options)]
     return jackknife_tasks(request, design)
 
 
 def jackknife_tasks(request: Request, design: Design) -> list[Task]:
     """Metrics share their units only if their sums are as large, since that sets how many fit."""
-    ranks = any(isinstance(x, Ranking) for x in request.sums)
     dims = max([x.key.dims for x in request.sums if isinstance(x, Sum) and x.key], default=())
-    family = ranks, dims, request.sizes if dims else None
+    family = request.ranks_rows, dims, request.sizes if dims else None
     return [Task("jackknife", family, source) for source in range(len(design.clusters) or 1)]
 
 
-def grouped(tasks: Mapping[Request, list[Task]]) -> Tasks:
+def requests_by_task(tasks: Mapping[Request, list[Task]]) -> Tasks:
     """The requests of each task."""
     requests: dict[Task, tuple[Request, ...]] = {}
     for request, own in tasks.items():

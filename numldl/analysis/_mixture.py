@@ -14,17 +14,20 @@ _MOST_STEPS, _TOLERANCE = 300, 1e-5  # the latter of the log-likelihood of an it
 def fit_mixture(votes: np.ndarray) -> np.ndarray:
     """(component, class and then share): the Dirichlets' parameters, and how common each is."""
     rows, repeats = np.unique(votes, axis=0, return_counts=True)
-    items, best, least = _Items(rows), np.zeros((MOST_COMPONENTS, rows.shape[1] + 1)), np.inf
+    items = _Items(rows)
     n_votes = repeats @ rows.sum(1)
+    best = np.zeros((MOST_COMPONENTS, rows.shape[1] + 1))
+    least = np.inf
     for n in (1, 4, 16, MOST_COMPONENTS):
-        mixture, likelihood = _fitted(items, repeats, _started(rows, repeats, n))
+        mixture, likelihood = _maximise(items, repeats, _first_guess(rows, repeats, n))
         # More components must pay for their parameters, as in Akaike's criterion. Only the classes
-        # for which one expects a vote count, but twice, since the fit has also chosen which they
-        # are.
+        # for which one expects a vote count, but twice, since the fit has also chosen them.
         alpha, shares = mixture[:, :-1], mixture[:, -1:]
         used = int((n_votes * shares * alpha > 0.5 * alpha.sum(1, keepdims=True)).sum())
-        if (loss := min(2 * used, alpha.size) + n - likelihood) < least:
-            best[:], least = np.append(mixture[0, :-1], 0), loss
+        loss = min(2 * used, alpha.size) + n - likelihood
+        if loss < least:
+            least = loss
+            best[:] = np.append(mixture[0, :-1], 0)  # the components to spare have no share
             best[: len(mixture)] = mixture
         elif n >= 16:
             break
@@ -59,30 +62,38 @@ class _Items:
             logs = np.log(mixture[:, -1])
         logs = logs + self.has @ (self.rise(gammaln, mixture[:, :-1]) * self.signs).T
         peak = logs.max(1, keepdims=True)
-        totals = (chances := np.exp(logs - peak)).sum(1, keepdims=True)
+        chances = np.exp(logs - peak)
+        totals = chances.sum(1, keepdims=True)
         return chances / totals, (peak + np.log(totals))[:, 0]
 
 
-def _started(rows: np.ndarray, repeats: np.ndarray, n: int) -> np.ndarray:
+def _first_guess(rows: np.ndarray, repeats: np.ndarray, n: int) -> np.ndarray:
     """Components around items that lie far apart, as in k-means++."""
-    rng, shares = np.random.default_rng(0), rows / rows.sum(1, keepdims=True)
-    mean, distances = repeats @ shares / repeats.sum(), np.ones(len(rows))
+    rng = np.random.default_rng(0)
+    shares = rows / rows.sum(1, keepdims=True)
+    mean = repeats @ shares / repeats.sum()
+    distances = np.ones(len(rows))
     centres: list[np.ndarray] = []
-    while len(centres) < n and (chances := repeats * distances).any():
+    while len(centres) < n and distances.any():
+        chances = repeats * distances
         centres.append(shares[rng.choice(len(rows), p=chances / chances.sum())])
         distances = np.minimum(distances, ((shares - centres[-1]) ** 2).sum(1))
     alpha = np.maximum(2 * mean + (8 if n > 1 else 0) * np.array(centres), 1e-12)
     return np.column_stack([alpha, np.full(len(alpha), 1 / len(alpha))])
 
 
-def _fitted(items: _Items, repeats: np.ndarray, mixture: np.ndarray) -> tuple[np.ndarray, float]:
-    likelihood, of_cells = -np.inf, items.has.T.tocsr()
+def _maximise(items: _Items, repeats: np.ndarray, mixture: np.ndarray) -> tuple[np.ndarray, float]:
+    """Improve a mixture until it stops gaining, and give its log-likelihood too."""
+    likelihood = -np.inf
+    of_cells = items.has.T.tocsr()
     for _ in range(_MOST_STEPS):
         chances, each = items.posterior(mixture)
         if repeats @ each - likelihood < _TOLERANCE * repeats.sum():
             break
-        weights, alpha = chances * repeats[:, None], mixture[:, :-1]
-        likelihood, cells = repeats @ each, (of_cells @ weights).T
+        likelihood = repeats @ each
+        weights = chances * repeats[:, None]
+        cells = (of_cells @ weights).T
+        alpha = mixture[:, :-1]
         for _ in range(4):
             slopes = np.zeros(mixture.shape)
             np.add.at(slopes.T, items.columns, (cells * items.rise(digamma, alpha)).T)

@@ -10,14 +10,14 @@ import xarray as xr
 
 from .._input.arrays import as_dims
 from .._input.containers import read
-from .._output.direction import Direction, directed, direction_of
+from .._output.direction import Direction, direction_of, with_known_direction
 from .._output.public import stack_models
 from .._output.ranges import UNTOUCHED
 from ..scoring.plan.units import Cluster, folds_in
 from ._frames import as_table
 from ._tables import DimNames, Scores, ScoreTable, apart_from_baseline, is_table, read_table
 from ._uncertainty import holm
-from .intervals import compared
+from .intervals import compare_table
 from .ranks import no_direction
 
 LEVEL, COUNT = 0.05, "n_rows"
@@ -45,16 +45,9 @@ def read_numbers(
     model_dim: Hashable,
     greater_is_better: Direction | None,
 ) -> TableNumbers:
-    given = as_table(scores, values, model_dim, as_dims(dim))
-    if isinstance(given, Mapping) and is_table(given):
-        given = stack_models({k: directed(x, greater_is_better) for k, x in given.items()})
-        greater_is_better = None
-    if isinstance(given, xr.DataArray):
-        _require_direction(given := given.compute(), greater_is_better)
-        given = directed(given, greater_is_better)
-        if model_dim == "model" and "model" not in given.dims:
-            given = given.expand_dims("model" if "model" in given.coords else {"model": ["score"]})
-            given.encoding = dict(UNTOUCHED)
+    given = _with_models(
+        as_table(scores, values, model_dim, as_dims(dim)), model_dim, greater_is_better
+    )
     dims = getattr(given, "dims", ())
     if "statistic" in dims:
         if baseline is not None or cluster is not None or test_share is not None:
@@ -75,6 +68,22 @@ def read_numbers(
     return _of_folds(table, model_dim, baseline, cluster, test_share)
 
 
+def _with_models(scores: Scores, model_dim: Hashable, better: Direction | None) -> Scores:
+    """One computed table, which has a dim of models and knows its direction."""
+    if isinstance(scores, Mapping) and is_table(scores):
+        scores = stack_models({name: with_known_direction(x, better) for name, x in scores.items()})
+        better = None
+    if not isinstance(scores, xr.DataArray):
+        return scores
+    scores = scores.compute()
+    _require_direction(scores, better)
+    scores = with_known_direction(scores, better)
+    if model_dim == "model" and "model" not in scores.dims:
+        scores = scores.expand_dims("model" if "model" in scores.coords else {"model": ["score"]})
+        scores.encoding = dict(UNTOUCHED)
+    return scores
+
+
 def _rows_of(scores: xr.DataArray, model_dim: Hashable) -> pd.Index | None:
     others = [dim for dim in scores.dims if dim not in (model_dim, "metric")]
     if len(others) > 1:
@@ -88,7 +97,7 @@ def _rows_of(scores: xr.DataArray, model_dim: Hashable) -> pd.Index | None:
 def _require_direction(scores: xr.DataArray, given: Direction | None) -> None:
     """Ask while the table can still say why it has none."""
     means = scores.isel(statistic=0) if "statistic" in scores.dims else scores
-    direction = direction_of(scores, given).confirmed(read(means, "scores"))
+    direction = direction_of(scores, given).confirm(read(means, "scores"))
     unknown = direction.better is None or direction.better.isnull().all()
     if unknown and direction.metrics != [COUNT]:
         raise no_direction(direction.cause)
@@ -100,7 +109,7 @@ def _signs(table: ScoreTable) -> xr.DataArray:
     if (names := table.values.labels.indexes.get("metric")) is not None:
         signs = signs.where(xr.DataArray(names != COUNT, dims="metric"), 0)
     if signs.isnull().any():
-        raise no_direction(table.confirmed().direction.cause)
+        raise no_direction(table.confirm().direction.cause)
     return signs
 
 
@@ -115,28 +124,32 @@ def _of_folds(
     cluster: Cluster,
     test_share: float | None,
 ) -> TableNumbers:
-    signs, x = _signs(table), table.values
+    signs = _signs(table)
+    x = table.values
     kept = tuple(dim for dim in x.dims if dim not in table.reduced)
-    shape, n = list(map(x.size, kept)), math.prod(map(x.size, table.reduced))
-    flat = pd.DataFrame(x.arranged(kept + table.reduced).reshape(math.prod(shape), n), dtype=float)
+    shape = list(map(x.size, kept))
+    n_folds = math.prod(map(x.size, table.reduced))
+    by_fold = x.arranged(kept + table.reduced).reshape(math.prod(shape), n_folds)
+    folds = pd.DataFrame(by_fold, dtype=float)  # pandas skips NaN without a warning
     with np.errstate(invalid="ignore"):
-        mean = table.result(flat.mean(axis=1).to_numpy().reshape(shape), kept, [])
-        std = table.result(flat.std(axis=1).to_numpy().reshape(shape), kept, [])
-    rows, nothing, at, name = _rows_of(mean, model_dim), mean * np.nan, None, None
-    marks, test = nothing.copy(), ""
-    if baseline is not None:
-        if not table.reduced:
-            raise ValueError(
-                "a baseline is tested over folds, but scores has none: name them in dim=, or pass "
-                "the result of bootstrap"
-            )
-        _, at, name = apart_from_baseline(x, baseline, model_dim)
-        tests = compared(table, baseline, model_dim, cluster=cluster, test_share=test_share)
-        outcomes = _outcomes(tests, "difference", model_dim).transpose(*kept).values
-        test = tests.attrs["method"]
-        marks.data = np.insert(outcomes, at, np.nan, kept.index(model_dim))
-    values, what = _parts(mean, std, nothing, nothing, marks), _what_means_are(flat.count(axis=1))
-    return TableNumbers(values, signs, rows, what, name, at, test=test)
+        mean = table.result(folds.mean(axis=1).to_numpy().reshape(shape), kept, [])
+        std = table.result(folds.std(axis=1).to_numpy().reshape(shape), kept, [])
+    rows = _rows_of(mean, model_dim)
+    what = _what_means_are(folds.count(axis=1))
+    nothing = mean * np.nan
+    if baseline is None:
+        return TableNumbers(_parts(mean, std, nothing, nothing, nothing), signs, rows, what)
+    if not table.reduced:
+        raise ValueError(
+            "a baseline is tested over folds, but scores has none: name them in dim=, or pass the "
+            "result of bootstrap"
+        )
+    _, at, name = apart_from_baseline(x, baseline, model_dim)
+    tests = compare_table(table, baseline, model_dim, cluster=cluster, test_share=test_share)
+    outcomes = _outcomes(tests, "difference", model_dim).transpose(*kept).values
+    marks = nothing.copy(data=np.insert(outcomes, at, np.nan, kept.index(model_dim)))
+    values = _parts(mean, std, nothing, nothing, marks)
+    return TableNumbers(values, signs, rows, what, name, at, test=tests.attrs["method"])
 
 
 def _what_means_are(counts: pd.Series) -> str:
@@ -149,21 +162,24 @@ def _what_means_are(counts: pd.Series) -> str:
 
 
 def _of_intervals(result: xr.DataArray, model_dim: Hashable) -> TableNumbers:
-    statistics, against = list(result.get_index("statistic")), result.attrs.get("baseline")
+    statistics = list(result.get_index("statistic"))
+    against = result.attrs.get("baseline")
     centre = next((x for x in _CENTRES if x in statistics), None)
     if centre is None or not {"ci_low", "ci_high"} <= set(statistics):
         raise ValueError(
             f"scores has the statistics {statistics}, but needs an estimate and its interval"
         )
     value, low, high = (result.sel(statistic=x, drop=True) for x in (centre, "ci_low", "ci_high"))
-    signs, nothing = _signs(read_table(value, (), model_dim)), value * np.nan
+    signs = _signs(read_table(value, (), model_dim))
+    nothing = value * np.nan
     marks = _outcomes(result, centre, model_dim) if "p_value" in statistics else nothing
     relation = "Skill against" if result.name == "skill" else "Difference from"
     level = f"{100 * result.attrs['confidence']:g}% " if "confidence" in result.attrs else ""
     what = ("Estimate" if against is None else f"{relation} {against}") + f" [{level}interval]"
     if (low.isnull() & value.notnull() & (signs != 0)).any():
         what += ", where the data support one"
-    values, rows = _parts(value, nothing, low, high, marks), _rows_of(value, model_dim)
+    values = _parts(value, nothing, low, high, marks)
+    rows = _rows_of(value, model_dim)
     test = result.attrs.get("method", "")
     return TableNumbers(values, signs, rows, what, against, None, against is not None, test)
 

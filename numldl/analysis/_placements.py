@@ -11,7 +11,7 @@ lazy from scipy import special
 
 from .._kernels.curves import placements
 from .._kernels.score_intervals import area_variance, newcombe_ends
-from .._kernels.sorting import unsorted
+from .._kernels.sorting import undo_order
 from .._kernels.ties import gaps
 from ..scoring.definition import Ranking
 from ..scoring.request.parse import Request
@@ -56,8 +56,10 @@ def _areas(
     request: Request, ranking: Ranking, ranked: RowsToRank, width: int, paired: bool
 ) -> _Areas:
     sizes = ranked.sizes
-    average, n_classes = dict(request.choices)["average"], width if ranking.each_class else 1
-    starts, curves = np.append(0, sizes.cumsum()), np.zeros((len(sizes), n_classes, 6))
+    average = dict(request.choices)["average"]
+    n_classes = width if ranking.each_class else 1
+    starts = np.append(0, sizes.cumsum())
+    curves = np.zeros((len(sizes), n_classes, 6))
     influences = np.empty((n_classes, starts[-1]))
     # In a weighted average, a positive also adds to its class's weight.
     masses = np.empty(influences.shape if average == "weighted" else 0)
@@ -66,28 +68,23 @@ def _areas(
         found, by_entry, order = placements(runs.target, runs.pred, runs.weights, runs.starts)
         # Their order matters only where a row's influences are added up or subtracted.
         if paired or average not in ("binary", None):
-            by_entry = unsorted(by_entry, order)
+            by_entry = undo_order(by_entry, order)
         rows = slice(starts[runs.cells[0]], starts[runs.cells[-1] + 1])
         curves[runs.cells, runs.columns] = found.reshape(-1, len(runs.cells), 6).swapaxes(0, 1)
         if average == "micro":
             by_entry = by_entry.reshape(-1, width).sum(1)
         influences[runs.columns, rows] = by_entry.reshape(-1, rows.stop - rows.start)
         if average == "weighted":
-            mass = (
-                runs.target * ~np.isnan(runs.pred) * (1 if runs.weights is None else runs.weights)
-            )
+            weights = 1 if runs.weights is None else runs.weights
+            mass = runs.target * ~np.isnan(runs.pred) * weights
             masses[runs.columns, rows] = mass.reshape(-1, rows.stop - rows.start)
 
     ranked.for_each_run(place)
     yes, n_yes, n_no = (curves[:, None, :, i] for i in (2, 4, 5))
     each_class = request.metric.body(curves=curves[..., :4], average=None)
     if average is None or n_classes == 1:
-        return _Areas(
-            each_class,
-            influences,
-            np.ones((1, n_classes, 1)),
-            *(x.swapaxes(1, 2) for x in (n_yes, n_no)),
-        )
+        shares = np.ones((1, n_classes, 1))  # each column is one class
+        return _Areas(each_class, influences, shares, n_yes.swapaxes(1, 2), n_no.swapaxes(1, 2))
     value = request.metric.body(curves=curves[..., :4], average=average)[:, None]
     weights = ~np.isnan(each_class[:, None]) * (yes if average == "weighted" else 1.0)
     shares = weights / weights.sum(-1, keepdims=True)
@@ -99,7 +96,8 @@ def _areas(
 
 def _by_cell(x: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """(cell, column) sums of (column, row) values."""
-    result, filled = np.zeros((len(sizes), len(x))), np.flatnonzero(sizes)
+    result = np.zeros((len(sizes), len(x)))
+    filled = np.flatnonzero(sizes)
     if len(filled):
         result[filled] = np.add.reduceat(x, (sizes.cumsum() - sizes)[filled], 1).T
     return result
@@ -113,7 +111,8 @@ def _over_classes(areas: _Areas, variances: np.ndarray, power: int = 2) -> np.nd
 
 def _of_one(confidence: float, areas: _Areas, sizes: np.ndarray) -> Estimate:
     value, m, n = areas.value, areas.n_yes, areas.n_no
-    variance, z = _by_cell(areas.influences**2, sizes), float(special.ndtri((1 + confidence) / 2))
+    variance = _by_cell(areas.influences**2, sizes)
+    z = float(special.ndtri((1 + confidence) / 2))
     # A row that is out of place harms two classes, so k of them vary as k - 1 independent ones do.
     k = np.count_nonzero(areas.shares > 0, -1)
     shared = k / np.maximum(k - 1, 1)
@@ -136,7 +135,8 @@ def _of_one(confidence: float, areas: _Areas, sizes: np.ndarray) -> Estimate:
 def _of_difference(own: _Areas, baseline: _Areas, sizes: np.ndarray) -> Estimate:
     influences = own.influences - baseline.influences
     squares = influences * influences
-    variance, m, n = _by_cell(squares, sizes), own.n_yes, own.n_no
+    variance = _by_cell(squares, sizes)
+    m, n = own.n_yes, own.n_no
     skew = np.nan_to_num(_by_cell(squares * influences, sizes) / variance**1.5, posinf=0, neginf=0)
     # These are Welch's degrees of freedom, as if positives and negatives varied alike.
     spread = _over_classes(own, 1 / m + 1 / n)
@@ -144,5 +144,6 @@ def _of_difference(own: _Areas, baseline: _Areas, sizes: np.ndarray) -> Estimate
         own, 1 / (m * m * np.maximum(m - 1, 1)) + 1 / (n * n * np.maximum(n - 1, 1)), 4
     )
     sem = np.where(spread < 1, np.sqrt(variance), np.nan)  # one positive alone shows no spread
-    value, n_rows = gaps(own.value, baseline.value), np.broadcast_to(sizes[:, None], sem.shape)
+    value = gaps(own.value, baseline.value)
+    n_rows = np.broadcast_to(sizes[:, None], sem.shape)
     return Estimate(value, np.where(sem < 1e-15, 0, sem), n_rows, spread**2 / doubt, skew)

@@ -1,7 +1,6 @@
 """Reducing a table of scores to estimates, or to quantiles, by slice."""
 
 import math
-import operator
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple, cast
@@ -9,7 +8,15 @@ from typing import NamedTuple, cast
 import numpy as np
 import pandas as pd
 
-from .._blocks import DuckArray, Origin, computed, leading_shape, map_blocks, reduce_blocks
+from .._blocks import (
+    DuckArray,
+    Origin,
+    compute,
+    leading_shape,
+    map_blocks,
+    reduce_all_rows,
+    reduce_blocks,
+)
 from .._input.arrays import Data, Dims, RowLabels, as_numbers
 from .._input.single import read_along
 from .._kernels.moments import Moments, grouped_moments
@@ -20,8 +27,8 @@ from .._packed import broadcast_to
 from .._threads import PARALLEL_WORK, map_in_threads
 from ..scoring.plan.units import Clusters
 from ..scoring.run import faults
-from ..scoring.run.groups import Grouping, combined
-from ._uncertainty import N_FIELDS, Estimate, along_last, crossed, from_sums
+from ..scoring.run.groups import Grouping, group_numbers
+from ._uncertainty import N_FIELDS, Estimate, along_last, combine_crossed, from_sums
 
 
 class Mean(NamedTuple):
@@ -79,60 +86,76 @@ class SlicedTable(NamedTuple):
 
     def means(self, baseline: DuckArray | None = None) -> DuckArray:
         """The packed `Mean` of the scores, or of their gaps to a baseline's."""
-        design, against = self.design, [] if baseline is None else [baseline[..., None]]
-        parts, tail = (
-            [(partial(_moments, design), self.arrays + against)],
-            (*design.slices, _N_OF_MEAN),
-        )
+        design = self.design
+        arrays = self.arrays if baseline is None else [*self.arrays, baseline[..., None]]
+        parts = [(partial(_moments, design), arrays)]
+        tail = (*design.slices, _N_OF_MEAN)
         return reduce_blocks(parts, design.axes, Moments.merge, partial(_finish, design), tail)
 
     def quantiles(self, levels: Sequence[float], weighted: bool) -> DuckArray:
-        design, parts = self.design, [(partial(_rows, self.design), self.arrays)]
-        finish, tail = partial(_quantiles, design, levels, weighted), (*design.slices, len(levels))
-        return reduce_blocks(parts, design.axes, operator.add, finish, tail)
+        design = self.design
+        parts = [(partial(_rows_last, design), self.arrays)]
+        finish = partial(_quantiles, design, levels, weighted)
+        return reduce_all_rows(parts, design.axes, finish, (*design.slices, len(levels)))
 
 
 def crossed_means(each: Sequence[DuckArray]) -> DuckArray:
     """One packed `Mean`, from those by each of some clusters that cross."""
-    return each[0] if len(each) == 1 else map_blocks(_crossed, each, _N_OF_MEAN)
+    return each[0] if len(each) == 1 else map_blocks(_combine_keys, each, _N_OF_MEAN)
 
 
-def _crossed(origin: Origin, *blocks: np.ndarray) -> np.ndarray:
+def _combine_keys(origin: Origin, *blocks: np.ndarray) -> np.ndarray:
     means = [Mean.unpacked(x) for x in blocks]
-    estimate = crossed([x.estimate for x in means])
+    estimate = combine_crossed([x.estimate for x in means])
     return means[0]._replace(estimate=estimate, sem=estimate.sem).packed()
 
 
-def sliced(
+def slice_table(
     rows: RowLabels, slices: Sequence[Grouping], weights: Data | None, clusters: Clusters | None
 ) -> SlicedTable:
     dims = (*rows.dims, None)
-    shape, ones = tuple([x.size for x in slices]), (1,) * len(dims)
-    cells, lookup = np.zeros(ones, np.int64), Lookup()
-    n_cells, slice_of_cell = math.prod(shape), None
-    if len(slices) == 1:
-        cells, lookup = slices[0].keys.arranged(dims), cast(Lookup, slices[0].lookup)
-    elif slices:
-        combine = partial(_combined, [x.emptied() for x in slices])
-        cells = map_blocks(combine, [x.keys.arranged(dims) for x in slices], 1, np.int64)
-    given = np.array(1.0).reshape(ones)
-    if weights is not None:
-        given = as_numbers(read_along(weights, "weights", rows)).arranged(dims)
+    shape = tuple([x.size for x in slices])
+    cells, lookup = _slice_keys(slices, dims)
+    design = CellDesign(rows.dims, rows.axes, lookup, math.prod(shape), shape, None)
+    if weights is None:
+        row_weights = np.ones((1,) * len(dims))
+    else:
+        row_weights = as_numbers(read_along(weights, "weights", rows)).arranged(dims)
     if clusters is not None:
-        n_clusters, cells = len(clusters.keys), lookup.positions(computed(cells)).astype(np.int64)
-        cells = cells * n_clusters + clusters.numbers.arranged(dims)
-        positions, distinct = pd.factorize(np.maximum(cells, -1).ravel(), sort=True)
-        lookup, distinct = Lookup(int((distinct < 0).sum())), distinct[distinct >= 0]
-        cells, n_cells = positions.reshape(cells.shape), len(distinct)
-        slice_of_cell = distinct // max(n_clusters, 1)
-    design = CellDesign(rows.dims, rows.axes, lookup, n_cells, shape, slice_of_cell)
-    arrays = [cells, given, rows.frame.data[..., None]]
+        design, cells = _by_cluster(design, cells, clusters)
+    arrays = [cells, row_weights, rows.frame.data[..., None]]
     axes = [axis(x.dim, x.labels) for x in slices]
     return SlicedTable(design, arrays, (*rows.kept, *[x.dim for x in slices]), axes)
 
 
-def _combined(groupings: list[Grouping], origin: Origin, *keys: np.ndarray) -> np.ndarray:
-    return combined(groupings, keys)
+def _slice_keys(slices: Sequence[Grouping], dims: Dims) -> tuple[DuckArray, Lookup]:
+    """Each row's key, and how that gives its slice."""
+    if not slices:
+        return np.zeros((1,) * len(dims), np.int64), Lookup()
+    keys = [x.keys.arranged(dims) for x in slices]
+    if len(slices) == 1:
+        return keys[0], cast(Lookup, slices[0].lookup)
+    combine = partial(_combine_slices, [x.without_data() for x in slices])
+    return map_blocks(combine, keys, 1, np.int64), Lookup()
+
+
+def _by_cluster(
+    design: CellDesign, keys: DuckArray, clusters: Clusters
+) -> tuple[CellDesign, np.ndarray]:
+    """A cell for each slice and cluster that occur together, and each row's key for those."""
+    n_clusters = len(clusters.keys)
+    slices = design.lookup.positions(compute(keys)).astype(np.int64)
+    pairs = slices * n_clusters + clusters.numbers.arranged((*design.dims, None))
+    positions, distinct = pd.factorize(np.maximum(pairs, -1).ravel(), sort=True)
+    # If some rows are in no slice, they have the first position, which the lookup passes over.
+    lookup = Lookup(int((distinct < 0).sum()))
+    slice_of_cell = distinct[distinct >= 0] // max(n_clusters, 1)
+    design = design._replace(lookup=lookup, n_cells=len(slice_of_cell), slice_of_cell=slice_of_cell)
+    return design, positions.reshape(pairs.shape)
+
+
+def _combine_slices(groupings: list[Grouping], origin: Origin, *keys: np.ndarray) -> np.ndarray:
+    return group_numbers(groupings, keys)
 
 
 def _moments(design: CellDesign, origin: Origin, *blocks: np.ndarray) -> Moments:
@@ -143,11 +166,11 @@ def _moments(design: CellDesign, origin: Origin, *blocks: np.ndarray) -> Moments
 
 @np.errstate(invalid="ignore", divide="ignore", over="ignore", under="ignore")
 def _finish(design: CellDesign, m: Moments) -> np.ndarray:
-    of_cell, n_slices = design.slice_of_cell, math.prod(design.slices)
     extremes = [x[..., None] for x in m.extremes(-1)]
-    mean = (
-        _of_rows(m, extremes) if of_cell is None else _of_clusters(m, of_cell, n_slices, extremes)
-    )
+    if design.slice_of_cell is None:
+        mean = _of_rows(m, extremes)
+    else:
+        mean = _of_clusters(m, design.slice_of_cell, math.prod(design.slices), extremes)
     values = mean.packed()
     return values.reshape(*values.shape[:-2], *design.slices, values.shape[-1])
 
@@ -155,7 +178,8 @@ def _finish(design: CellDesign, m: Moments) -> np.ndarray:
 def _of_rows(m: Moments, extremes: list[np.ndarray]) -> Mean:
     others = m.n - 1
     sem = np.sqrt(np.maximum(m.square_2, 0) / others * m.n) / m.weight
-    mean, sem = np.where(m.n, m.mean, np.nan), np.where(others, sem, np.nan)
+    sem = np.where(others, sem, np.nan)
+    mean = np.where(m.n, m.mean, np.nan)
     powers, sizes = (m.square_2, m.cube_3), (m.weight, m.square_0)
     plain = from_sums(mean, sem, m.n, powers, sizes, 1e-15 * abs(mean) / np.sqrt(m.n))
     # Leaving out a heavy row moves the mean by more than its share, which this allows for.
@@ -178,7 +202,9 @@ def _of_clusters(
         result[..., slice_of_cell[firsts]] = join.reduceat(x, firsts, -1, float)
         return result
 
-    used, unit = m.n > 0, by_slice(m.unit, np.maximum)[..., slice_of_cell]
+    used = m.n > 0
+    # Each cell counts its weight in a unit of its own, so a slice takes the largest.
+    unit = by_slice(m.unit, np.maximum)[..., slice_of_cell]
     weight = np.where(used, m.weight * (m.unit / unit), 0)
     mass, n = by_slice(weight), by_slice(used)
     mean = by_slice(weight * m.mean) / mass
@@ -191,18 +217,22 @@ def _of_clusters(
     return Mean(estimate, estimate.sem, by_slice(m.n), by_slice(m.missing), lead, *extremes)
 
 
-type FlatBlocks = tuple[tuple[list[int], list[np.ndarray]], ...]  # from `CellDesign.flat`
-
-
-def _rows(design: CellDesign, origin: Origin, *blocks: np.ndarray) -> FlatBlocks:
-    return (design.flat(origin, *blocks),)
+def _rows_last(design: CellDesign, origin: Origin, *blocks: np.ndarray) -> list[np.ndarray]:
+    """A block's cells, weights and values, each as (..., row)."""
+    shape, arrays = design.flat(origin, *blocks)
+    return [x.reshape(*shape, x.shape[-1]) for x in arrays]
 
 
 def _quantiles(
-    design: CellDesign, levels: Sequence[float], weighted: bool, rows: FlatBlocks
+    design: CellDesign,
+    levels: Sequence[float],
+    weighted: bool,
+    cells: np.ndarray,
+    weights: np.ndarray,
+    values: np.ndarray,
 ) -> np.ndarray:
-    n_slices, columns = math.prod(design.slices), zip(*(arrays for _, arrays in rows), strict=True)
-    cells, weights, values = (x[0] if len(x) == 1 else np.concatenate(x, axis=2) for x in columns)
+    *kept, n_rows = values.shape
+    n_slices = math.prod(design.slices)
 
     def of_series(index: tuple[int, ...]) -> np.ndarray:
         slices = cells[index]
@@ -211,6 +241,6 @@ def _quantiles(
         given = weights[index] if weighted else None
         return grouped_quantiles(values[index], slices, n_slices, given, np.array(levels))
 
-    series = np.ndindex(values.shape[:2])
-    each = map_in_threads if values.size > values.shape[2] > PARALLEL_WORK else map
-    return np.reshape(list(each(of_series, series)), (*rows[0][0], *design.slices, len(levels)))
+    each = map_in_threads if values.size > n_rows > PARALLEL_WORK else map
+    found = list(each(of_series, np.ndindex(*kept)))
+    return np.reshape(found, (*kept, *design.slices, len(levels)))

@@ -18,7 +18,7 @@ from ..scoring.stream.tallies import Tallies
 from ._baselines import against_each, alone, own_of, with_baseline
 from ._intervals import IntervalOptions, Sample, Study
 from ._means import with_powers
-from ._methods import Task, Wanted, grouped, jackknife_tasks, tasks_of
+from ._methods import Task, Wanted, jackknife_tasks, requests_by_task, tasks_of
 
 _OF_ALL_ROWS = ("moments", "placements", "count")  # the main pass has what these methods need
 
@@ -28,8 +28,10 @@ def passes_of_partitions(
 ) -> Mapping[Hashable, Pass]:
     tasks = {x: _with_fallback(x, layout, design, how.wanted) for x in layout.terms.requests}
     passes: dict[Hashable, Pass] = {}
-    for task, own in grouped(tasks).items():
-        passes[task] = Pass(task.scored(own), partial(_prepared_sums, how, task), task.source)
+    for task, own in requests_by_task(tasks).items():
+        passes[task] = Pass(
+            task.requests_to_add_up(own), partial(_prepared_sums, how, task), task.source
+        )
     return passes
 
 
@@ -37,7 +39,7 @@ def study_of_partitions(tallies: Tallies, how: IntervalOptions) -> Study:
     layout = tallies.layout()
     tasks = _kept_tasks(tallies, layout, how.wanted)
     samples = {}
-    for task, own in grouped(tasks).items():
+    for task, own in requests_by_task(tasks).items():
         tally = tallies.passes[task]
         totals = tally.total(units=task.source is not None)
         samples[task] = Sample(own, _only(totals, task, own), tally.n_buckets)
@@ -47,7 +49,8 @@ def study_of_partitions(tallies: Tallies, how: IntervalOptions) -> Study:
 def passes_of_accumulator(
     skipna: bool, layout: ResultLayout, design: Design
 ) -> Mapping[Hashable, Pass]:
-    requests, tasks = layout.terms.requests, {}
+    requests = layout.terms.requests
+    tasks = {}
     for request in _scores(requests):
         tasks[request] = _with_fallback(request, layout, design, "score")
         if "model" in layout.dims and tasks[request][0].method == "moments":
@@ -55,24 +58,25 @@ def passes_of_accumulator(
     # With `skipna`, each pair of models has rows of its own.
     run = against_each if skipna else Plan.sums
     passes: dict[Hashable, Pass] = {}
-    for task, own in grouped(tasks).items():
+    for task, own in requests_by_task(tasks).items():
         if task.method == "moments":
             requests += with_powers(own)[len(own) :]
         elif task.method not in _OF_ALL_ROWS:
             passes[task] = Pass(
-                task.scored(own), Plan.sums if task.source is None else run, task.source
+                task.requests_to_add_up(own), Plan.sums if task.source is None else run, task.source
             )
     return {MAIN: Pass(requests, run), **passes}
 
 
 def study_of_accumulator(tallies: Tallies, how: IntervalOptions) -> Study:
     layout = tallies.layout().of(_scores(tallies.requests))
-    tasks, at = _kept_tasks(tallies, layout, how.wanted), how.position_in(layout)
+    tasks = _kept_tasks(tallies, layout, how.wanted)
+    at = how.position_in(layout)
     for request, (task, *_) in tasks.items():
         if task.method == "moments" and at is not None:
             tasks[request] = jackknife_tasks(request, tallies.design)
     samples = {}
-    for task, own in grouped(tasks).items():
+    for task, own in requests_by_task(tasks).items():
         tally = tallies.passes[MAIN if task.method in _OF_ALL_ROWS else task]
         totals = _only(tally.total(units=task.source is not None), task, own)
         sums = alone(own_of(totals.sums)) if at is None else with_baseline(totals.sums, at)
@@ -102,11 +106,11 @@ def _kept_tasks(
 
 
 def _only(totals: Totals, task: Task, requests: tuple[Request, ...]) -> Totals:
-    return totals if task.method == "table" else totals.of(task.scored(requests))
+    return totals if task.method == "table" else totals.of(task.requests_to_add_up(requests))
 
 
 def _prepared_sums(how: IntervalOptions, task: Task, plan: Plan) -> Sums:
-    return how.prepared(task, plan).sums()
+    return how.plan_for_task(task, plan).sums()
 
 
 def _n_rows(tallies: Tallies) -> int:

@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.io.common import get_handle
 from pandas.io.formats.style import Styler
 
-from ._latex import ARTICLE_WIDTH, Line, escaped, tabulars
+from ._latex import ARTICLE_WIDTH, Line, escape, tabulars
 
 type Caption = str | tuple[str, ...] | None  # a tuple has a short one too
 
@@ -40,7 +40,7 @@ class TextStyler(Styler):  # type: ignore[misc]
     def set_caption(self, caption: str | tuple[str, str]) -> Styler:
         """As pandas has it, but the caption is text, and no HTML."""
         self._own_caption = caption
-        return super().set_caption(_changed(caption, html.escape))
+        return super().set_caption(_map_caption(caption, html.escape))
 
     def _copy(self, deepcopy: bool = False) -> Styler:
         other = super()._copy(deepcopy)
@@ -64,12 +64,12 @@ class TextStyler(Styler):  # type: ignore[misc]
         assert notes
         caption = cast(Caption, options.pop("caption", None)) or self._own_caption
         if caption and not latex_caption:
-            caption = _changed(caption, escaped)
+            caption = _map_caption(caption, escape)
         if options.keys() - {"label", "position", "encoding"}:
-            styler = copy.deepcopy(self).format(escaped)
+            styler = copy.deepcopy(self).format(escape)
             styler.caption, defaults = caption, {"convert_css": True, "multirow_align": "naive"}
             for axis in (0, 1):
-                styler.format_index(lambda name: escaped(_with_arrow(notes, name)), axis)
+                styler.format_index(lambda name: escape(_with_arrow(notes, name)), axis)
             return Styler.to_latex(styler, buf, **(defaults | options))
         shown = [j for j in range(self.data.shape[1]) if j not in self.hidden_columns]
         lines = []
@@ -95,7 +95,7 @@ class TextStyler(Styler):  # type: ignore[misc]
         return Styler(self.data).to_string(buf, **options)
 
 
-def _changed(caption: str | tuple[str, ...], change: Callable[[str], str]) -> Caption:
+def _map_caption(caption: str | tuple[str, ...], change: Callable[[str], str]) -> Caption:
     return tuple(map(change, caption)) if isinstance(caption, tuple) else change(caption)
 
 

@@ -11,7 +11,7 @@ from .._blocks import DuckArray
 from .._input.arrays import Dims, Labelled, as_dims, as_numbers, require_dims
 from .._input.containers import read
 from .._input.indexes import as_index, few, positions_in
-from .._output.direction import Direction, TableDirection, directed, direction_of
+from .._output.direction import Direction, TableDirection, direction_of, with_known_direction
 from .._output.public import stack_models
 from .._output.ranges import RANGE, UNTOUCHED, ranges_of
 from .._output.results import DIRECTION, Axis, labelled_result
@@ -36,9 +36,9 @@ class ScoreTable(NamedTuple):
     reduced: Dims
     bounds: Labelled  # (low and high), after `metric` if they are known for each
 
-    def confirmed(self, values: Labelled | None = None) -> ScoreTable:
+    def confirm(self, values: Labelled | None = None) -> ScoreTable:
         """The table with the direction that its values, or these extremes of them, bear out."""
-        return self._replace(direction=self.direction.confirmed(values or self.values))
+        return self._replace(direction=self.direction.confirm(values or self.values))
 
     @property
     def sign(self) -> Labelled:
@@ -71,7 +71,9 @@ def read_table(
 ) -> ScoreTable:
     if isinstance(scores, Mapping) and is_table(scores):
         given = list(scores.values())
-        scores = stack_models({key: directed(x, greater_is_better) for key, x in scores.items()})
+        scores = stack_models(
+            {key: with_known_direction(x, greater_is_better) for key, x in scores.items()}
+        )
     else:
         given = [scores]  # type: ignore[list-item]
     if not isinstance(scores, xr.DataArray):
@@ -89,8 +91,8 @@ def read_table(
         raise ValueError(f"{error} of scores. A table needs score(..., reduction=None).") from None
     if model_dim in reduced:
         raise ValueError(f"dim must name the samples, not the models' dim {model_dim!r}")
-    values, direction = as_numbers(read(scores, "scores")), direction_of(scores, greater_is_better)
-    direction = direction.pooled((*reduced, model_dim))
+    values = as_numbers(read(scores, "scores"))
+    direction = direction_of(scores, greater_is_better).pool_over((*reduced, model_dim))
     bounds, *others = (ranges_of(x, own=True) for x in given)
     shared = bounds and all(x and np.array_equal(x.data, bounds.data) for x in others)
     if not (bounds and shared and {*reduced, model_dim}.isdisjoint(bounds.dims[:-1])):

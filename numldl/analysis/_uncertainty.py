@@ -85,12 +85,13 @@ def from_sums(
     sums of their weights and of the squares of those.
     """
     skew = powers[1] / powers[0] / np.sqrt(powers[0])
-    freedom, skew = sizes[0] ** 2 / sizes[1] - 1, np.where(np.isfinite(skew), skew, 0)
+    skew = np.where(np.isfinite(skew), skew, 0)
+    freedom = sizes[0] ** 2 / sizes[1] - 1
     return Estimate(value, np.where(sem <= noise, 0, sem), n_units, freedom, skew)
 
 
 @np.errstate(invalid="ignore", divide="ignore", under="ignore", over="ignore")
-def crossed(estimates: Sequence[Estimate]) -> Estimate:
+def combine_crossed(estimates: Sequence[Estimate]) -> Estimate:
     """One estimate from those by each key of clusters, and last by their combinations.
 
     The variances of the keys add, less what they share (Cameron, Gelbach and Miller, 2011), but to
@@ -116,7 +117,8 @@ def crossed(estimates: Sequence[Estimate]) -> Estimate:
 def conclusions(confidence: float, estimate: Estimate, bounds: Bounds) -> Conclusions:
     """The p-value is one less the confidence that reaches 0."""
     value, sem, _, freedom, skew, bias, _, reason, own_low, own_high = estimate
-    shape, level = value.shape, (1 + confidence) / 2
+    shape = value.shape
+    level = (1 + confidence) / 2
     student = _student(np.asarray(freedom), level)
     given = along_last([value, sem, freedom, skew, bias, *bounds, reason, student])
     found = np.empty((5, value.size))
@@ -127,7 +129,8 @@ def conclusions(confidence: float, estimate: Estimate, bounds: Bounds) -> Conclu
     if np.count_nonzero(is_share):
         least, most = _wilson(confidence, estimate)
         own_low, own_high = np.where(is_share, least, own_low), np.where(is_share, most, own_high)
-    if np.count_nonzero(has_own := ~np.isnan(own_low)):
+    has_own = ~np.isnan(own_low)
+    if np.count_nonzero(has_own):
         low, high = np.where(has_own, own_low, low), np.where(has_own, own_high, high)
         reason = np.where(has_own, Reason.NONE, reason)
     return Conclusions(low, high, p_value, reason, is_share)
@@ -147,7 +150,8 @@ def _is_share(estimate: Estimate, bounds: Bounds) -> np.ndarray:
 @np.errstate(invalid="ignore", divide="ignore")
 def _wilson(confidence: float, estimate: Estimate) -> list[np.ndarray]:
     """With the mend of Brown, Cai and DasGupta (2001) for 1 to 3 rows that are unlike the rest."""
-    n, z = estimate.n_units, special.ndtri((1 + confidence) / 2)
+    n = estimate.n_units
+    z = special.ndtri((1 + confidence) / 2)
 
     def least(k: np.ndarray) -> np.ndarray:
         wilson = (k + z * z / 2 - z * np.sqrt(k * (n - k) / n + z * z / 4)) / (n + z * z)
@@ -181,7 +185,8 @@ def along_last(arrays: Sequence[Any]) -> np.ndarray:
 
 def _student(freedom: np.ndarray, level: float) -> np.ndarray:
     """The quantile is slow to find, and most estimates share their degrees of freedom."""
-    if not np.count_nonzero(freedom != (first := freedom.flat[:1])):
+    first = freedom.flat[:1]
+    if not np.count_nonzero(freedom != first):
         return stdtrit(first.sum(), level)
     distinct, place = np.unique(freedom, return_inverse=True)
     return stdtrit(distinct, level)[place].reshape(freedom.shape)

@@ -21,8 +21,8 @@ from .._input.scale import Classes, Scale, numbers_in
 from .._output.public import public
 from .._output.results import labelled_result
 from ..scoring.plan.planning import read_call
+from ..scoring.request.needs import needs_of
 from ..scoring.request.parse import Requests, parse
-from ..scoring.request.terms import needs_of
 from .votes import whole_votes
 
 type Level = Literal["nominal", "ordinal", "interval"]
@@ -126,7 +126,8 @@ def _coincidences(
     kept = [n for axis, n in enumerate(shape) if axis not in axes]
     rows = np.moveaxis(np.asarray(block), axes, range(len(kept), len(shape)))
     rows = rows.reshape(*kept, np.prod([shape[axis] for axis in axes], dtype=int), width)
-    sums, step = np.zeros((*kept, 2 if nominal else 1 + width, width)), max(64, _SLAB // width)
+    sums = np.zeros((*kept, 2 if nominal else 1 + width, width))
+    step = max(64, _SLAB // width)
     for first in range(0, rows.shape[-2], step):
         votes = whole_votes(rows[..., first : first + step, :]).astype(np.float64)
         totals = votes @ np.ones((width, 1))

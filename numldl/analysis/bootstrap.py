@@ -19,7 +19,7 @@ from ..scoring.stream.batches import Stream
 from ..scoring.stream.partitions import in_partitions, tally_of
 from ._baselines import among_models, is_a_prediction
 from ._intervals import IntervalOptions, Sample, Study
-from ._methods import grouped, tasks_of
+from ._methods import requests_by_task, tasks_of
 from ._streams import passes_of_partitions, study_of_partitions
 
 
@@ -90,7 +90,7 @@ def bootstrap(
     if is_a_prediction(baseline):
         pred, given["pred_kind"] = among_models(pred, baseline, given.get("pred_kind"))
         baseline = "baseline"
-    how = IntervalOptions.checked(baseline, skill, n_resamples, confidence, random_state)
+    how = IntervalOptions.from_arguments(baseline, skill, n_resamples, confidence, random_state)
     requests = parse(metrics, average)
     call = call_of(("target", "pred"), target, pred, given)
     call = call._replace(keywords=call.keywords._replace(baseline=how.baseline))
@@ -108,17 +108,19 @@ def _study_of_arrays(call: Call, requests: Requests, how: IntervalOptions) -> St
     design = Design.of(clusters, "weights" in call.along)
     tasks = {x: tasks_of(x, layout, design, how.wanted) for x in layout.terms.requests}
     samples = {}
-    for task, own in grouped(tasks).items():
-        one, n_buckets = plan.of(task.scored(own)), 0
+    for task, own in requests_by_task(tasks).items():
+        one = plan.of(task.requests_to_add_up(own))
+        n_buckets = 0
         if task.source is not None:
             limit = most_units(one.layout.terms, math.prod([x.size for x in slices]))
             units = units_of(rows, clusters[task.source] if clusters else None, limit, how.seed)
-            one, n_buckets = one.by([units.grouping]), limit if units.keys is None else 0
-        samples[task] = Sample(own, _without_the_baseline(how.prepared(task, one), how), n_buckets)
+            one = one.by([units.grouping])
+            n_buckets = limit if units.keys is None else 0
+        one = _without_the_baseline(how.plan_for_task(task, one), how)
+        samples[task] = Sample(own, one, n_buckets)
     n_rows = math.prod(map(rows.frame.size, rows.reduced))
-    return Study(
-        layout, design, tasks, samples, n_rows, partial(fewest_units, rows, clusters, slices)
-    )
+    count_units = partial(fewest_units, rows, clusters, slices)
+    return Study(layout, design, tasks, samples, n_rows, count_units)
 
 
 def _without_the_baseline(plan: Plan, how: IntervalOptions) -> Plan:

@@ -22,10 +22,10 @@ from .._output.public import public
 from .._output.results import axis, dataset, labelled_result, labeller
 from ..metrics.calibration import BINS_WITH_SPREAD, Mode
 from ..scoring.definition import DEFINED, METRICS, TABLE, Metric
-from ..scoring.plan.shortcut import RECENT
+from ..scoring.plan.planning import plan_for
 from ..scoring.request.parse import Request, Requests, request
 from ..scoring.run.job import sums_of
-from ..scoring.score import prepared
+from ..scoring.score import evaluation_of
 from ..scoring.state.evaluation import Evaluation
 from ..scoring.state.sums import Sums
 
@@ -58,7 +58,7 @@ def reliability(
     (array([nan, nan, 1. , nan, 0.5]), array([0., 0., 1., 0., 2.]))
     """
     requests = Requests((request(RELIABILITY, {"bins": bins, "mode": mode}),))
-    return bins_of(prepared(call_of(("D", "D_pred"), D, D_pred, options), requests))
+    return bins_of(evaluation_of(call_of(("D", "D_pred"), D, D_pred, options), requests))
 
 
 # It has the sums of the calibration error, and may stand among an Accumulator's metrics.
@@ -70,11 +70,12 @@ del reliability.__wrapped__  # type: ignore[attr-defined]
 
 
 def bins_of(plan: Evaluation) -> xr.Dataset:
-    layout, ((n,),) = plan.layout, plan.layout.terms.sizes
+    layout = plan.layout
+    ((n,),) = layout.terms.sizes
     mode = dict(layout.terms.requests[0].choices)["mode"]
     labels = {"class": layout.scale.shown_index} if mode == "classwise" else {}
     labels["bin"] = (np.arange(n) + 0.5) / n
-    data = plan.reduced(partial(_bins, mode), (*map(len, labels.values()), 5))
+    data = plan.reduce_with(partial(_bins, mode), (*map(len, labels.values()), 5))
     axes = [*layout.axes, *map(axis, labels, labels.values(), strict=True)]
     label = labeller((*layout.dims, *labels), layout.frame, axes)
     names = "confidence", "outcome", "count", "ci_low", "ci_high"
@@ -84,7 +85,8 @@ def bins_of(plan: Evaluation) -> xr.Dataset:
 
 
 def _bins(mode: str | None, sums: Sums) -> np.ndarray:
-    found, order = sums.of_request(0), sums.scale.shown
+    found = sums.of_request(0)
+    order = sums.scale.shown
     with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
         mass = found["count"]
         confidence, outcome = found["confidence"] / mass, found["outcome"] / mass
@@ -100,7 +102,8 @@ def _share_interval(mean: np.ndarray, square: np.ndarray, n: np.ndarray) -> list
 
     Soft outcomes vary less than labels. A few unseen labels keep a few rows from claiming too much.
     """
-    most = (mean := mean.clip(0, 1)) * (1 - mean)
+    mean = mean.clip(0, 1)
+    most = mean * (1 - mean)  # the variance of labels
     share = np.where(most > 1e-12, (square - mean * mean) / most, 1).clip(0, 1)
     unseen = 1 - 0.025 ** (1 / n)  # a share of rows that could be anything, and yet not come up
     n = n * (n + _UNSEEN) / (n * share + _UNSEEN)
@@ -140,11 +143,12 @@ def fit_temperature(target: Data, logits: Data, **options: Unpack[RowKeywords]) 
     2.0
     """
     call = call_of(("target", "logits"), target, logits, {"pred_kind": "logits", **options})
-    plan = RECENT.plan(call, _MOMENTS)
+    plan = plan_for(call, _MOMENTS)
     for side in (job.scorer.pred for job in plan.jobs):
         if side.kind in ("labels", "sets"):
             raise ValueError(f"{side.name} holds {side.kind}, which no temperature can soften")
-    frame, kept, dims = plan.layout.frame, plan.layout.dims, (*plan.rows.dims, None)
+    frame, kept = plan.layout.frame, plan.layout.dims
+    dims = (*plan.rows.dims, None)
     result, sharpness = np.empty(frame.data.shape), np.zeros(frame.data.shape)
     # The kernel reads each row's 1 / T from views of this array, which the searches write to.
     columns = of_each_pair([Labelled("1 / T", sharpness, kept).arranged(dims)], len(plan.jobs))
@@ -180,14 +184,17 @@ def _moment(which: int, u: Side, v: Side) -> Expr:
         shifted = v.shifted
     else:
         shifted = where(v.p > 0.0, log_ratio(maximum(v.p, v.tiny), largest(v.p)), -math.inf)
-    possible, depth = shifted > _MASKED, -maximum(shifted, _MASKED)
+    possible = shifted > _MASKED
+    depth = -maximum(shifted, _MASKED)
     weight = where(possible, exp(shifted * narrow(Column(0))), 0.0)
     mean = total(weight * depth) / total(weight)
     variance = total(weight * depth * depth) / total(weight) - mean**2
     if isinstance(u, Labels) and isinstance(v, Logits):
         wanted = v.peak - v.key_at(u.top)
-        return (mean, variance, wanted, where(wanted < -_MASKED, 0.0, 1.0))[which]
-    wanted, impossible = total(u.positive * depth), total(where(possible, 0.0, u.positive))
+        impossible = where(wanted < -_MASKED, 0.0, 1.0)
+    else:
+        wanted = total(u.positive * depth)
+        impossible = total(where(possible, 0.0, u.positive))
     return (mean, variance, wanted, impossible)[which]
 
 

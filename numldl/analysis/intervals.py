@@ -7,17 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from .._blocks import DuckArray, Origin, concatenate, is_lazy, map_blocks, unsplit
+from .._blocks import DuckArray, Origin, concatenate, in_one_chunk, is_lazy, map_blocks
 from .._checks import number
 from .._input.arrays import Data, Dims, Labelled, RowLabels
 from .._input.keywords import By
 from .._output.direction import Direction
 from .._output.public import public
 from .._output.results import axis
-from ..scoring.plan.units import Cluster, Design, fewest_units, folds_in, read_clusters
+from ..scoring.plan.units import Cluster, Clusters, Design, fewest_units, folds_in, read_clusters
 from ..scoring.run.groups import read_slices
-from ._folds import CORRECTED, corrected, shares_tested
-from ._statistics import Mean, SlicedTable, crossed_means, sliced
+from ._folds import CORRECTED, correct_for_folds, test_shares_of
+from ._statistics import Mean, SlicedTable, crossed_means, slice_table
 from ._tables import DimNames, Scores, ScoreTable, apart_from_baseline, read_table
 from ._uncertainty import (
     JACKKNIFE,
@@ -106,12 +106,13 @@ def summarize(
     confidence = number(confidence, "confidence", 0, 1, "()")
     levels = list(dict.fromkeys([number(q, "quantiles", 0, 1) for q in np.array(quantiles).flat]))
     means = _means_of(table, None, by, weights, cluster, test_share)
-    rows, names = means.rows, _SUMMARY
+    rows = means.rows
+    names = _SUMMARY
     arrays = [means.data, means.test_share, table.bounds.arranged((*rows.dims, None))]
     data = map_blocks(partial(_summary, confidence), arrays, len(_STATISTICS) + _N_NOTES)
     data, notes = data[..., :-_N_NOTES], data[..., -_N_NOTES:]
     attrs = {"confidence": confidence, **means.description(notes, paired=False)}
-    table = table.confirmed(_extremes(means.data, rows.dims))
+    table = table.confirm(_extremes(means.data, rows.dims))
     if levels:
         data = concatenate([data, rows.quantiles(levels, weights is not None)], -1)
         names = axis("statistic", _STATISTICS + [f"q{q:.12g}" for q in levels])
@@ -172,10 +173,10 @@ def compare(
     array([[-0.333,  0.833]])
     """
     table = read_table(scores, dim, model_dim, greater_is_better)
-    return compared(table, baseline, model_dim, by, weights, cluster, test_share, confidence)
+    return compare_table(table, baseline, model_dim, by, weights, cluster, test_share, confidence)
 
 
-def compared(
+def compare_table(
     table: ScoreTable,
     baseline: Hashable,
     model_dim: Hashable,
@@ -185,17 +186,21 @@ def compared(
     test_share: float | None = None,
     confidence: float = 0.95,
 ) -> xr.DataArray:
-    confidence, whole = number(confidence, "confidence", 0, 1, "()"), table.values
+    confidence = number(confidence, "confidence", 0, 1, "()")
+    whole = table.values
     others, at, label = apart_from_baseline(whole, baseline, model_dim)
     table = table._replace(values=others)
     reference = whole.data[(slice(None),) * whole.dims.index(model_dim) + (slice(at, at + 1),)]
     means = _means_of(table, reference, by, weights, cluster, test_share)
     rows = means.rows
-    dims, position = (*rows.dims, None), rows.dims.index(model_dim)
-    table = table.confirmed(extremes := _extremes(means.data, rows.dims))
-    signs, bounds = table.direction.sign(extremes).arranged(dims), table.bounds.arranged(dims)
+    dims = (*rows.dims, None)
+    position = rows.dims.index(model_dim)
+    extremes = _extremes(means.data, rows.dims)
+    table = table.confirm(extremes)
+    signs = table.direction.sign(extremes).arranged(dims)
+    bounds = table.bounds.arranged(dims)
     # Holm's correction needs all the models.
-    arrays = [unsplit(x, position) for x in (means.data, means.test_share, signs, bounds)]
+    arrays = [in_one_chunk(x, position) for x in (means.data, means.test_share, signs, bounds)]
     data = map_blocks(
         partial(_paired_tests, confidence, position), arrays, _COMPARISON.size + _N_NOTES
     )
@@ -216,16 +221,18 @@ class _Means(NamedTuple):
 
     def description(self, notes: DuckArray, paired: bool) -> dict[str, object]:
         reason, is_share, n_units = (notes[..., i] for i in range(_N_NOTES))
-        name, units, attrs = STUDENT, self.design.units, dict[str, object]()
+        attrs: dict[str, object] = {}
+        units = self.design.units
         if self.of_folds:
-            name, units = CORRECTED, units if self.design.clusters else "folds"
+            name = CORRECTED
+            units = units if self.design.clusters else "folds"
             if not is_lazy(self.test_share) and np.ptp(self.test_share) == 0:
                 attrs["test_share"] = float(self.test_share.flat[0])
         elif self.design.clusters:
-            name = JACKKNIFE
-        elif not paired:
-            name = method_of_means(is_share)
-        attrs["method"] = f"{'paired ' * (paired and not self.of_folds)}{name}, over {units}"
+            name = f"paired {JACKKNIFE}" if paired else JACKKNIFE
+        else:
+            name = f"paired {STUDENT}" if paired else method_of_means(is_share)
+        attrs["method"] = f"{name}, over {units}"
         attrs["n_units"] = count_of(n_units, self.count_units)
         return attrs | explanation(reason)
 
@@ -240,19 +247,17 @@ def _means_of(
 ) -> _Means:
     rows = RowLabels(table.values, table.values.dims, table.reduced)
     slices = [] if by is None else read_slices(by, rows)
-    shares = shares_tested(test_share, table, baseline)
+    shares = test_shares_of(test_share, table, baseline)
     if cluster is None and shares is not None and folds_in(rows.reduced) is None:
         cluster = False  # the share says that these are folds and their repeats, by any names
     clusters = read_clusters(cluster, rows, slices)
-    each = [sliced(rows, slices, weights, x) for x in clusters] or [
-        sliced(rows, slices, weights, None)
-    ]
-    data, dims = crossed_means([x.means(baseline) for x in each]), (*each[0].dims, None)
+    sources: list[Clusters | None] = [*clusters] or [None]  # there are several if clusters cross
+    each = [slice_table(rows, slices, weights, source) for source in sources]
+    data = crossed_means([x.means(baseline) for x in each])
+    dims = (*each[0].dims, None)
     share = np.zeros((1,) * len(dims)) if shares is None else shares.arranged(dims)
-    design, count = (
-        Design.of(clusters, weights is not None),
-        partial(fewest_units, rows, clusters, slices),
-    )
+    design = Design.of(clusters, weights is not None)
+    count = partial(fewest_units, rows, clusters, slices)
     return _Means(data, share, each[0], design, shares is not None, count)
 
 
@@ -263,10 +268,8 @@ def _extremes(means: DuckArray, dims: Dims) -> Labelled:
 def _summary(
     confidence: float, origin: Origin, data: np.ndarray, test_share: np.ndarray, ends: np.ndarray
 ) -> np.ndarray:
-    mean, bounds = (
-        corrected(Mean.unpacked(data), test_share[..., 0]),
-        Bounds(ends[..., 0], ends[..., 1]),
-    )
+    mean = correct_for_folds(Mean.unpacked(data), test_share[..., 0])
+    bounds = Bounds(ends[..., 0], ends[..., 1])
     low, high, _, *notes = conclusions(confidence, mean.estimate, bounds)
     statistics = mean.estimate.value, mean.sem, low, high, mean.n, mean.missing
     return along_last([*statistics, *notes, mean.estimate.n_units])
@@ -281,10 +284,8 @@ def _paired_tests(
     sign: np.ndarray,
     ends: np.ndarray,
 ) -> np.ndarray:
-    mean, bounds = (
-        corrected(Mean.unpacked(data), test_share[..., 0]),
-        Bounds(ends[..., 0], ends[..., 1]),
-    )
+    mean = correct_for_folds(Mean.unpacked(data), test_share[..., 0])
+    bounds = Bounds(ends[..., 0], ends[..., 1])
     estimate = mean.estimate._replace(may_be_share=0.0)
     low, high, p, *notes = conclusions(confidence, estimate, bounds.of_difference())
     wins = (1 + mean.lead * sign[..., 0]) / 2

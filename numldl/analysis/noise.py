@@ -100,9 +100,9 @@ class _Sample(NamedTuple):
     votes: np.ndarray
 
     def merge(self, other: _Sample) -> _Sample:
-        return _Sample(*map(np.concatenate, zip(self, other, strict=True))).thinned()
+        return _Sample(*map(np.concatenate, zip(self, other, strict=True))).thin_out()
 
-    def thinned(self) -> _Sample:
+    def thin_out(self) -> _Sample:
         most = max(100, min(_MOST_FITTED, _MOST_ENTRIES // self.votes.shape[1]))
         if len(self.hashes) <= most:
             return self
@@ -120,7 +120,7 @@ def _sample(shape: list[int], origin: Origin, rows: np.ndarray) -> _Sample:
     flat = whole_votes(rows.reshape(-1, rows.shape[-1]))
     voted = flat.any(axis=1)
     hashes = buckets_of(_positions(shape, origin, rows)[voted], 0, 2**31 - 1)
-    return _Sample(hashes, flat[voted]).thinned()
+    return _Sample(hashes, flat[voted]).thin_out()
 
 
 def _fit(sample: _Sample) -> np.ndarray:
@@ -141,8 +141,10 @@ def _posterior(
     mixture: np.ndarray,
 ) -> np.ndarray:
     """Gamma variates, which the kind "counts" divides by their sum."""
-    flat, positions = counts.reshape(-1, counts.shape[-1]), _positions(shape, origin[1:], counts[0])
-    mixture, result = mixture[mixture[:, -1] > 0], np.empty((len(draws), *flat.shape))
+    flat = counts.reshape(-1, counts.shape[-1])
+    positions = _positions(shape, origin[1:], counts[0])
+    mixture = mixture[mixture[:, -1] > 0]
+    result = np.empty((len(draws), *flat.shape))
     for first in range(0, len(flat), _SLAB):
         rows = slice(first, first + _SLAB)
         votes = whole_votes(flat[rows]).astype(np.int64)

@@ -75,7 +75,7 @@ def rank_models(
     array([1.33, 1.67])
     """
     scores = as_table(scores, values, model_dim, (*as_dims(dim), *as_dims(over or ())))
-    table = read_table(scores, dim, model_dim, greater_is_better).confirmed()
+    table = read_table(scores, dim, model_dim, greater_is_better).confirm()
     x, reduced, sign = table.frame, table.reduced, table.sign
     if over is not None:
         free = tuple(d for d in x.dims if d not in (*reduced, model_dim, *sign.dims))
@@ -83,15 +83,16 @@ def rank_models(
         rest = tuple(d for d in x.dims if d not in as_dims(over))
         means = x.data.mean(tuple(map(x.dims.index, as_dims(over))), np.float64)
         x = x._replace(data=means, dims=rest)
-    confidence, k = number(confidence, "confidence", 0, 1, "()"), x.size(model_dim)
+    confidence = number(confidence, "confidence", 0, 1, "()")
+    k = x.size(model_dim)
     if k < 2:
         raise ValueError(f"scores needs at least two models along {model_dim!r}, but has {k}")
     require_direction(table)
     leading = tuple(d for d in x.dims if d != model_dim)
     arrays = [x.arranged((*leading, model_dim))]
     axes = tuple(sorted(map(leading.index, reduced)))
-    parts, finish = [(partial(_rank_sums, axes), arrays)], partial(_tests, confidence)
-    data = reduce_blocks(parts, axes, _RankSums.merge, finish, (4, k))
+    parts = [(partial(_rank_sums, axes), arrays)]
+    data = reduce_blocks(parts, axes, _RankSums.merge, partial(_tests, confidence), (4, k))
     kept = tuple(d for d in leading if d not in reduced)
     mean_rank = (k + 1) / 2 - data[..., 0, :] * sign.arranged((*kept, model_dim))
     variables = {
@@ -105,7 +106,7 @@ def rank_models(
 
 def require_direction(table: ScoreTable) -> None:
     if not is_lazy(table.sign.data) and np.isnan(table.sign.data).any():
-        raise no_direction(table.confirmed().direction.cause)
+        raise no_direction(table.confirm().direction.cause)
 
 
 def no_direction(cause: str) -> ValueError:
@@ -140,11 +141,13 @@ def _rank_sums(axes: tuple[int, ...], origin: Origin, scores: np.ndarray) -> _Ra
     if np.isnan(losses.max(initial=0)):
         complete = np.asarray(~np.isnan(losses).any(axis=-1, keepdims=True))
         losses = np.where(complete, losses, 0)
-    ranks, every = centred_ranks(losses), range(losses.ndim)
+    ranks = centred_ranks(losses)
+    every = range(losses.ndim)
     kept = [axis for axis in every if axis not in axes]
     # On short rows, einsum is several times as fast as sum.
     squares = np.einsum(ranks, every, ranks, every, kept[:-1])[..., None]
-    centred, trials = np.einsum(ranks, every, kept), complete.sum(axes)
+    centred = np.einsum(ranks, every, kept)
+    trials = complete.sum(axes)
     few = np.zeros((*centred.shape[:-1], 0, centred.shape[-1]))
     if (trials <= FEW_DATASETS).any():
         shape = (*centred.shape[:-1], math.prod(ranks.shape[i] for i in axes), centred.shape[-1])
@@ -155,7 +158,8 @@ def _rank_sums(axes: tuple[int, ...], origin: Origin, scores: np.ndarray) -> _Ra
 def _tests(confidence: float, sums: _RankSums) -> np.ndarray:
     """The four results, as (..., result, model). The mean ranks are still centred."""
     centred, squares, n, few = sums
-    k, n = centred.shape[-1], np.where(n > 0, n, np.nan)
+    k = centred.shape[-1]
+    n = np.where(n > 0, n, np.nan)
     # Friedman's statistic, in the form that allows for ties. With nothing but ties, it is 0.
     statistic = (k - 1) * (centred**2).sum(-1, keepdims=True) / np.where(squares > 0, squares, n)
     p = chdtrc(k - 1, statistic)

@@ -8,9 +8,9 @@ import xarray as xr
 from .._input.arrays import Data, Labelled
 from .._input.keywords import Kind, RowKeywords, call_of, check_kind, given_kind
 from .._output.public import public
-from ..scoring.plan.planning import plan_for, read_call, simplified
+from ..scoring.plan.planning import plan_for, read_call, without_deferral
 from ..scoring.request.parse import Average, Metrics, parse
-from ..scoring.run.paired import paired
+from ..scoring.run.paired import on_shared_rows
 from ..scoring.state.sums import Sums
 
 
@@ -53,14 +53,18 @@ def skill_score(
     >>> skill_score([0, 1, 1], forecast, [0.5, 0.5], "brier").values.round(3)
     array([0.813])
     """
-    requests, skipna = parse(metrics, average), bool(options.get("skipna", True))
+    requests = parse(metrics, average)
+    skipna = bool(options.get("skipna", True))
     call = call_of(("target", "pred"), target, pred, {**options, "skipna": skipna})
     inputs = read_call(call, requests, (reference, check_kind(reference_kind, "reference_kind")))
-    plan, to_beat = plan_for(call, requests, inputs), cast(Labelled, inputs.reference)
-    side, dims = to_beat.emptied(), (*plan.rows.dims, inputs.class_dim)
-    values = simplified(to_beat.arranged(dims))
-    parts = [paired([job, job.against(side, values), job.perfect()], skipna) for job in plan.jobs]
-    data = plan.run_as(parts).reduced(_skill, (plan.layout.terms.n_columns,))
+    plan = plan_for(call, requests, inputs)
+    to_beat = cast(Labelled, inputs.reference)
+    side = to_beat.without_data()
+    values = without_deferral(to_beat.arranged((*plan.rows.dims, inputs.class_dim)))
+    parts = [
+        on_shared_rows([job, job.against(side, values), job.perfect()], skipna) for job in plan.jobs
+    ]
+    data = plan.run_as(parts).reduce_with(_skill, (plan.layout.terms.n_columns,))
     attrs = {"reference_kind": given_kind(side.kind)}
     return plan.layout.labeller([plan.layout.metrics(better=True)], "skill", attrs)(data)
 

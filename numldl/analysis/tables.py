@@ -1,6 +1,7 @@
 """A paper's table of results."""
 
 from collections.abc import Hashable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,8 @@ lazy from ._styler import Notes, TextStyler
 type Styler = style.Styler  # the alias can be inspected without Jinja, which the module needs
 
 _BETTER, _WORSE = "•", "◦"
-_SUMMARIES = ("mean rank", "win/tie/loss")
+_MEAN_RANK, _OUTCOMES = "mean rank", "win/tie/loss"
+_ARROWS = ("↑ higher is better", "↓ lower is better")
 
 
 def results_table(
@@ -85,76 +87,106 @@ def results_table(
     numbers = read_numbers(
         scores, values, dim, baseline, cluster, test_share, model_dim, greater_is_better
     )
-    ranks, blocks, arrows = bool(ranks) and not numbers.relative, {}, dict[str, str]()
+    ranks = bool(ranks) and not numbers.relative
+    blocks: dict[str, _Cells] = {}
+    arrows: dict[str, str] = {}
     for name, sign, part in by_metric(numbers, model_dim):
         rows = [name] if numbers.rows is None else list(map(str, numbers.rows))
         models = list(map(str, numbers.values.get_index(model_dim)))
-        places = 0 if name == COUNT else digits
-        cells = _block(part, 0 if numbers.relative else sign, places, ranks, numbers.baseline)
-        names = rows + [x for x in _SUMMARIES if x in cells]
-        frames = [
-            pd.DataFrame(np.vstack([x[i] for x in cells.values()]), names, models) for i in (0, 1)
-        ]
-        blocks[name], arrows = frames, arrows | ({name: "↑" if sign > 0 else "↓"} if sign else {})
-    titled, corner = numbers.rows is not None and "metric" in numbers.values.coords, ""
-    if titled:
-        text, bold = (
-            pd.concat({k: x[i].T if transpose else x[i] for k, x in blocks.items()}, sort=False)
-            for i in (0, 1)
-        )
-    else:
-        text, bold = (pd.concat([x[i] for x in blocks.values()]) for i in (0, 1))
-        text, bold = (text.T, bold.T) if transpose else (text, bold)
-        corner = "" if numbers.rows is None else " ".join([*blocks, *arrows.values()])
-    text, bold = text.fillna(""), bold.to_numpy() == 1
-    key = _key(numbers, "".join([*text.to_numpy().ravel(), *arrows.values()]), bold.any(), ranks)
-    summaries = frozenset(() if transpose or numbers.rows is None else _SUMMARIES)
+        block = _Block(part, 0 if numbers.relative else sign, rows, models)
+        blocks[name] = block.cells(0 if name == COUNT else digits, ranks, numbers.baseline)
+        if sign:
+            arrows[name] = "↑" if sign > 0 else "↓"
+
+    titled = numbers.rows is not None and "metric" in numbers.values.coords
+    text = _join({name: x.text for name, x in blocks.items()}, titled, transpose).fillna("")
+    bold = _join({name: x.bold for name, x in blocks.items()}, titled, transpose).to_numpy() == 1
+    # A single metric over several data sets has no title, so its name goes into the corner.
+    corner = "" if titled or numbers.rows is None else " ".join([*blocks, *arrows.values()])
+    shown = "".join([*text.to_numpy().ravel(), *arrows.values()])
+    key = _key(numbers, shown, bold.any(), ranks)
+    summaries = frozenset(() if transpose or numbers.rows is None else (_MEAN_RANK, _OUTCOMES))
     return TextStyler(text, Notes(bold, arrows, corner, summaries, key))
 
 
-def _block(
-    values: np.ndarray, sign: float, digits: int, ranked: bool, baseline: int | None
-) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """One metric's cells and which are bold: those of the data sets, and any that sum them up."""
-    mean, std, low, high, outcomes = values
-    ranks = centred_ranks(mean * -sign) + (mean.shape[1] + 1) / 2  # NaN sorts last
-    ranks[np.isnan(mean) | (sign == 0 or mean.shape[1] < 2)] = np.nan
+class _Cells(NamedTuple):
+    text: pd.DataFrame
+    bold: pd.DataFrame
 
-    def cell(at: tuple[int, ...]) -> str:
-        text = f"{mean[at]:z.{digits}f}"
-        text += f" ± {std[at]:.{digits}f}" if std[at] >= 0 else ""
-        text += f" [{low[at]:z.{digits}f}, {high[at]:z.{digits}f}]" if low[at] <= high[at] else ""
-        text += f" ({ranks[at]:g})" if ranked and ranks[at] > 0 else ""
-        text += f" {_BETTER}" if outcomes[at] > 0 else f" {_WORSE}" if outcomes[at] < 0 else ""
-        return "-" if np.isnan(mean[at]) else text
 
-    def with_best(texts: list[str], places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        best = places == np.fmin.reduce(places, axis=1, keepdims=True)
-        return np.array(texts, object).reshape(places.shape), best
+class _Block:
+    """One metric's numbers, as (data set, model) arrays. A `sign` of 0 ranks nothing."""
 
-    cells, none = {"": with_best(list(map(cell, np.ndindex(mean.shape))), ranks)}, mean[:1] * np.nan
-    if len(mean) > 1 and ranked and (ranks > 0).any():
-        complete = ranks[~np.isnan(mean).any(axis=1)]
-        places = complete.mean(axis=0, keepdims=True) if len(complete) else none
-        cells[_SUMMARIES[0]] = with_best([f"{x:.2f}" if x > 0 else "-" for x in places[0]], places)
-    if len(mean) > 1 and baseline is not None and sign:
-        counts = ["/".join(str((column == x).sum()) for x in (1, 0, -1)) for column in outcomes.T]
-        cells[_SUMMARIES[1]] = with_best([x * (j != baseline) for j, x in enumerate(counts)], none)
-    return cells
+    def __init__(self, values: np.ndarray, sign: float, rows: list[str], models: list[str]) -> None:
+        self.mean, self.std, self.low, self.high, self.outcomes = values
+        self.sign, self.rows, self.models = sign, rows, models
+        self.ranks = centred_ranks(self.mean * -sign) + (len(models) + 1) / 2  # NaN sorts last
+        self.ranks[np.isnan(self.mean) | (sign == 0 or len(models) < 2)] = np.nan
+
+    def cells(self, digits: int, show_ranks: bool, baseline: int | None) -> _Cells:
+        """A row for each data set, and if there are several, the rows that sum them up."""
+        names = list(self.rows)
+        places = list(self.ranks)
+        texts = [
+            [self._text((i, j), digits, show_ranks) for j in range(len(self.models))]
+            for i in range(len(self.rows))
+        ]
+        if len(self.rows) > 1 and show_ranks and (self.ranks > 0).any():
+            names.append(_MEAN_RANK)
+            places.append(self._mean_ranks())
+            texts.append([f"{rank:.2f}" if rank > 0 else "-" for rank in places[-1]])
+        if len(self.rows) > 1 and baseline is not None and self.sign:
+            names.append(_OUTCOMES)
+            places.append(np.full(len(self.models), np.nan))
+            texts.append(["" if j == baseline else self._tally(j) for j in range(len(self.models))])
+        shape = len(names), len(self.models)
+        by_row = np.reshape(places, shape)
+        best = by_row == np.fmin.reduce(by_row, axis=1, keepdims=True)
+        text = pd.DataFrame(np.array(texts, object).reshape(shape), names, self.models)
+        return _Cells(text, pd.DataFrame(best, names, self.models))
+
+    def _text(self, at: tuple[int, int], digits: int, show_rank: bool) -> str:
+        if np.isnan(self.mean[at]):
+            return "-"
+        parts = [f"{self.mean[at]:z.{digits}f}"]
+        if self.std[at] >= 0:
+            parts.append(f"± {self.std[at]:.{digits}f}")
+        if self.low[at] <= self.high[at]:
+            parts.append(f"[{self.low[at]:z.{digits}f}, {self.high[at]:z.{digits}f}]")
+        if show_rank and self.ranks[at] > 0:
+            parts.append(f"({self.ranks[at]:g})")
+        if abs(self.outcomes[at]) > 0:
+            parts.append(_BETTER if self.outcomes[at] > 0 else _WORSE)
+        return " ".join(parts)
+
+    def _mean_ranks(self) -> np.ndarray:
+        """Over the data sets that every model has."""
+        complete = self.ranks[~np.isnan(self.mean).any(axis=1)]
+        return complete.mean(axis=0) if len(complete) else np.full(len(self.models), np.nan)
+
+    def _tally(self, model: int) -> str:
+        counts = [(self.outcomes[:, model] == outcome).sum() for outcome in (1, 0, -1)]
+        return "/".join(map(str, counts))
+
+
+def _join(blocks: dict[str, pd.DataFrame], titled: bool, transpose: bool) -> pd.DataFrame:
+    """The metrics' blocks, one below the other."""
+    if titled:
+        return pd.concat({name: x.T if transpose else x for name, x in blocks.items()}, sort=False)
+    whole = pd.concat(blocks.values())
+    return whole.T if transpose else whole
 
 
 def _key(numbers: TableNumbers, shown: str, any_bold: bool, ranks: bool) -> str:
     """The sentences under a table, which explain only what it has."""
-    first = [
-        numbers.what,
-        "the rank is in parentheses" * (ranks and "(" in shown),
-        "the best is in bold" * bool(any_bold),
-    ]
-    arrows = [
-        f"{x} {word} is better" for x, word in (("↑", "higher"), ("↓", "lower")) if x in shown
-    ]
-    sentences = filter(None, ["; ".join(filter(None, first)), ", ".join(arrows), _test_of(numbers)])
-    return " ".join(f"{x[0].upper()}{x[1:]}." for x in sentences)
+    of_cells = [numbers.what] if numbers.what else []
+    if ranks and "(" in shown:
+        of_cells.append("the rank is in parentheses")
+    if any_bold:
+        of_cells.append("the best is in bold")
+    arrows = [meaning for meaning in _ARROWS if meaning[0] in shown]
+    sentences = ["; ".join(of_cells), ", ".join(arrows), _test_of(numbers)]
+    return " ".join(f"{text[0].upper()}{text[1:]}." for text in sentences if text)
 
 
 def _test_of(numbers: TableNumbers) -> str:
@@ -162,4 +194,5 @@ def _test_of(numbers: TableNumbers) -> str:
     if numbers.values[-1].isnull().all():
         return ""
     marks = f"{_BETTER} better, {_WORSE} worse than {numbers.against} at the {LEVEL:.0%} level"
-    return f"{marks}, after Holm's correction" + f" ({numbers.test})" * bool(numbers.test)
+    method = f" ({numbers.test})" if numbers.test else ""
+    return f"{marks}, after Holm's correction{method}"

@@ -9,17 +9,17 @@ import xarray as xr
 
 from .._checks import fits_in_memory
 from .._input.arrays import SORTED, Data, Labelled, RowLabels
-from .._input.classes import of_categories
+from .._input.classes import scale_of_categories
 from .._input.containers import read
 from .._input.factorize import hashable
 from .._input.indexes import same, with_order
-from .._input.scale import Scale, declared, numbers_in
+from .._input.scale import Scale, declared_scale, numbers_in
 from .._input.single import read_along
 from .._input.text import refuse_listed_text
 from .._kernels.rowwise.labels import tally
 from .._output.results import Axis, axis, labelled_result
 from ..scoring.run import faults
-from ..scoring.run.groups import distinct
+from ..scoring.run.groups import number_labels
 lazy from .._input.tables import as_pandas, pandas_labels
 
 
@@ -81,7 +81,7 @@ def _of_single_votes(item: Data, label: Data) -> _Votes:
         )
     items = items if items.named else items.with_dims(("vote",))
     labels = read_along(label, "label", RowLabels(items, items.dims, items.dims))
-    keys, lookup, index = distinct(items.computed()._replace(ordered=False))
+    keys, lookup, index = number_labels(items.computed()._replace(ordered=False))
     rows = lookup.positions(keys).astype(np.int64, copy=False)
     if rows.min(initial=0) < 0:
         raise ValueError(
@@ -115,7 +115,8 @@ def _of_sheet(table: Data, finds_classes: bool) -> _Votes:
     frame = table if isinstance(table, pd.DataFrame) else None
     if sheet.holder == "table" and sheet.data.dtype == object:
         frame = as_pandas(pandas_labels(table)[0], "item")
-    if isinstance(frame, pd.DataFrame) and (scale := _shared_scale(frame)) is not None:
+    scale = _shared_scale(frame) if isinstance(frame, pd.DataFrame) else None
+    if scale is not None:
         categories = pd.Categorical(labels.decoded(), scale, ordered=True)
         labels = read(categories, "the sheet")
     if finds_classes:
@@ -128,8 +129,10 @@ def _of_sheet(table: Data, finds_classes: bool) -> _Votes:
 def _shared_scale(frame: pd.DataFrame) -> pd.Index | None:
     """The ordered categories that all the raters' columns have."""
     dtypes = set(frame.dtypes)
-    ordered = len(dtypes) == 1 and getattr(dtype := dtypes.pop(), "ordered", False)
-    return dtype.categories if ordered else None
+    if len(dtypes) != 1:
+        return None
+    (dtype,) = dtypes
+    return dtype.categories if getattr(dtype, "ordered", False) else None
 
 
 def _refuse_column_of_ids(sheet: Labelled) -> None:
@@ -152,9 +155,9 @@ def _columns(
     labels: Labelled, classes: Iterable[object] | None
 ) -> tuple[Scale, np.ndarray, np.ndarray]:
     """The classes; each vote's number among the distinct labels, or -1; and their positions."""
-    keys, lookup, found = distinct(labels._replace(ordered=False))
+    keys, lookup, found = number_labels(labels._replace(ordered=False))
     votes = lookup.positions(keys).astype(int, copy=False)
-    scale = of_categories([labels]) if classes is None else declared(classes)
+    scale = scale_of_categories([labels]) if classes is None else declared_scale(classes)
     blank = np.array([_is_blank(x, scale) for x in found] if found.dtype.kind == "O" else [], bool)
     if blank.any():
         renumbered = np.append(np.where(blank, -1, np.cumsum(~blank) - 1), -1)
@@ -164,8 +167,8 @@ def _columns(
         numbers = numbers_in(found)
         scale = Scale(len(found), found if numbers is None else found[np.argsort(numbers)])
     table = scale.positions(np.arange(len(found)), found).astype(np.int64)
-    for unknown in np.flatnonzero(table < 0)[:1]:
-        vote = int(np.argmax(votes == unknown))
+    if (table < 0).any():
+        vote = int(np.argmax(votes == np.argmax(table < 0)))
         raise faults.bad_label(labels, f" at vote {vote}", labels.data[vote : vote + 1], scale)
     return scale, votes, table
 
@@ -179,7 +182,8 @@ def _is_blank(label: object, scale: Scale | None) -> bool:
 
 def whole_votes(counts: np.ndarray) -> np.ndarray:
     """Checked counts, in which an item that is missing has no votes."""
-    if counts.dtype.kind == "f" and (gaps := np.isnan(counts)).any():
+    if counts.dtype.kind == "f" and np.isnan(counts).any():
+        gaps = np.isnan(counts)
         if (gaps != gaps[..., :1]).any():
             raise ValueError(
                 "counts has NaN beside numbers. If that means no votes, use .fillna(0)."

@@ -13,11 +13,13 @@ class Draws:
     """`width` numbers in [0, 1) for each row of a matrix."""
 
     def __init__(self, width: int, generator: np.random.Generator) -> None:
-        self.width, self.seed = width, int(generator.integers(1 << 63))
+        self.width = width
+        self.seed = int(generator.integers(1 << 63))
 
     def __call__(self, origin: Origin, rows: np.ndarray) -> np.ndarray:
         """Draw the numbers for a block's rows."""
-        out, first = np.empty((len(rows), self.width)), origin[0] * self.width
+        out = np.empty((len(rows), self.width))
+        first = origin[0] * self.width
 
         def fill(part: slice) -> None:
             stream = np.random.PCG64(self.seed).advance(first + part.start)

@@ -99,10 +99,11 @@ def emphasize(
     """
     class_dim = kwargs.pop("class_dim", None)
     rows, rate = _matrix(D, class_dim), number(rate, "rate", 0, 1)
-    (n_rows, width), generator = rows.data.shape, np.random.default_rng(random_state)
+    n_rows, width = rows.data.shape
+    generator = np.random.default_rng(random_state)
     top = binaryzation(rows.data, **kwargs)
     chosen = lowest(Draws(1, generator).beside(rows.data), int(n_rows * rate))
-    changed = partial(_emphasized, Draws(width, generator))
+    changed = partial(_emphasize_block, Draws(width, generator))
     data = map_slabs(changed, [rows.data, top.data, chosen], width, float_type(rows.data))
     return like(rows, data, D, {"rate": rate} | top.attrs, class_dim)
 
@@ -142,12 +143,14 @@ def gaussian_noise(
     >>> gaussian_noise([[0.5, 0.5]], random_state=0).sum().round(9).item()
     1.0
     """
-    rows, gcia = _matrix(D), mode is not None and one_of(mode, "mode", ["gcia"]) == "gcia"
+    rows = _matrix(D)
+    gcia = mode is not None and one_of(mode, "mode", ["gcia"]) == "gcia"
     mean = number(mean, "mean", -math.inf, math.inf, "()")
     std = number(std, "std", 0, math.inf, "[)")
-    p, width = number(p, "p", 0, math.inf, "()"), rows.data.shape[1]
+    p = number(p, "p", 0, math.inf, "()")
+    width = rows.data.shape[1]
     draws = Draws(width, np.random.default_rng(random_state))
-    noisy = partial(_noisy, rows.emptied(), None if gcia else std, p, draws)
+    noisy = partial(_noisy, rows.without_data(), None if gcia else std, p, draws)
     data = map_blocks(noisy, [rows.data], width, float_type(rows.data))
     return like(rows, data, D, {"mode": "gcia", "p": p} if gcia else {"mean": mean, "std": std})
 
@@ -182,8 +185,9 @@ def random_exchange(
     """
     rows, rate = _matrix(D), number(rate, "rate", 0, 1)
     generator = np.random.default_rng(random_state)
-    mask, width = _random_mask(rows, rate, weighted, generator), rows.data.shape[1]
-    exchange = partial(_exchanged, Draws(width, generator))
+    mask = _random_mask(rows, rate, weighted, generator)
+    width = rows.data.shape[1]
+    exchange = partial(_exchange_block, Draws(width, generator))
     exchanged = map_slabs(exchange, [rows.data, mask], width, rows.data.dtype)
     attrs = {"rate": rate, "weighted": int(bool(weighted))}
     return like(rows, exchanged, D, attrs), like(rows, mask, D, attrs)
@@ -195,7 +199,7 @@ def _random_mask(
     draws = Draws(rows.data.shape[1], generator)
     if not weighted:
         return draws.below(rate, rows.data)
-    waiting = partial(_waiting_times, rows.emptied(), draws)
+    waiting = partial(_waiting_times, rows.without_data(), draws)
     return lowest(map_slabs(waiting, [rows.data], draws.width), int(rows.data.size * rate))
 
 
@@ -207,8 +211,10 @@ def _noisy(
     return project(noisy, float_type(rows))
 
 
-def _exchanged(draw: Draws, origin: Origin, rows: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    out, width, draws = rows.copy(), rows.shape[1], draw(origin, rows)
+def _exchange_block(draw: Draws, origin: Origin, rows: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    out = rows.copy()
+    width = rows.shape[1]
+    draws = draw(origin, rows)
     if width > 1:  # an entry that is alone gets a partner, by its own draw
         alone, j = np.nonzero(mask & (mask.sum(axis=1, keepdims=True) == 1))
         partner = (j + 1 + (draws[alone, j] * (width - 1)).astype(np.intp)) % width
@@ -243,10 +249,11 @@ def _waiting_times(D: Labelled, draw: Draws, origin: Origin, rows: np.ndarray) -
     return waits
 
 
-def _emphasized(
+def _emphasize_block(
     draw: Draws, origin: Origin, rows: np.ndarray, top: np.ndarray, chosen: np.ndarray
 ) -> np.ndarray:
-    out, chosen = rows.astype(float_type(rows)), chosen[:, 0]
+    out = rows.astype(float_type(rows))
+    chosen = chosen[:, 0]
     keys = np.where(top[chosen], draw(origin, rows)[chosen], 2.0)
     # The last key kept: that of the ceil(n / 2)-th of the n top classes.
     last = np.take_along_axis(np.sort(keys), (top[chosen].sum(1, keepdims=True) - 1) // 2, 1)

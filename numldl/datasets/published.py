@@ -119,7 +119,8 @@ def download_dataset(
     known = "" if name in HASHES else f" The known data sets are {', '.join(HASHES)}."
     if known and base_url == BASE_URL:
         raise ValueError(f"name {name!r} is unknown.{known}")
-    pooch, url = optional("pooch", "data"), f"{base_url.rstrip('/')}/{quote(file_name)}"
+    pooch = optional("pooch", "data")
+    url = f"{base_url.rstrip('/')}/{quote(file_name)}"
     optional("tqdm", "data")
 
     def fetch(url: str, temporary: str, owner: object) -> None:

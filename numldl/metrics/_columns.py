@@ -12,7 +12,7 @@ lazy import ml_dtypes
 
 from .._kernels.graph.kinds import ROUNDING
 from .._threads import PARALLEL_WORK, in_parts
-from ..scoring.definition import GivenRows
+from ..scoring.definition import CheckedSide
 
 _LOGITS = ("logits", "log_probabilities")
 _AS_GIVEN = ("sets", "class_scores", "class_binary", "class_binary_logits")
@@ -21,7 +21,7 @@ _SATURATED = 2.0**-30
 _TO_GRID = 2.0**16  # adding and then subtracting this rounds log-odds to multiples of 2^-36
 
 
-def by_class(x: GivenRows, class_values: Floats, ranked: bool) -> Floats:
+def by_class(x: CheckedSide, class_values: Floats, ranked: bool) -> Floats:
     """Each class's probability, or if they are only to be `ranked`, numbers in that order."""
     values, kind, validate = x
     if kind == "labels":
@@ -31,7 +31,8 @@ def by_class(x: GivenRows, class_values: Floats, ranked: bool) -> Floats:
     if kind in ("scores", "binary_logits") and ranked:
         return values.T * np.array([[-1.0], [1.0]])
     if kind == "binary_logits":
-        values, kind = np.minimum(0, values * [-1.0, 1.0]), "logits"
+        values = np.minimum(0, values * [-1.0, 1.0])
+        kind = "logits"
     if kind == "binary":
         values, kind = [1.0, 0.0] + values * [-1.0, 1.0], "probabilities"
     two_ranked = ranked and values.shape[1] == 2
@@ -55,7 +56,7 @@ def by_class(x: GivenRows, class_values: Floats, ranked: bool) -> Floats:
     return result
 
 
-def of_second_class(x: GivenRows, class_values: Floats, ranked: bool) -> Floats:
+def of_second_class(x: CheckedSide, class_values: Floats, ranked: bool) -> Floats:
     if x.kind == "binary" or (ranked and x.kind in ("binary_logits", "scores")):
         return x.values.T.astype(np.result_type(x.values, np.float32))
     if x.kind == "labels" and not ranked:
@@ -63,7 +64,7 @@ def of_second_class(x: GivenRows, class_values: Floats, ranked: bool) -> Floats:
     return by_class(x, class_values, ranked)[1:].copy()
 
 
-def expected_values(x: GivenRows, class_values: Floats, ranked: bool) -> Floats:
+def expected_values(x: CheckedSide, class_values: Floats, ranked: bool) -> Floats:
     """Each row's mean class value. Its dtype says how many digits count in a tie."""
     values, kind, _ = x
     if kind == "labels":

@@ -27,7 +27,7 @@ def _average(values: Floats, yes: Floats, average: str | None) -> Floats:
     return np.sum(weights * values, -1, where=used) / weights.sum(-1)
 
 
-def _averaged(
+def _with_average(
     D: Data, D_pred: Data, *, average: Average = "auto", **options: Unpack[RowKeywords]
 ) -> xr.DataArray:
     """
@@ -49,7 +49,7 @@ _area_metric = partial(
 )
 
 
-@_area_metric(_averaged, "across rows", "high", (0, 1), "scikit-learn", interval="placements")
+@_area_metric(_with_average, "across rows", "high", (0, 1), "scikit-learn", interval="placements")
 def roc_auc(curves: Floats, average: str | None) -> Floats:
     r"""The area under the ROC curve of each class against the rest, or its average.
 
@@ -70,7 +70,7 @@ def roc_auc(curves: Floats, average: str | None) -> Floats:
     return _average(area / yes / no, yes, average)
 
 
-@_area_metric(_averaged, "across rows", "high", (0, 1), "scikit-learn", binary_by_custom=True)
+@_area_metric(_with_average, "across rows", "high", (0, 1), "scikit-learn", binary_by_custom=True)
 def average_precision(curves: Floats, average: str | None) -> Floats:
     r"""The mean precision at the scores of a class's rows, or its average over the classes.
 

@@ -68,7 +68,7 @@ def _with_spread(count: Sum, confidence: Sum, outcome: Sum) -> tuple[Sum, ...]:
 BINS_WITH_SPREAD = {mode: _with_spread(*sums) for mode, sums in _BINS.items()}
 
 
-def _binned(
+def _with_bins(
     D: Data, D_pred: Data, bins: int = 15, mode: Mode = "auto", **options: Unpack[RowKeywords]
 ) -> xr.DataArray:
     """
@@ -83,7 +83,7 @@ def _binned(
 
 
 @metric(
-    _binned,
+    _with_bins,
     "calibration",
     "low",
     (0, 1),

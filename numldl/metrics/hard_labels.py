@@ -61,7 +61,7 @@ def of_labels(y: Data, y_pred: Data, **options: Unpack[RowKeywords]) -> xr.DataA
     raise NotImplementedError
 
 
-def _averaged(
+def _with_average(
     y: Data, y_pred: Data, *, average: Average = "auto", **options: Unpack[RowKeywords]
 ) -> xr.DataArray:
     """
@@ -152,7 +152,7 @@ def label_mae(u: Side, v: Side) -> Expr:
     return _distance(u, v)
 
 
-@_rate(_averaged, HARD_LABEL, "high", (0, 1), "scikit-learn")
+@_rate(_with_average, HARD_LABEL, "high", (0, 1), "scikit-learn")
 def precision(average: str | None, counted: Floats, **sums: Floats) -> Floats:
     r"""Precision of each class, or its average.
 
@@ -164,7 +164,7 @@ def precision(average: str | None, counted: Floats, **sums: Floats) -> Floats:
     return _average(sums["hits"], sums["predicted"], sums, counted, average)
 
 
-@_rate(_averaged, HARD_LABEL, "high", (0, 1), "scikit-learn")
+@_rate(_with_average, HARD_LABEL, "high", (0, 1), "scikit-learn")
 def sensitivity(average: str | None, counted: Floats, **sums: Floats) -> Floats:
     r"""Sensitivity (recall) of each class, or its average.
 
@@ -176,7 +176,7 @@ def sensitivity(average: str | None, counted: Floats, **sums: Floats) -> Floats:
     return _average(sums["hits"], sums["true"], sums, counted, average)
 
 
-@_rate(_averaged, HARD_LABEL, "high", (0, 1))
+@_rate(_with_average, HARD_LABEL, "high", (0, 1))
 def specificity(average: str | None, counted: Floats, **sums: Floats) -> Floats:
     r"""Specificity of each class, or its average.
 
@@ -188,7 +188,7 @@ def specificity(average: str | None, counted: Floats, **sums: Floats) -> Floats:
     return _specificity(sums, counted, average)
 
 
-@_rate(_averaged, HARD_LABEL, "high", (0, 1), "scikit-learn", binary_by_custom=True)
+@_rate(_with_average, HARD_LABEL, "high", (0, 1), "scikit-learn", binary_by_custom=True)
 def f1_score(average: str | None, counted: Floats, **sums: Floats) -> Floats:
     r"""The harmonic mean of each class's precision and sensitivity, or its average.
 
@@ -406,7 +406,8 @@ def gmes(true: Floats, predicted: Floats, hits: Floats, steps: Floats, counted: 
 def _of_extremes(true: Floats, predicted: Floats, hits: Floats, steps: Floats) -> Floats:
     if not len(steps):
         return np.full((2, *true.shape[:-1]), np.nan)
-    present, recall = true + predicted > 0, np.where(true > 0, hits / true, 0)
+    present = true + predicted > 0
+    recall = np.where(true > 0, hits / true, 0)
     ends = [np.where(present, x, np.inf).argmin(-1, keepdims=True) for x in (steps, -steps)]
     return np.stack([np.take_along_axis(recall, end, -1)[..., 0] for end in ends])
 

@@ -19,10 +19,9 @@ from .._kernels.simd.values import minimum, widen
 from .._output.public import public
 from ..scoring.definition import Metric
 from ..scoring.plan.planning import plan_for, read_call
-from ..scoring.plan.shortcut import RECENT
-from ..scoring.plan.survey import found_scale
+from ..scoring.plan.survey import find_scale
 from ..scoring.request.parse import Request, Requests, parse
-from ..scoring.run.columns import Columns, joined_columns
+from ..scoring.run.columns import weight_of_each
 from .normalised import uniform_beside
 
 
@@ -54,7 +53,8 @@ def mu(D: Data, D_pred: Data, **options: Unpack[RowKeywords]) -> xr.DataArray:
     1.0
     """
     requests = Requests((*parse("kl_divergence").entries, _KL_OF_UNIFORM))
-    plan = RECENT.plan(call := call_of(("D", "D_pred"), D, D_pred, options), requests)
+    call = call_of(("D", "D_pred"), D, D_pred, options)
+    plan = plan_for(call, requests)
     data = plan.from_columns(partial(_mu, call.keywords.skipna), ())
     return plan.layout.labeller([], "mu", better=True)(data)
 
@@ -66,8 +66,8 @@ def _kl_of_uniform(u: Side, v: Side) -> Expr:
 _KL_OF_UNIFORM = Request("uniform", Metric("uniform", _kl_of_uniform))
 
 
-def _mu(skipna: bool, columns: Columns) -> np.ndarray:
-    scores, weights = joined_columns(columns, skipna)
+def _mu(skipna: bool, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    weights = weight_of_each(scores, weights, skipna)
     with np.errstate(invalid="ignore", divide="ignore"):
         weights = weights[..., 0, :] / weights.max(-1, initial=0)[..., :1]
         kl, uniform = (np.where(weights > 0, scores[..., i, :], 0) for i in range(2))
@@ -106,7 +106,7 @@ def divisiveness_error(
     call = call_of(("D", "D_pred"), D, D_pred, options)
     # It is read as for a metric that has no scale, so that the columns stay in the target's order.
     inputs = read_call(call, parse("chebyshev"))
-    scale = inputs.scale or found_scale(inputs, call.keywords.ignore_index)
+    scale = inputs.scale or find_scale(inputs, call.keywords.ignore_index)
     vectors = np.stack([_by_class(read(pos, "pos"), scale), _by_class(read(neg, "neg"), scale)])
     plan = plan_for(call, _DIVISIVENESS, inputs, Scale(scale.size, scale.labels, values=vectors))
     return plan.layout.of_one_metric(plan.values(()))
@@ -125,7 +125,8 @@ def _by_class(x: Labelled, scale: Scale) -> np.ndarray:
     index = x.labels.indexes.get(x.dims[0]) if x.dims else None
     if index is not None and x.holder == "records" and scale.labels is not None:
         whole = scale.labels.union(index, sort=False)  # an absent key is 0
-        values, index = pd.Series(values, index).reindex(whole, fill_value=0).to_numpy(), whole
+        values = pd.Series(values, index).reindex(whole, fill_value=0).to_numpy()
+        index = whole
     if index is not None:
         order = reordering(x._replace(name="D"), scale.index, x, index, "class", classes=True)
         values = values[order]

@@ -9,7 +9,7 @@ import xarray as xr
 from .._blocks import Origin, is_lazy, outer_blocks
 from .._checks import fits_in_memory, one_of
 from .._input.arrays import Data
-from .._input.keywords import SideKeywords, checked
+from .._input.keywords import SideKeywords, check_keywords
 from .._kernels.graph.expressions import Expr
 from .._kernels.graph.kinds import Side
 from .._kernels.jit import float_type
@@ -18,7 +18,7 @@ from .._output.public import public
 from .._output.results import labelled_result
 from ..scoring.definition import METRICS, Metric
 from ..scoring.request.parse import OneMetric, Request, Requests, parse
-from ..scoring.run.block import BlockScorer
+from ..scoring.run.block_scorer import BlockScorer
 from ._pairs import OF_FEATURES, PairPlan, kernel_operands, plan_pairs
 
 _CHUNK_ROWS = 4096  # a lazy result's blocks are at most 134 MB
@@ -117,7 +117,7 @@ def pairwise_scores(
     array([[0.  , 0.25],
            [0.25, 0.  ]])
     """
-    return _matrix(plan_pairs(X, Y, parse(metric), checked(options)), np.dtype(np.float64))
+    return _matrix(plan_pairs(X, Y, parse(metric), check_keywords(options)), np.dtype(np.float64))
 
 
 def _matrix(plan: PairPlan, dtype: np.dtype, **attrs: object) -> xr.DataArray:

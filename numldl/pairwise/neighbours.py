@@ -11,7 +11,7 @@ from .._checks import fits_in_memory, whole_number
 from .._input.align import identifying_index
 from .._input.arrays import Data
 from .._input.indexes import plain
-from .._input.keywords import SideKeywords, checked
+from .._input.keywords import SideKeywords, check_keywords
 from .._kernels.jit import float_type
 from .._kernels.pairs.best import Bound, Neighbours, Search, search
 from .._kernels.simd.heap import EMPTY
@@ -20,7 +20,7 @@ from .._output.public import public
 from .._output.ranges import UNTOUCHED
 from .._output.results import DIRECTION, axis, dataset, labelled_result
 from ..scoring.request.parse import OneMetric, parse
-from ..scoring.run.block import BlockScorer
+from ..scoring.run.block_scorer import BlockScorer
 from ._pairs import OF_FEATURES, kernel_operands, plan_pairs
 
 
@@ -65,27 +65,32 @@ def nearest(
     (array([2, 2, 0]), array([1.  , 4.24, 1.  ]))
     """
     name = metric if isinstance(metric, str) else getattr(getattr(metric, "metric", 0), "name", "")
-    keywords = checked(options)
+    keywords = check_keywords(options)
     if features := name in OF_FEATURES and keywords.target_kind is keywords.pred_kind is None:
         keywords = OF_FEATURES[name]._replace(
             class_dim=keywords.class_dim, classes=keywords.classes
         )
     plan = plan_pairs(X, Y, parse(metric), keywords)
-    x, y, request, ((rows, others),) = plan.x, plan.y, plan.request, plan.inputs.pairs
-    if (better := request.metric.greater_is_better) is None:
+    x, y, request = plan.x, plan.y, plan.request
+    ((rows, others),) = plan.inputs.pairs
+    better = request.metric.greater_is_better
+    if better is None:
         raise ValueError(
             f"the metric {request.label!r} has no direction: set its attribute greater_is_better"
         )
     available = len(y) - (Y is None)
-    if (k := whole_number(k, "k", 1)) > available:
+    k = whole_number(k, "k", 1)
+    if k > available:
         raise ValueError(f"k is {k}, but there are only {max(available, 0)} rows to choose from")
     if not (is_lazy(x) or is_lazy(y)):
         fits_in_memory(48 * len(x) * k, f"k={k:,} for {len(x):,} rows", "Chunk X with dask.")
-    sign, bound = -1 if better else 1, request.metric.bound if request.eps is None else None
+    sign = -1 if better else 1
+    bound = None if "eps" in dict(request.fixed) else request.metric.bound
     parts = [(partial(_search, plan.scorer, k, sign, bound, Y is None), [x[:, None], y[None]])]
     found = reduce_blocks(parts, (1,), Neighbours.merge, partial(_finish, sign), (2, k))
 
-    dims, axes = (rows.dims[0], "neighbor"), [axis("neighbor", range(k))]
+    dims = rows.dims[0], "neighbor"
+    axes = [axis("neighbor", range(k))]
     scores = found[:, 0].astype(float_type(x, y) if features else np.float64)
     positions = found[:, 1].astype(np.int64)
     attrs = plan.attrs | {"metric": request.label, DIRECTION: int(better)}

@@ -6,7 +6,7 @@ from typing import Protocol, Unpack
 
 import numpy as np
 
-from .._blocks import computed
+from .._blocks import compute
 from .._checks import whole_number
 from .._input.arrays import Data, Labelled
 from .._input.single import read_rows
@@ -73,7 +73,7 @@ def plot_confusion_matrix(
     """
     rows = read_rows(counts, "counts")
     if normalize:
-        values = computed(rows.data)
+        values = compute(rows.data)
         with np.errstate(invalid="ignore"):
             rows = rows._replace(data=values / values.sum(-1, keepdims=True))
     return _heat_map(rows, True, "share of each true class" * bool(normalize), ax, figsize)
@@ -87,7 +87,7 @@ def _heat_map(
             f"{rows.name} must be (true_class, class), but has shape {rows.data.shape}: select one "
             "model or slice with .sel()"
         )
-    values = computed(rows.data).astype(np.float64)
+    values = compute(rows.data).astype(np.float64)
     names = [names_along(labelled_result(values, rows.dims, rows), dim) for dim in rows.dims]
     across, down = extent(names[0] + names[1])
     side = max(3.4, min(max(values.shape), 12) * (down + 0.12))
@@ -169,7 +169,8 @@ def plot_artificial(
     axes.plot_surface(
         x1, x2, x3, facecolors=colours.reshape(*x1.shape, 3), rstride=1, cstride=1, shade=False
     )
-    ticks, title = [-1, 0, 1], "true distributions" if model is None else type(model).__name__
+    ticks = [-1, 0, 1]
+    title = "true distributions" if model is None else type(model).__name__
     axes.set(xlabel="$x_1$", ylabel="$x_2$", zlabel="$x_3$", title=title)
     axes.set(xticks=ticks, yticks=ticks, zticks=ticks)
     axes.set_box_aspect((1, 1, 0.5), zoom=0.9)

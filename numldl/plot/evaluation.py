@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from .._output.direction import Direction, directed
+from .._output.direction import Direction, with_known_direction
 from .._output.results import DIRECTION
 from ..analysis.intervals import summarize
 from ._figures import (
@@ -57,11 +57,11 @@ def plot_scores(
     6
     """
     require(scores, "scores", xr.DataArray)
-    scores = directed(scores, greater_is_better)
+    scores = with_known_direction(scores, greater_is_better)
     if "baseline" in scores.attrs and "statistic" in scores.dims:
         return plot_comparison(scores, ax=ax, figsize=figsize)
     if "sample" in scores.dims:
-        scores = directed(summarize(scores).compute())
+        scores = with_known_direction(summarize(scores).compute())
     if "statistic" not in scores.dims:
         scores = scores.expand_dims(statistic=["mean", "ci_low", "ci_high"])
     return _intervals(scores, "scores", ("mean", "estimate"), "summarize", ax, figsize)[0]
@@ -92,7 +92,9 @@ def plot_comparison(
     """
     require(comparison, "comparison", xr.DataArray)
     centres = ("difference", "estimate" if "baseline" in comparison.attrs else "difference")
-    figure, axes = _intervals(directed(comparison), "comparison", centres, "compare", ax, figsize)
+    figure, axes = _intervals(
+        with_known_direction(comparison), "comparison", centres, "compare", ax, figsize
+    )
     for panel in axes:
         panel.axvline(0, color="0.4", linewidth=1, zorder=0)
         what = "skill against" if comparison.name == "skill" else "difference from"
@@ -162,5 +164,7 @@ def _draw(ax: Axes, values: np.ndarray, rows: list[str]) -> None:
 def _title(part: xr.DataArray) -> str:
     name = part["metric"].item() if "metric" in part.coords else part.name or ""
     better = np.asarray(part.coords.get(DIRECTION, part.attrs.get(DIRECTION))).tolist()
-    hint = " (higher is better)" if better == 1 else " (lower is better)" if better == 0 else ""
+    hint = ""
+    if better in (0, 1):
+        hint = " (higher is better)" if better else " (lower is better)"
     return plain_text(f"{name}{hint}".strip(), 36)

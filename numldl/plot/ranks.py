@@ -48,10 +48,14 @@ def plot_ranks(ranks: xr.Dataset, *, ax: Where = None, figsize: Size | None = No
             "ranks must come from rank_models, with no dims but metric and the models; it has "
             f"{dims}"
         )
-    names, parts = names_along(ranks, dims[0]), each_metric(ranks.compute())
-    (across, down), k = extent(names), len(names)
-    scale, margin = max(2.6, 0.2 * k), across + 0.75  # inches for the ranks, and each side's names
-    width, n_bars = scale + 2 * margin + 0.2, max(len(_runs(part)) for part in parts)
+    names = names_along(ranks, dims[0])
+    parts = each_metric(ranks.compute())
+    across, down = extent(names)
+    k = len(names)
+    scale = max(2.6, 0.2 * k)  # inches for the ranks
+    margin = across + 0.75  # and for each side's names
+    width = scale + 2 * margin + 0.2
+    n_bars = max(len(_runs(part)) for part in parts)
     height = 1.25 + 0.11 * n_bars + (k + 1) // 2 * (down + 0.08)
     figure, axes = panels(len(parts), (width, height), 2 if width < 6.5 else 1, ax, figsize)
     for panel, part in zip(axes, parts, strict=True):
@@ -76,7 +80,9 @@ def _draw(
     ax: Axes, ranks: xr.Dataset, names: list[str], margin: float, step: float, n_bars: int
 ) -> None:
     """Heights are in inches below the axis. All text lies within the limits of its panel."""
-    k, means, critical = len(names), ranks.mean_rank.values, ranks.critical_difference.item()
+    k = len(names)
+    means = ranks.mean_rank.values
+    critical = ranks.critical_difference.item()
     top = -0.11 * n_bars - 0.1
     title = plain_text(ranks["metric"].item(), 50) if "metric" in ranks.coords else "mean rank"
     ax.set(xlim=(1 - margin, k + margin), ylim=(top - (k + 1) // 2 * step, 0.62))

@@ -17,7 +17,7 @@ from .._output.direction import BETTER_BY_NAME
 from .._output.public import public
 from .definition import DEFINED, HARD_LABEL, METRICS, SETS, Metric, Range, RegisteredMetric
 from .request.parse import Requests, request
-from .score import prepared
+from .score import evaluation_of
 
 type Sizes = int | Sequence[int] | None
 
@@ -47,7 +47,8 @@ def metric[F: Callable[..., xr.DataArray]](
     """
 
     def define(body: Callable[..., object]) -> F:
-        name, doc = body.__name__, inspect.cleandoc(body.__doc__ or "")
+        name = body.__name__
+        doc = inspect.cleandoc(body.__doc__ or "")
         description, prompt, examples = doc.partition(">>> ")
         better = None if best is None else best == "high"
         about = better, family, range, source, description.strip()
@@ -68,23 +69,29 @@ def metric[F: Callable[..., xr.DataArray]](
 def _function(defined: Metric, stub: Callable[..., object]) -> Callable[..., xr.DataArray]:
     signature = inspect.signature(stub, annotation_format=Format.STRING)
     first, second, *others, _ = signature.parameters.values()
-    names, defaults = (first.name, second.name), {x.name: x.default for x in others}
+    names = first.name, second.name
+    defaults = {x.name: x.default for x in others}
     usual = Requests((request(defined, defaults),))
 
     def function(*args: Data, **options: object) -> xr.DataArray:
         if len(args) == 2 and options.keys().isdisjoint(defaults):
-            (target, pred), wanted = args, usual
+            target, pred = args
+            wanted = usual  # binding the signature would double the time of a small call
         else:
             given = signature.bind(*args, **options).arguments
-            target, pred, options = given[names[0]], given[names[1]], given.get("options", {})
+            target, pred = given[names[0]], given[names[1]]
+            options = given.get("options", {})
             wanted = Requests((request(defined, defaults | given),))
-        plan = prepared(call_of(names, target, pred, options), wanted)
+        plan = evaluation_of(call_of(names, target, pred, options), wanted)
         return plan.layout.of_one_metric(plan.values(plan.layout.one_metric_shape))
 
     vars(function).update(__signature__=signature, metric=defined)
     function.__annotate__ = stub.__annotate__
-    unused = ("eps",) * bool(defined.dims) + ("decide",) * (not defined.hard)
-    result = public(without=unused)(function)
+    unused = [] if defined.hard else ["decide"]
+    if defined.dims:
+        unused.append("eps")
+    result = public(without=tuple(unused))(function)
+    # `metrics=` takes a function that wraps another for a user's own.
     del result.__wrapped__  # type: ignore[attr-defined]
     return result
 

@@ -65,7 +65,7 @@ class Sum:
     key: Key | None = None
 
 
-class GivenRows(NamedTuple):
+class CheckedSide(NamedTuple):
     """Checked rows of one side: (row, class), or one column. Labels are their positions."""
 
     values: np.ndarray
@@ -83,7 +83,7 @@ class Ranking:
     """
 
     name: str
-    columns: Callable[[GivenRows, np.ndarray, bool], np.ndarray] = field(compare=False)
+    columns: Callable[[CheckedSide, np.ndarray, bool], np.ndarray] = field(compare=False)
     rank: Callable[..., np.ndarray] = field(compare=False)
     size: int
     of_classes: bool = False  # whether there is a column for each class
@@ -158,14 +158,14 @@ class RegisteredMetric(Metric):
     __eq__, __hash__ = object.__eq__, object.__hash__
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _named, (self.name,)
+        return _metric_named, (self.name,)
 
 
 METRICS: dict[str, Metric] = {}
 DEFINED: dict[str, Metric] = {}  # these also include the metrics that are no column of `score`
 
 
-def _named(name: str) -> Metric:
+def _metric_named(name: str) -> Metric:
     return DEFINED[name]
 
 

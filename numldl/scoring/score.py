@@ -12,7 +12,7 @@ from .plan.shortcut import RECENT
 from .request.parse import Average, Metrics, Requests, parse
 from .state.evaluation import Evaluation
 from .state.layout import ScoresByName
-from .stream.partitions import in_partitions, partitioned
+from .stream.partitions import evaluate_partitions, in_partitions
 
 
 @overload
@@ -127,13 +127,13 @@ def score(
     Frozen({'sample': 2, 'metric': 6})
     """
     requests = parse(metrics, average)
-    plan = prepared(call_of(("target", "pred"), target, pred, options), requests)
+    plan = evaluation_of(call_of(("target", "pred"), target, pred, options), requests)
     values = plan.values((plan.layout.terms.n_columns,))
     return plan.layout.by_name(values) if return_dict else plan.layout.of_all_metrics(values)
 
 
-def prepared(call: Call, requests: Requests) -> Evaluation:
+def evaluation_of(call: Call, requests: Requests) -> Evaluation:
     """What gives the values of a call that has all the rows."""
     if type(call.pred) is not np.ndarray and in_partitions(call):
-        return partitioned(call, requests)
-    return RECENT.prepared(call, requests)
+        return evaluate_partitions(call, requests)
+    return RECENT.evaluation(call, requests)

@@ -10,7 +10,7 @@ import xarray as xr
 from .._input.arrays import Data
 from .._input.indexes import as_index, same
 from .._input.keywords import ScoreKeywords
-from .._input.scale import declared
+from .._input.scale import declared_scale
 from .._output.public import public
 from .definition import Ranking
 from .request.parse import Average, OneMetric, parse
@@ -53,7 +53,8 @@ def scorer(
     -0.5
     """
     requests = parse(metric, average).entries
-    if len(requests) != 1 or (better := requests[0].metric.greater_is_better) is None:
+    better = requests[0].metric.greater_is_better
+    if len(requests) != 1 or better is None:
         raise ValueError(
             f"metric must be one metric with a direction, not {metric!r}. On your own function, "
             "set the attribute greater_is_better."
@@ -99,8 +100,9 @@ def _by_class(
         kind = {"pred_kind": "log_probabilities"} if logs else {}
         return xr.DataArray(values, {"class": fitted}, ("sample", "class")), kind | options
     if method in ("predict_proba", "predict_log_proba"):
-        values, options = np.exp(values) if logs else values, {"pred_kind": "binary", **options}
-    classes = declared(fitted if options.get("classes") is None else options["classes"])
+        values = np.exp(values) if logs else values
+        options = {"pred_kind": "binary", **options}
+    classes = declared_scale(fitted if options.get("classes") is None else options["classes"])
     if same(classes.index, fitted[::-1]):
         values = 1 - values if options.get("pred_kind") == "binary" else -values
     return values, {**options, "classes": classes}

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from .._checks import fits_in_memory, whole_number
-from .._input.scale import Scale, declared, numbered
+from .._input.scale import Scale, declared_scale, numbered_scale
 from .._output.results import Axis, axis, labelled_result
 
 DIMS = ("true_class", "class")
@@ -17,7 +17,7 @@ DIMS = ("true_class", "class")
 def table_scale(J: int, classes: Iterable[object] | None) -> Scale:
     size = whole_number(J, "J", 2)
     fits_in_memory(8 * size**2, f"the table for J={size:,}", "Use fewer classes.")
-    return numbered(size) if classes is None else declared(classes, size)
+    return numbered_scale(size) if classes is None else declared_scale(classes, size)
 
 
 def parameter_array(values: object, name: str, shapes: dict[tuple[int, ...], str]) -> np.ndarray:

@@ -64,7 +64,8 @@ def get_beta_soft_labels(
     def masses(j: np.ndarray, k: np.ndarray) -> np.ndarray:
         p, q, a = (parameters[j, i] for i in range(3))
         below = np.ones((len(j), J + 1))
-        below[:, 0], below[:, 1:J] = 0, beta.cdf((k[1:] / J) ** a, p, q)
+        below[:, 0] = 0
+        below[:, 1:J] = beta.cdf((k[1:] / J) ** a, p, q)
         return np.diff(np.maximum.accumulate(below, axis=1))  # rounding must not make it fall
 
     table = _by_rows(J, masses, mirrored=standard)

@@ -6,15 +6,15 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from .._blocks import Origin, computed, map_blocks
+from .._blocks import Origin, compute, map_blocks
 from .._checks import number
 from .._input.align import reordering
 from .._input.arrays import Data, Dims, Labelled, RowLabels, as_numbers, default_dims
-from .._input.classes import of_positions
+from .._input.classes import scale_of_positions
 from .._input.containers import read
 from .._input.indexes import few, place, same
-from .._input.inputs import shaped
-from .._input.scale import Scale, declared, numbers_in
+from .._input.inputs import with_kind_and_dims
+from .._input.scale import Scale, declared_scale, numbers_in
 from .._input.single import read_along, read_rows
 from .._kernels.normal import normal_rows
 from .._output.public import public
@@ -59,15 +59,13 @@ def soften(y: Data, table: Data, *, eta: float = 1.0) -> xr.DataArray:
         across, down = rows._replace(name="table's columns"), rows._replace(name="its rows")
         rows = rows.take(rows.dims[0], reordering(across, classes, down, true_classes, "class"))
     index = true_classes if classes is None else classes
-    scale = of_positions(size, [labels], None) if index is None else Scale(size, index)
-    values = faults.distributions(
-        rows.with_dims(("true_class", "class")), (0,), computed(rows.data)
-    )
+    scale = scale_of_positions(size, [labels], None) if index is None else Scale(size, index)
+    values = faults.distributions(rows.with_dims(("true_class", "class")), (0,), compute(rows.data))
     targets = np.full((size + 1, size), np.nan)  # the last row is for missing labels
     targets[:size] = eta * values.astype(np.float64)
     targets.reshape(-1)[: size * size : size + 1] += 1 - eta
 
-    look_up = partial(_look_up, targets, scale, labels.emptied())
+    look_up = partial(_look_up, targets, scale, labels.without_data())
     data = map_blocks(look_up, [labels.data[..., None]], size)
     attrs = getattr(table, "attrs", {}) | {"eta": eta}
     return labelled_result(
@@ -117,15 +115,18 @@ def soften_gaussian(y: Data, classes: Iterable[object], sigma: Data) -> xr.DataA
     array([[0.495, 0.495, 0.009],
            [0.   , 0.119, 0.881]])
     """
-    scale, values = declared(classes), as_numbers(_vector(read(y, "y"), "binary"))
-    if not scale.size or (centres := numbers_in(scale.index)) is None:
+    scale = declared_scale(classes)
+    values = as_numbers(_vector(read(y, "y"), "binary"))
+    centres = numbers_in(scale.index)
+    if not scale.size or centres is None:
         raise ValueError(
             f"classes must be numbers, not {few(scale.index)}: for a table, see soften"
         )
     widths = as_numbers(read_along(sigma, "sigma", RowLabels(values, values.dims, values.dims)))
     arrays = [x.arranged((*values.dims, None)) for x in (values, widths)]
     data = map_blocks(partial(_densities, centres.astype(float), values.dims), arrays, scale.size)
-    dims, axes = (*values.dims, "class"), [axis("class", scale.index)]
+    dims = (*values.dims, "class")
+    axes = [axis("class", scale.index)]
     return labelled_result(data, dims, values, axes, "soft_labels", {"generator": "gaussian"})
 
 
@@ -146,4 +147,4 @@ def _vector(y: Labelled, kind: str) -> Labelled:
     """Read one value for each sample, and name its dims. A column counts as a vector."""
     column = not y.named and y.data.shape[1:] == (1,)
     dims = y.dims if y.named else default_dims(len(y.dims))
-    return shaped(y, kind, ("sample", None) if column else dims)
+    return with_kind_and_dims(y, kind, ("sample", None) if column else dims)

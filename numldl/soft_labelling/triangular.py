@@ -44,7 +44,8 @@ def get_triangular_soft_labels(
     array([0. , 0.1, 0.8, 0.1, 0. ])
     """
     scale = table_scale(J, classes)
-    J, alpha2 = scale.size, number(alpha2, "alpha2", 0, 0.5, "[)")
+    J = scale.size
+    alpha2 = number(alpha2, "alpha2", 0, 0.5, "[)")
     root = math.sqrt(2 * alpha2)
     pull = (1 - 2 * alpha2) * root * (1 - root)
     masses = np.full((J, 2), abs(alpha2))

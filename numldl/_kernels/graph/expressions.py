@@ -56,7 +56,9 @@ class Input(Expr):
 
     def __init__(self, name: str, scope: Scope, side: str = "", wide: bool = False) -> None:
         super().__init__(name)
-        self.scope, self.sides, self.wide = scope, frozenset([side] if side else []), wide
+        self.scope = scope
+        self.sides = frozenset([side] if side else [])
+        self.wide = wide
 
 
 class Pick(Expr):
@@ -264,17 +266,19 @@ def reachable(roots: Iterable[Expr], stop: Callable[[Expr], bool] = lambda _: Fa
     found: dict[Expr, None] = {}
 
     def visit(node: Expr) -> None:
-        if node not in found:
-            for child in () if stop(node) else node.children:
+        if node in found:
+            return
+        if not stop(node):
+            for child in node.children:
                 visit(child)
-            found[node] = None
+        found[node] = None
 
     for root in roots:
         visit(root)
     return list(found)
 
 
-def substituted(
+def substitute(
     root: Expr,
     replacements: Mapping[Expr, Expr],
     number: Callable[[float], Expr | float] = lambda x: x,

@@ -175,7 +175,8 @@ def _has_gaps(x: Expr) -> Expr:
 class Probabilities(Side):
     def _decode(self, x: Expr) -> None:
         self.p = self.key = x
-        miss, rounding = abs(total(x) - 1.0), ROUNDING[self.decoding.stored_single]
+        miss = abs(total(x) - 1.0)
+        rounding = ROUNDING[self.decoding.stored_single]
         self.missing = is_nan(total(x))
         self.faults = {
             "negative": smallest(x) < LOWEST,
@@ -319,7 +320,8 @@ class BinaryLogits(Logits):
     def _decode(self, x: Expr) -> None:
         shifted = minimum(0.0, where(INDEX > 0.0, x, -x))
         self._softmax(shifted, ONE - 1.0)
-        self.missing, self.faults = is_nan(x), {}
+        self.missing = is_nan(x)
+        self.faults = {}
 
 
 class Sets(Side):
@@ -329,7 +331,8 @@ class Sets(Side):
     """
 
     def _decode(self, x: Expr) -> None:
-        self.p, self.key = widen(x), x
+        self.p = widen(x)
+        self.key = x
         if self.decoding.stored_bool:
             self.missing, self.faults = ONE < 0.0, {}
         else:
@@ -351,7 +354,9 @@ class ClassBinaryLogits(Sets):
 
     def _decode(self, x: Expr) -> None:
         self.key = where(x > 0.0, 1.0, 0.0)
-        self.p, self.missing, self.faults = widen(self.key), has_nan(x), {}
+        self.p = widen(self.key)
+        self.missing = has_nan(x)
+        self.faults = {}
 
 
 class Scores(Side):
@@ -361,7 +366,8 @@ class Scores(Side):
 
     def _decode(self, x: Expr) -> None:
         self.p = self.key = where(INDEX > 0.0, x, -x)
-        self.missing, self.faults = is_nan(x), {}
+        self.missing = is_nan(x)
+        self.faults = {}
 
 
 class Features(Side):
@@ -369,7 +375,8 @@ class Features(Side):
 
     def _decode(self, x: Expr) -> None:
         self.p = self.key = x
-        self.missing, self.faults = has_nan(x), {}
+        self.missing = has_nan(x)
+        self.faults = {}
 
 
 class Directions(Features):

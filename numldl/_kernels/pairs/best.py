@@ -70,13 +70,14 @@ def search(job: Search, x: np.ndarray, y: np.ndarray, first_self: int | None) ->
     if job.bound is None or not worthwhile or not problem.computation.validate:
         return _exactly(job, x, y, selves)
     found = Neighbours(np.empty((len(x), k)), np.empty((len(x), k), np.int64))
-    unproven, step = np.ones(len(x), bool), 2048
+    unproven = np.ones(len(x), bool)
+    step = 2048
     for start in range(0, len(x), step):
         rows = slice(start, start + step)
         try:
             part, unproven[rows] = _by_bound(job, problem, n_candidates, x[rows], y, selves[rows])
         except BadRow as bad:
-            raise _shifted(bad, start, 0) from None
+            raise _in_whole(bad, start, 0) from None
         found.losses[rows], found.positions[rows] = part
         if unproven[rows].mean() > 0.7:  # too many near ties: the bound only adds to the work
             break
@@ -85,7 +86,7 @@ def search(job: Search, x: np.ndarray, y: np.ndarray, first_self: int | None) ->
     return found
 
 
-def _shifted(bad: BadRow, x_first: int, y_first: int) -> BadRow:
+def _in_whole(bad: BadRow, x_first: int, y_first: int) -> BadRow:
     return BadRow(bad.culprit, (bad.index[0] + (x_first if bad.culprit == "target" else y_first),))
 
 
@@ -163,7 +164,7 @@ def _by_bound(
     (bounds, candidates), extremity = _scan(rough, x, y, selves)
 
     used = candidates != EMPTY
-    losses = _listed(problem, job.comparison, x, y, np.where(used, candidates, 0))
+    losses = _score_candidates(problem, job.comparison, x, y, np.where(used, candidates, 0))
     used &= ~np.isnan(losses)
     found = Neighbours.best_of(
         np.where(used, losses, np.inf), np.where(used, candidates, EMPTY), job.k
@@ -174,7 +175,7 @@ def _by_bound(
     return found, unproven
 
 
-def _listed(
+def _score_candidates(
     problem: PairComputation,
     comparison: Comparison,
     x: np.ndarray,
@@ -206,7 +207,7 @@ def _from_matrices(job: Search, x: np.ndarray, y: np.ndarray, selves: np.ndarray
             try:
                 scores = all_scores(job.comparison, x[rows], y[left : left + 2048], np.dtype(float))
             except BadRow as bad:
-                raise _shifted(bad, top, left) from None
+                raise _in_whole(bad, top, left) from None
             positions = left + np.arange(scores.shape[1])
             used = ~np.isnan(scores) & (positions != selves[rows, None])
             more = Neighbours(

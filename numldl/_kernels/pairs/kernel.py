@@ -111,7 +111,8 @@ class _Patch:
 
     def __init__(self, split: Split, root: Expr, a: PairArguments, memory: Array) -> None:
         self.terms, self.root, self.a, self.memory = split.terms, root, a, memory
-        self.width, self.passes = a.x.shape[1], schedule([root])
+        self.width = a.x.shape[1]
+        self.passes = schedule([root])
         self.leaves = Leaves.of_constants(
             reachable([root]), a.parameters, a.class_vectors, self.width
         )

@@ -10,7 +10,7 @@ from ..graph.expressions import Expr, largest, total
 from ..graph.kinds import Side
 from ..rowwise import outside
 from ..rowwise.evaluate import tabulate
-from ..rowwise.launch import BadRow, Constants, Rows
+from ..rowwise.launch import BadRow, Constants, KernelInput
 from ..rowwise.planning import Computation
 from ..rowwise.program import Formulas, Outputs
 from ..rowwise.tiling import MAX_CHUNK
@@ -41,7 +41,8 @@ class _InRange:
     plain: Formulas
 
     def __call__(self, u: Side, v: Side) -> Outputs:
-        distance, gap = root_of(self.plain(u, v)), u.p - v.p
+        distance = root_of(self.plain(u, v))
+        gap = u.p - v.p
         size = largest(abs(gap))
         finite = (size > 0.0) & (size < np.inf)
         rescaled: Expr = where(finite, size * sqrt(total((gap / size) ** 2)), distance)
@@ -69,21 +70,25 @@ def out_of_range(problem: PairComputation, distances: np.ndarray) -> np.ndarray:
 
 def all_scores(comparison: Comparison, x: np.ndarray, y: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """A missing row scores NaN."""
-    problem, constants = problem_of(comparison.computation, x.dtype, y.dtype), comparison.constants
+    problem = problem_of(comparison.computation, x.dtype, y.dtype)
+    constants = comparison.constants
     if comparison.functions or not problem.separable:
         return _row_by_row(comparison, x, y)
     thin = min(len(x), len(y)) == 1 and max(len(x), len(y)) >= _WORTH_A_PASS
     if thin and comparison.computation.kinds[0] != "directions":  # those take three passes
         return _against_one_row(comparison, problem, x, y, dtype)
-    out, extreme = np.empty((len(x), len(y)), dtype), False
+    out = np.empty((len(x), len(y)), dtype)
+    extreme = False
     same = comparison.symmetric and x is y
     mirror = same and problem.computation.width > 32  # with less, computing beats transposing
     for a in packed_slabs(problem, 0, x, constants, _SLAB_BYTES, BLOCK):
-        only = same and len(a.notes) == len(x)
-        for b in [a] if only else packed_slabs(problem, 1, y, constants, _SLAB_BYTES, BLOCK):
-            rows, columns = (slice(x.first, x.first + len(x.notes)) for x in (a, b))
+        is_all_of_y = same and len(a.notes) == len(x)
+        of_y = [a] if is_all_of_y else packed_slabs(problem, 1, y, constants, _SLAB_BYTES, BLOCK)
+        for b in of_y:
+            rows, columns = (slice(slab.first, slab.first + len(slab.notes)) for slab in (a, b))
             block = out[rows, columns]
-            if len(tasks := _tasks(a, b, mirror)):
+            tasks = _tasks(a, b, mirror)
+            if len(tasks):
                 mirrored = out[columns, rows] if mirror else out
                 run_tasks(problem, Matrix, tasks, a, b, constants, block, mirrored)
             if np.count_nonzero(a.notes) or np.count_nonzero(b.notes):
@@ -95,7 +100,9 @@ def all_scores(comparison: Comparison, x: np.ndarray, y: np.ndarray, dtype: np.d
 
 
 def _tasks(a: Packed, b: Packed, mirror: bool) -> np.ndarray:
-    n, m, step = len(a.notes), len(b.notes), BLOCK if mirror else _TASK_COLUMNS // BLOCK * BLOCK
+    n = len(a.notes)
+    m = len(b.notes)
+    step = BLOCK if mirror else _TASK_COLUMNS // BLOCK * BLOCK
     if n <= BLOCK and m <= step and not mirror:
         return np.array([[0, n, 0, m, 0, 0]])
     top, left = np.mgrid[0:n:BLOCK, 0:m:step].reshape(2, -1)
@@ -112,7 +119,8 @@ def _mend(
         unsafe = out_of_range(problem, out[start : start + step])
         if x is y:
             np.fill_diagonal(unsafe[:, start:], False)
-        rows, columns = start + np.flatnonzero(unsafe.any(1)), np.flatnonzero(unsafe.any(0))
+        rows = start + np.flatnonzero(unsafe.any(1))
+        columns = np.flatnonzero(unsafe.any(0))
         if len(rows):
             out[np.ix_(rows, columns)] = all_scores(
                 in_range(comparison), x[rows], y[columns], out.dtype
@@ -124,7 +132,7 @@ def _against_one_row(
 ) -> np.ndarray:
     """This uses the row engine, since packing the other side would be most of the work."""
     try:
-        scores = tabulate(comparison.computation, Rows(x, y), comparison.constants)
+        scores = tabulate(comparison.computation, KernelInput(x, y), comparison.constants)
     except BadRow as bad:
         single = len(y if bad.culprit == "pred" else x) == 1
         raise BadRow(bad.culprit, (0,) if single else bad.index) from None
@@ -142,11 +150,13 @@ def _row_by_row(comparison: Comparison, x: np.ndarray, y: np.ndarray) -> np.ndar
         other = np.empty((1, computation.width), (y, x)[side].dtype)
         formulas = outside.check_pred if side else outside.check_target
         check = computation._replace(formulas=formulas, checked=(side == 0, side == 1))
-        checked = tabulate(check, Rows(other, rows) if side else Rows(rows, other), constants)
+        checked = tabulate(
+            check, KernelInput(other, rows) if side else KernelInput(rows, other), constants
+        )
         missing.append(np.isnan(checked[:, 0]))
         # Rows are read many times, so give them the layout that needs no transposing.
         sides.append(np.asarray(rows, order="F" if computation.width <= MAX_CHUNK else "C"))
-    pairs = Rows(sides[0][:, None], sides[1][None])
+    pairs = KernelInput(sides[0][:, None], sides[1][None])
     if functions:
         scores = outside.apply(functions, computation, pairs, constants)[..., 0]
     else:

@@ -49,7 +49,8 @@ class Matrix(Sink):
         (self.out, self.mirror), self.origin = outputs, task[4]
 
     def take(self, row: Value, column: Value, values: list[list[Value]], spare: Array) -> None:
-        lanes, n = kernel.lanes, len(values[0])
+        lanes = kernel.lanes
+        n = len(values[0])
         whole = (row + len(values) <= self.bottom) & (column + n * lanes <= self.right)
         strides = self.out.strides[0], self.out.itemsize
         out = Array(self.out.pointer, self.out.element, self.out.shape, strides)
@@ -61,7 +62,8 @@ class Matrix(Sink):
             _spill(values, spare)
             for down in loop(0, minimum(self.bottom - row, len(values))):
                 for across in loop(0, n):
-                    at, x = column + across * lanes, spare.load(down * n + across)
+                    at = column + across * lanes
+                    x = spare.load(down * n + across)
                     store_lanes(out.at(row + down), at - self.origin, self.right - at, x)
 
     def finish(self) -> None:
@@ -100,7 +102,9 @@ class Best(Sink):
         self.heaps: Heaps[Array, Value] = Heaps._make(outputs)
 
     def take(self, row: Value, column: Value, values: list[list[Value]], spare: Array) -> None:
-        lanes, n, element = kernel.lanes, len(values[0]), values[0][0].element
+        lanes = kernel.lanes
+        n = len(values[0])
+        element = values[0][0].element
         losses = [[x if self.sign > 0 else -x for x in of_row] for of_row in values]
 
         def may_count(i: Value, loss: Value) -> Value:
@@ -120,7 +124,8 @@ class Best(Sink):
 
     def _offer(self, row: Value, column: Value, loss: Value) -> None:
         h, inside = self.heaps, column < self.right
-        heap, position = Heap(h.losses.at(row), h.positions.at(row)), column + h.y_first
+        heap = Heap(h.losses.at(row), h.positions.at(row))
+        position = column + h.y_first
         present = inside & ~is_nan(h.y_notes[where(inside, column, 0)])
         with when(present & ~equal(position, h.selves[row])):
             heap.offer(cast(loss, F64), position)

@@ -1,6 +1,5 @@
 """Splitting a formula into what each side gives alone, and packing that into panels."""
 
-import ctypes
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -17,11 +16,11 @@ from ..graph.expressions import (
     largest,
     reachable,
     smallest,
-    substituted,
+    substitute,
 )
 from ..graph.kinds import Features, Side
 from ..rowwise.evaluate import tabulate
-from ..rowwise.launch import BadRow, Constants, Rows
+from ..rowwise.launch import BadRow, Constants, KernelInput
 from ..rowwise.planning import Computation, graph_of, read_as
 from ..rowwise.program import Formulas, Outputs
 from ..simd.elementary import log_ratio
@@ -46,10 +45,11 @@ class Split(NamedTuple):
 @lru_cache(maxsize=256)
 def split(formula: Expr, single: bool) -> Split:
     logs = [x for x in reachable([formula]) if x.op == "log_ratio" and _is_of_two_terms(x)]
-    root = substituted(
+    root = substitute(
         formula, {x: _difference_of_logs(x.children[0], x.children[1], single) for x in logs}
     )
-    terms, replacements = (SideTerms({}, {}), SideTerms({}, {})), {}
+    terms = (SideTerms({}, {}), SideTerms({}, {}))
+    replacements = {}
     for node in reachable([root], stop=lambda x: len(x.sides) < 2):
         if len(node.sides) == 1:
             (side,) = node.sides
@@ -58,7 +58,7 @@ def split(formula: Expr, single: bool) -> Split:
             term = Input(f"{side} {node.scope.name} term {len(found)}", node.scope, side, node.wide)
             found[term] = where(node, 1.0, 0.0) if node.boolean else node
             replacements[node] = term > 0.0 if node.boolean else term
-    return Split(substituted(root, replacements), terms)
+    return Split(substitute(root, replacements), terms)
 
 
 def _is_of_two_terms(x: Expr) -> bool:
@@ -138,7 +138,8 @@ class _OneSide:
 
 def _extremity(x: Side) -> Expr:
     """1 if squared differences from this row may underflow, and 2 if they may overflow."""
-    size, limit = abs(x.given), 2.0 ** (35 if x.decoding.single else 420)
+    size = abs(x.given)
+    limit = 2.0 ** (35 if x.decoding.single else 420)
     tiny = smallest(where(size > 0.0, size, np.inf)) < 1 / limit
     return where(largest(size) > limit, 2.0, where(tiny, 1.0, 0.0))
 
@@ -158,12 +159,14 @@ def pack(
     lanes = problem.lanes
     (by_class, by_row) = problem.split.terms[side]
     n_vectors = -(-len(x) // lanes) + PADDING
-    panels = _aligned((n_vectors, computation.width, len(by_class), lanes), problem.real)
+    panels = _empty_on_cache_line(
+        (n_vectors, computation.width, len(by_class), lanes), problem.real
+    )
     other = np.empty((1, computation.width), problem.dtypes[1 - side])  # never read
     computation = problem.of_sides[side]
     try:
         table = tabulate(
-            computation, Rows(other, x) if side else Rows(x, other), constants, panels
+            computation, KernelInput(other, x) if side else KernelInput(x, other), constants, panels
         ).T
     except BadRow as bad:
         raise BadRow(bad.culprit, (first + bad.index[0],)) from None
@@ -185,9 +188,8 @@ def packed_slabs(
         yield pack(problem, side, x[start : start + step], constants, start)
 
 
-def _aligned(shape: tuple[int, int, int, int], dtype: np.dtype) -> np.ndarray:
+def _empty_on_cache_line(shape: tuple[int, int, int, int], dtype: np.dtype) -> np.ndarray:
     """Uninitialised, and starting on a cache line."""
     size = shape[0] * shape[1] * shape[2] * shape[3] * dtype.itemsize
     memory = np.empty(size + 64, np.uint8)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))
-    return np.ndarray(shape, dtype, memory, -address % 64)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % 64)

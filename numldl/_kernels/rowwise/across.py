@@ -73,7 +73,8 @@ class _Tiled(Loops):
         each_step: Callable[[Value, Evaluator], None],
     ) -> None:
         """Take a pass's `state` over the (start, length) classes that are in the tiles."""
-        (start, length), nodes = classes, self.needed(folds, [], tiles)
+        start, length = classes
+        nodes = self.needed(folds, [], tiles)
         counts = [node for node in nodes if isinstance(node, Count) and node not in tiles]
 
         def at(j: Value, more: Known) -> Evaluator:
@@ -179,7 +180,8 @@ class Across(_Tiled):
     """For rows of any width: each pass takes a block of them a chunk of classes at a time."""
 
     def rows(self, first: Value, stop: Value) -> Iterator[tuple[Value, Evaluator]]:
-        nodes, block_rows = reachable(self.roots), self.tiling.block_rows
+        nodes = reachable(self.roots)
+        block_rows = self.tiling.block_rows
         folds = [
             n.fold if isinstance(n, Before) else n for n in nodes if isinstance(n, Fold | Before)
         ]

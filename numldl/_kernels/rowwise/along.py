@@ -71,7 +71,9 @@ class Along(Loops):
     def held(self, first: Value, stop: Value) -> Iterator[Held]:
         self.buffers, self.heaps = {}, {}
         for row in loop(first, stop):
-            stored = {node: _packed(matrix, row) for node, matrix in self.leaves.matrices.items()}
+            stored = {
+                node: _contiguous_row(matrix, row) for node, matrix in self.leaves.matrices.items()
+            }
             yield Held(partial(self._whole, row, stored), lane_numbers() >= 0.0)
 
     def _whole(
@@ -84,7 +86,9 @@ class Along(Loops):
     def _row(self, row: Value, of_row: Known) -> Known:
         """Every fold: whole in each lane if a later pass needs it, else spread over them."""
         results: Known = {}
-        stored = {node: _packed(matrix, row) for node, matrix in self.leaves.matrices.items()}
+        stored = {
+            node: _contiguous_row(matrix, row) for node, matrix in self.leaves.matrices.items()
+        }
         for folds in self.passes:
             final = folds is self.passes[-1]
             saving = [
@@ -106,7 +110,8 @@ class Along(Loops):
         saving: list[Expr],
         prefetch: bool,
     ) -> Known:
-        lanes, used = kernel.lanes, self.needed(folds, [], stored)
+        lanes = kernel.lanes
+        used = self.needed(folds, [], stored)
         befores = [node for node in used if isinstance(node, Before)]
         # A lane's peak is its own. Which lane's is the row's takes their keys and places too.
         peaks = {fold: _peak_of(fold) for fold in folds if fold.op == "keep_if"}
@@ -179,13 +184,14 @@ class Along(Loops):
     def _prefetch(self, row: Value, j: Value) -> None:
         """Call this from the last pass, which has the most arithmetic to hide the wait behind."""
         for matrix in self.leaves.matrices.values():
-            down, lead = matrix.strides[0], cast(LEAD_BYTES, j.element)
+            down = matrix.strides[0]
+            lead = cast(LEAD_BYTES, j.element)
             if len(self.passes) != 1:
                 lead = maximum(lead, minimum(down, 8 * STREAM_BYTES))
             matrix.prefetch(row * down + j * matrix.itemsize + lead)
 
 
-def _packed(matrix: Array, row: Value) -> Array:
+def _contiguous_row(matrix: Array, row: Value) -> Array:
     """A row, with the stride that this order requires as a constant."""
     return matrix.view(matrix.address(row), matrix.shape[1:], [matrix.itemsize])
 

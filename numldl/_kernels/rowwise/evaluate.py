@@ -10,31 +10,36 @@ from typing import Any, cast
 import numpy as np
 
 from ..._threads import map_in_threads
-from .launch import BadRow, Constants, Launch, Rows, Unsettled, sums_shapes
-from .planning import Computation, Route, Slab, route, slabs
+from .launch import BadRow, Constants, KernelInput, Launch, Unsettled, sums_shapes
+from .planning import ArrayLayout, Computation, Route, Slab, route, slabs
 
 _ONLY_CELL = itemgetter((0, 0, 0))
 _WHOLE = (slice(0, None), slice(0, None))
 
 
 def tabulate(
-    computation: Computation, rows: Rows, constants: Constants, panels: np.ndarray | None = None
+    computation: Computation,
+    rows: KernelInput,
+    constants: Constants,
+    panels: np.ndarray | None = None,
 ) -> np.ndarray:
     """Every row's scores, as (..., score). Rows of weight 0 have NaN.
 
     The `Write`s of a matrix go to `panels`.
     """
     sweep = _Sweep(computation, rows, constants, None)
-    how, n_scores = sweep.how, len(sweep.how.program.graph.outputs.scores)
-    sweep.table, sweep.panels = np.empty((n_scores, *how.shape)), panels
+    how = sweep.how
+    n_scores = len(sweep.how.program.graph.outputs.scores)
+    sweep.table = np.empty((n_scores, *how.shape))
+    sweep.panels = panels
     for _ in sweep.each_slab():
         pass
-    return sweep.restored(sweep.table.reshape(n_scores, math.prod(how.shape)).T, (n_scores,))
+    return sweep.in_given_shape(sweep.table.reshape(n_scores, math.prod(how.shape)).T, (n_scores,))
 
 
 def accumulate(
     computation: Computation,
-    rows: Rows,
+    rows: KernelInput,
     constants: Constants,
     axes: tuple[int, ...],
     exponent: int = 0,
@@ -48,7 +53,7 @@ def accumulate(
 
 
 def repeatable(
-    computation: Computation, rows: Rows, constants: Constants
+    computation: Computation, rows: KernelInput, constants: Constants
 ) -> Callable[..., list[np.ndarray]] | None:
     """`accumulate` over all of any rows of this layout, if one launch can do that.
 
@@ -89,29 +94,40 @@ def _runs(
     This gives the old leading shape, each array's new shape, and the new axes that are summed.
     """
     whole = np.broadcast_shapes(*[shape[:-1] for shape, _ in layouts])
+    is_summed = [axis in (summed or ()) for axis in range(len(whole))]
 
-    def joins(i: int) -> bool:
-        both, alike = slice(i - 1, i + 1), (i in (summed or ())) == (i - 1 in (summed or ()))
-        present = [(shape, strides) for shape, strides in layouts if shape[both] != (1, 1)]
-        in_turn = all(x[both] == whole[both] and y[i - 1] == y[i] * x[i] for x, y in present)
-        return alike and in_turn and min(whole[both]) > 1
+    def joins_the_one_before(axis: int) -> bool:
+        both = slice(axis - 1, axis + 1)
+        if is_summed[axis] != is_summed[axis - 1] or min(whole[both]) < 2:
+            return False
+        return all(
+            shape[both] == whole[both] and strides[axis - 1] == strides[axis] * shape[axis]
+            for shape, strides in layouts
+            if shape[both] != (1, 1)
+        )
 
-    runs = list(pairwise([0, *(i for i in range(1, len(whole)) if not joins(i)), len(whole)]))
+    cuts = [axis for axis in range(1, len(whole)) if not joins_the_one_before(axis)]
+    runs = list(pairwise([0, *cuts, len(whole)]))
     shapes = [(*(math.prod(shape[a:b]) for a, b in runs), shape[-1]) for shape, _ in layouts]
-    return whole, shapes, summed and tuple(i for i, (a, _) in enumerate(runs) if a in summed)
+    if not summed:
+        return whole, shapes, summed
+    return whole, shapes, tuple(i for i, (first, _) in enumerate(runs) if is_summed[first])
 
 
-def _converted(x: np.ndarray, dtype: np.dtype, how: Route) -> np.ndarray:
+def _convert(x: np.ndarray, dtype: np.dtype, how: Route) -> np.ndarray:
     x = np.asarray(x)
-    return x if x.dtype == dtype else x.astype(dtype, "C" if how.program.order == "along" else "K")
+    if x.dtype == dtype:
+        return x
+    return x.astype(dtype, "C" if how.program.order == "along" else "K")
 
 
 def _within(slab: Slab, shape: Iterable[int]) -> Slab:
     """A slab's index in an array whose axes of length 1 broadcast."""
-    return tuple(
-        i if n > 1 else slice(None) if isinstance(i, slice) else 0
-        for i, n in zip(slab, shape, strict=False)
-    )
+    index = list(slab)
+    for axis, (entry, length) in enumerate(zip(slab, shape, strict=False)):
+        if length < 2:
+            index[axis] = slice(None) if isinstance(entry, slice) else 0
+    return tuple(index)
 
 
 class _Sweep:
@@ -123,7 +139,7 @@ class _Sweep:
     def __init__(
         self,
         computation: Computation,
-        rows: Rows,
+        rows: KernelInput,
         constants: Constants,
         summed: tuple[int, ...] | None,
         exponent: int = 0,
@@ -133,22 +149,20 @@ class _Sweep:
             layouts = tuple([(x.shape, x.strides) for x in rows if x is not None])
             self.given_shape, shapes, summed = _runs(layouts, summed)
             each = iter(shapes)
-            rows = Rows._make([x if x is None else x.reshape(next(each)) for x in rows])
-        u, v = rows.target, rows.pred
-        self.route_key = (
-            computation,
-            (u.shape, u.strides, u.dtype, not isinstance(u, np.ndarray)),
-            (v.shape, v.strides, v.dtype, not isinstance(v, np.ndarray)),
-            summed,
-            constants.n_slices,
-        )
+            rows = KernelInput._make([x if x is None else x.reshape(next(each)) for x in rows])
+        sides = ArrayLayout.of(rows.target), ArrayLayout.of(rows.pred)
+        self.route_key = computation, *sides, summed, constants.n_slices
         self.how = how = route(*self.route_key)
-        self.constants, self.exponent, n = constants, exponent, len(how.order)
+        self.constants = constants
+        self.exponent = exponent
+        n = len(how.order)
         if n > 1:
-            self.rows = Rows._make([x if x is None else x.transpose(*how.order, n) for x in rows])
+            self.rows = KernelInput._make(
+                [x if x is None else x.transpose(*how.order, n) for x in rows]
+            )
         else:
             lift = (None,) * (2 - n)
-            self.rows = Rows._make([x if x is None else x[lift] for x in rows])
+            self.rows = KernelInput._make([x if x is None else x[lift] for x in rows])
 
     def sums(self) -> list[np.ndarray]:
         how = self.how
@@ -162,12 +176,14 @@ class _Sweep:
                     for total, part in zip(totals, parts, strict=True):
                         total[_within(slab, shape)] += part
         n_last = 2 if how.n_slices is None else 3
-        return [self.restored(x, x.shape[-n_last:]) for x in totals]
+        return [self.in_given_shape(x, x.shape[-n_last:]) for x in totals]
 
-    def restored(self, x: np.ndarray, tail: tuple[int, ...]) -> np.ndarray:
+    def in_given_shape(self, x: np.ndarray, tail: tuple[int, ...]) -> np.ndarray:
         """Turn the route's leading axes back into the caller's, less those that were summed."""
-        how, x = self.how, x.reshape(self.how.kept_shape + tail)
-        x = x if how.lanes_axis is None else np.moveaxis(x, len(how.kept_shape) - 1, how.lanes_axis)
+        how = self.how
+        x = x.reshape(self.how.kept_shape + tail)
+        if how.lanes_axis is not None:
+            x = np.moveaxis(x, len(how.kept_shape) - 1, how.lanes_axis)
         if self.given_shape is None:
             return x
         kept = [n for i, n in enumerate(self.given_shape) if i not in self.summed]
@@ -184,10 +200,10 @@ class _Sweep:
     def _slab(self, slab: Slab) -> tuple[Slab, list[np.ndarray]]:
         rows, how = self.rows, self.how
         if slab is not _WHOLE:
-            rows = Rows._make([x if x is None else x[_within(slab, x.shape)] for x in rows])
+            rows = KernelInput._make([x if x is None else x[_within(slab, x.shape)] for x in rows])
         if how.copied:
-            target = _converted(rows.target, how.dtypes[0], how)
-            rows = rows._replace(target=target, pred=_converted(rows.pred, how.dtypes[1], how))
+            target = _convert(rows.target, how.dtypes[0], how)
+            rows = rows._replace(target=target, pred=_convert(rows.pred, how.dtypes[1], how))
         table = None if self.table is None else self.table[(slice(None), *slab)]
         weights = _weights(rows.weights, rows.where, self.exponent)
         try:
@@ -197,12 +213,19 @@ class _Sweep:
             self.how = route(*self.route_key, careful=True)
             return self._slab(slab)
         except BadRow as bad:
-            index = [i.start if isinstance(i, slice) else i for i in slab]
-            index[-2:] = index[-2] + bad.index[0], index[-1] + bad.index[1]
-            by_axis = dict(zip(how.order[::-1], index[::-1], strict=False))
-            index = [by_axis[axis] for axis in sorted(by_axis)]
-            if self.given_shape is not None:
-                lengths = dict(zip(how.order[::-1], how.shape[::-1], strict=False))
-                flat = np.ravel_multi_index(index, [lengths[axis] for axis in sorted(lengths)])
-                index = list(map(int, np.unravel_index(flat, self.given_shape)))
-            raise BadRow(bad.culprit, tuple(index)) from None
+            raise BadRow(bad.culprit, self._as_given(slab, bad.index)) from None
+
+    def _as_given(self, slab: Slab, in_slab: tuple[int, ...]) -> tuple[int, ...]:
+        """The caller's index of an (outer, row) in a slab."""
+        how = self.how
+        index = [entry.start if isinstance(entry, slice) else entry for entry in slab]
+        index[-2] += in_slab[0]
+        index[-1] += in_slab[1]
+        # The route may have put axes of length 1 in front, and the others in another order.
+        n_added = len(index) - len(how.order)
+        positions = [n_added + how.order.index(axis) for axis in range(len(how.order))]
+        index = [index[i] for i in positions]
+        if self.given_shape is None:
+            return tuple(index)
+        flat = np.ravel_multi_index(index, [how.shape[i] for i in positions])
+        return tuple(map(int, np.unravel_index(flat, self.given_shape)))

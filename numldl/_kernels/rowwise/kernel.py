@@ -113,7 +113,8 @@ def score_rows(program: Program, task: Value, *arguments: Array | Value) -> Valu
     first = part * a.task_rows
     stop = Variable(end := minimum(first + a.task_rows, a.n_rows))
 
-    n_stored, n_vectors = len(program.graph.outputs.stored), a.block_rows // kernel.lanes
+    n_stored = len(program.graph.outputs.stored)
+    n_vectors = a.block_rows // kernel.lanes
     with (
         scratch(kernel.real, n_vectors, a.width, n_stored, kernel.lanes)
         if n_stored
@@ -212,7 +213,9 @@ def _entries(
 def _reducers(
     program: Program, a: RowArguments, keyed: list[Array], group: Value, part: Value
 ) -> list[Reducer]:
-    skipna, by_row, n = a.skipna > 0, a.by_row > 0, len(program.graph.outputs.scores)
+    skipna = a.skipna > 0
+    by_row = a.by_row > 0
+    n = len(program.graph.outputs.scores)
     sums: Reducer
     if program.scattered:
         sums = ScatteredSums(Cells(a.sums.at(group), part, by_row), skipna)
@@ -301,7 +304,8 @@ class _Checks:
             return None
         slices = Variable(widen(spread(0.0)))
         with when(a.slices.shape[0] > 0):
-            keys, size = a.slices.at(outer), a.sums.shape[2]
+            keys = a.slices.at(outer)
+            size = a.sums.shape[2]
             slices.set(load_positions(keys, row, left, a.slice_first, a.slice_table, size))
             with when((size > _MANY_SLICES) & (left > 2 * _AHEAD + kernel.lanes)):
                 for i in loop(row, row + kernel.lanes):

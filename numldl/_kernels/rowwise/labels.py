@@ -42,7 +42,8 @@ def close_integers_in(labels: np.ndarray) -> np.ndarray | None:
     if labels.dtype == np.uint64 or len(labels) < 1 << 13:  # hashing a few is faster
         return None
     small = not (abs(labels[:: len(labels) >> 6].astype(float)) >= _SPAN // 2).any()
-    if small and (found := _distinct_from(-_SPAN // 2, _SPAN, labels)) is not None:
+    found = _distinct_from(-_SPAN // 2, _SPAN, labels) if small else None
+    if found is not None:
         return found.astype(labels.dtype) if labels.dtype.kind == "f" else found
     if labels.dtype.kind == "f":
         return None
@@ -64,7 +65,9 @@ def _distinct_from(first: int, span: int, labels: np.ndarray) -> np.ndarray | No
 
 @Kernel
 def _mark(labels: np.ndarray, first: int, seen: np.ndarray) -> int:
-    outside, n, n_parts = 0, len(labels), len(seen)
+    outside = 0
+    n = len(labels)
+    n_parts = len(seen)
     for part in prange(n_parts):
         share = labels[n * part // n_parts : n * (part + 1) // n_parts]
         outside += _mark_part(share, first, seen[part])
@@ -74,7 +77,8 @@ def _mark(labels: np.ndarray, first: int, seen: np.ndarray) -> int:
 @register_jitable
 def _mark_part(labels: np.ndarray, first: int, marks: np.ndarray) -> bool:
     """Mark the labels of one thread's share, and say whether any is outside."""
-    high_bits, span = 0, len(marks)
+    high_bits = 0
+    span = len(marks)
     for label in labels:
         if label == label:
             whole = np.int64(min(max(label, -(2**62)), 2**62))

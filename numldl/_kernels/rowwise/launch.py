@@ -1,5 +1,6 @@
 """One call of the kernel, on one slab of rows."""
 
+import math
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -14,10 +15,11 @@ from .kernel import CULPRITS, score_rows
 from .planning import Route
 from .ranking import sorted_counts
 
-_UNUSED, _NO_KEYS = [np.empty((0,) * ndim) for ndim in range(5)], np.empty((0, 0), np.int64)
+_UNUSED = [np.empty((0,) * ndim) for ndim in range(5)]
+_NO_KEYS = np.empty((0, 0), np.int64)
 
 
-class Rows(NamedTuple):
+class KernelInput(NamedTuple):
     """Arrays of equal ndim, whose leading axes broadcast to those of the two sides together.
 
     The last axis has the classes, or length 1 where there is one number a row.
@@ -62,7 +64,7 @@ class Launch:
     def __init__(
         self,
         how: Route,
-        rows: Rows,
+        rows: KernelInput,
         constants: Constants,
         table: np.ndarray | None = None,
         panels: np.ndarray | None = None,
@@ -128,9 +130,16 @@ def _tasks(
     how: Route, n_outer: int, n_rows: int
 ) -> tuple[int, bool, int, list[tuple[int, ...]], tuple[int, ...]]:
     """The kernel's `span` and `by_row`, and the launch's `n_tasks`, `shapes` and `across_tasks`."""
-    task_rows, by_row = how.tiling.task_rows, not (how.tabulates or how.summed[-1])
-    span = 1 if not how.summed[-2] else n_outer if by_row else -(-task_rows // n_rows)
-    n_groups, n_parts = -(-n_outer // span), -(-n_rows // task_rows)
+    task_rows = how.tiling.task_rows
+    by_row = not (how.tabulates or how.summed[-1])
+    if not how.summed[-2]:
+        span = 1
+    elif by_row:
+        span = n_outer
+    else:  # short runs of rows share a task
+        span = math.ceil(task_rows / n_rows)
+    n_groups = math.ceil(n_outer / span)
+    n_parts = math.ceil(n_rows / task_rows)
     cells = (n_groups, n_rows if by_row else n_parts)
     shapes: list[tuple[int, ...]] = [(0,) * 5] if how.tabulates else sums_shapes(how, *cells)
     across_tasks = tuple(i for i in (0, 1) if how.summed[i - 2] and cells[i] > 1)

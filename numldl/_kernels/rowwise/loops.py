@@ -86,7 +86,8 @@ class Loops:
 
     def __init__(self, roots: Sequence[Expr], leaves: Leaves) -> None:
         self.roots, self.leaves, self.width = roots, leaves, leaves.width
-        self.passes, self.evaluator = schedule(roots), leaves.evaluator
+        self.passes = schedule(roots)
+        self.evaluator = leaves.evaluator
 
     def rows(self, first: Value, stop: Value) -> Iterator[tuple[Value, Evaluator]]:
         """For each vector of rows: its first row, and a function that gives a root's value."""

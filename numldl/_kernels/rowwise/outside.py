@@ -8,7 +8,7 @@ from ..._packed import broadcast_to
 from ..graph.interpreter import interpret
 from ..graph.kinds import Side, careful_side
 from .evaluate import tabulate
-from .launch import Constants, Rows
+from .launch import Constants, KernelInput
 from .planning import Computation
 from .program import Outputs
 
@@ -36,11 +36,15 @@ def probabilities(x: np.ndarray, kind: str, width: int, rescale: bool = True) ->
 
 
 def apply(
-    functions: Mapping[str, RowFunction], computation: Computation, rows: Rows, constants: Constants
+    functions: Mapping[str, RowFunction],
+    computation: Computation,
+    rows: KernelInput,
+    constants: Constants,
 ) -> np.ndarray:
     """(..., function): each one's value on the rows that count, and NaN on the rest."""
     checks = tabulate(computation._replace(formulas=check_rows), rows, constants)
-    shape, step = checks.shape[:-1] or (1,), max(1, _WRITTEN_OUT // computation.width)
+    shape = checks.shape[:-1] or (1,)
+    step = max(1, _WRITTEN_OUT // computation.width)
     wanted = np.nonzero(checks.reshape(shape) >= 0)
     result = np.full((*shape, len(functions)), np.nan)
     given = (rows.target, constants.target), (rows.pred, constants.pred)

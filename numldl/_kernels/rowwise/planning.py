@@ -19,12 +19,22 @@ from .ranking import most_compared
 from .tiling import MAX_CHUNK, Tiling, choose_tiling
 
 _MOST_RESIDENT = 128  # classes: no more terms than this are added in float32
-_FAR, _BY_ROW_TASK = 1 << 13, 2048  # bytes, and rows
+_FAR = 1 << 13  # bytes between rows, from which each is a miss
+_BY_ROW_TASK = 2048  # rows
 _COPIED_SLAB = 1 << 17  # entries at a time, where they must first be converted or sorted
 
-# An array's shape, strides and dtype, and whether it must be written out a slab at a time
-type ArrayLayout = tuple[tuple[int, ...], tuple[int, ...], np.dtype, bool]
 type Slab = tuple[int | slice, ...]  # an index into the leading axes, which leaves (outer, row)
+
+
+class ArrayLayout(NamedTuple):
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: np.dtype
+    deferred: bool  # whether it must be written out, a slab at a time
+
+    @classmethod
+    def of(cls, x: np.ndarray) -> ArrayLayout:
+        return cls(x.shape, x.strides, x.dtype, not isinstance(x, np.ndarray))
 
 
 class Computation(NamedTuple):
@@ -75,60 +85,50 @@ def route(
     careful: bool = False,
 ) -> Route:
     """`summed` has the leading axes to sum over, and is None for a table."""
-    width, kinds = computation.width, [ALL_KINDS[kind] for kind in computation.kinds]
-    shape = [b if a == 1 else a for a, b in zip(target[0][:-1], pred[0], strict=False)]
-    dtypes = read_as(computation, target[2], pred[2])
-    single = graph_of(computation, dtypes, careful).sides[0].decoding.single
-    lanes = lanes_of(F32 if single else F64)
+    width = computation.width
+    dtypes = read_as(computation, target.dtype, pred.dtype)
+    sides = zip((target, pred), computation.kinds, strict=True)
+    matrices = [side for side, kind in sides if not ALL_KINDS[kind].per_row]
 
+    # Which axis has its rows in the lanes?
+    shape = [b if a == 1 else a for a, b in zip(target.shape[:-1], pred.shape, strict=False)]
     axes = summed or ()
-    order = sorted(range(len(shape)), key=partial(_fitness, shape, axes, (target[1], pred[1])))
-    order = sorted(order[:-1]) + order[-1:]
-    lengths = (*[1] * (2 - len(order)), *(shape[i] for i in order))
-    is_summed = (*[summed is not None] * (2 - len(order)), *(i in axes for i in order))
+    fitness = partial(_fitness, shape, axes, (target.strides, pred.strides))
+    by_fitness = sorted(range(len(shape)), key=fitness)
+    order = sorted(by_fitness[:-1]) + by_fitness[-1:]
+    n_added = max(2 - len(order), 0)
+    lengths = (*[1] * n_added, *(shape[axis] for axis in order))
+    is_summed = (*[summed is not None] * n_added, *(axis in axes for axis in order))
+    kept = [axis for axis in order if axis not in axes]
     by_row = summed is not None and not is_summed[-1]
 
-    matrices = [x for x, kind in zip((target, pred), kinds, strict=True) if not kind.per_row]
-    order_of_loops, selects = _loop_order(computation, dtypes, lanes, matrices)
-    graph = graph_of(computation, dtypes, careful, selects)
-    if HAS_AVX2 and order_of_loops == "resident" and not (graph.outputs.written or graph.counts):
-        lanes = max(lanes, 8)  # with four short rows, it would wait for their divisions and roots
-    presorted = bool(graph.counts) and width > most_compared(graph.counts.values())
-    by_column = any(
-        size[axis] > 1 and 0 < strides[axis] < strides[-1]
-        for size, strides, *_ in matrices
-        for axis in order[-1:]
-    )
+    # Which program runs, and how are the rows shared among its tasks?
+    program = _program(computation, dtypes, matrices, careful, by_row or n_slices is not None)
+    graph = program.graph
     entries = width if graph.passes else 2
-    tiling = choose_tiling(lengths[-1], entries, lanes, by_column)
-    if order_of_loops == "resident" and width > MAX_CHUNK:
-        tiling = choose_tiling(lengths[-1], MAX_CHUNK, lanes, by_column)._replace(chunk=width)
-    if order_of_loops == "along" and entries * lanes > PARALLEL_WORK:  # the threads end together
-        tiling = Tiling(n := max(1, PARALLEL_WORK // entries), n, tiling.chunk)
-    if by_row:  # a task takes its rows from every outer index, and keeps their sums in cache
-        blocks = max(1, min(tiling.task_rows, _BY_ROW_TASK, lengths[-1] // 4) // tiling.block_rows)
-        tiling = tiling._replace(task_rows=blocks * tiling.block_rows)
-    else:  # each task clears and hands over sums of its own, which must be worth it
-        n_sums = (n_slices or 1) * sum(x.n_sums(width) for x in graph.outputs.keyed)
-        n_sums += (n_slices or 1) * 2 * len(graph.outputs.scores)
-        wanted = 64 * n_sums // entries
-        if math.prod(lengths) * entries >= max(8 * n_sums, PARALLEL_WORK):  # it is for two tasks
-            wanted = min(wanted, -(-math.prod(lengths) // 2))
-        factor = max(1, -(-wanted // tiling.task_rows))
-        tiling = tiling._replace(task_rows=factor * tiling.task_rows)
+    by_column = bool(order) and any(_lies_by_column(side, order[-1]) for side in matrices)
+    tiling = _tiling(program, lengths[-1], width, entries, by_column)
+    if by_row:
+        tiling = _for_sums_by_row(tiling, lengths[-1])
+    else:
+        tiling = _for_own_sums(tiling, math.prod(lengths), entries, _n_sums(graph, width, n_slices))
 
-    copied = presorted or dtypes != (target[2], pred[2]) or target[3] or pred[3]
-    work_per_row = entries * (1 if not graph.counts else 8 if presorted else max(8, width))
-    slab_rows = max(SLAB // work_per_row, 2 * tiling.block_rows)
+    # How many rows go through one launch?
+    converted = dtypes != (target.dtype, pred.dtype)
+    copied = program.presorted or converted or target.deferred or pred.deferred
+    work_per_row = entries
+    if graph.counts:
+        work_per_row *= 8 if program.presorted else max(8, width)
     if graph.outputs.written:
         slab_rows = lengths[-1]
     elif copied:
-        slab_rows = max(_COPIED_SLAB * (1 if presorted else 4) // entries, 1)
-    kept = [i for i in order if i not in axes]
-    storage, scattered = (dtypes[0].name, dtypes[1].name), by_row or n_slices is not None
+        slab_rows = max(_COPIED_SLAB * (1 if program.presorted else 4) // entries, 1)
+    else:
+        slab_rows = max(SLAB // work_per_row, 2 * tiling.block_rows)
+
     return Route(
         computation=computation,
-        program=Program(graph, single, lanes, presorted, order_of_loops, storage, scattered),
+        program=program,
         dtypes=dtypes,
         halves=any(dtype.name.endswith("float16") for dtype in dtypes),
         n_slices=n_slices,
@@ -136,7 +136,7 @@ def route(
         order=tuple(order),
         shape=lengths,
         summed=is_summed,
-        kept_shape=tuple(shape[i] for i in kept),
+        kept_shape=tuple(shape[axis] for axis in kept),
         lanes_axis=None if kept == sorted(kept) else sorted(kept).index(kept[-1]),
         tiling=tiling,
         copied=copied,
@@ -144,6 +144,62 @@ def route(
         work_per_row=work_per_row,
         one_slab=len(lengths) == 2 and 0 < math.prod(lengths) <= slab_rows,
     )
+
+
+def _program(
+    computation: Computation,
+    dtypes: tuple[np.dtype, np.dtype],
+    matrices: list[ArrayLayout],
+    careful: bool,
+    scattered: bool,
+) -> Program:
+    single = graph_of(computation, dtypes, careful).sides[0].decoding.single
+    lanes = lanes_of(F32 if single else F64)
+    order, selects = _loop_order(computation, dtypes, lanes, matrices)
+    graph = graph_of(computation, dtypes, careful, selects)
+    if HAS_AVX2 and order == "resident" and not (graph.outputs.written or graph.counts):
+        lanes = max(lanes, 8)  # with four short rows, it would wait for their divisions and roots
+    presorted = bool(graph.counts) and computation.width > most_compared(graph.counts.values())
+    storage = dtypes[0].name, dtypes[1].name
+    return Program(graph, single, lanes, presorted, order, storage, scattered)
+
+
+def _lies_by_column(matrix: ArrayLayout, axis: int) -> bool:
+    return matrix.shape[axis] > 1 and 0 < matrix.strides[axis] < matrix.strides[-1]
+
+
+def _tiling(
+    program: Program, n_rows: int, width: int, entries: int, by_column: bool
+) -> Tiling[int]:
+    if program.order == "resident" and width > MAX_CHUNK:
+        return choose_tiling(n_rows, MAX_CHUNK, program.lanes, by_column)._replace(chunk=width)
+    tiling = choose_tiling(n_rows, entries, program.lanes, by_column)
+    if program.order == "along" and entries * program.lanes > PARALLEL_WORK:
+        few_rows = max(1, PARALLEL_WORK // entries)  # so that the threads end together
+        return Tiling(few_rows, few_rows, tiling.chunk)
+    return tiling
+
+
+def _for_sums_by_row(tiling: Tiling[int], n_rows: int) -> Tiling[int]:
+    """A task takes its rows from every outer index, and keeps their sums in cache."""
+    most_rows = min(tiling.task_rows, _BY_ROW_TASK, n_rows // 4)
+    n_blocks = max(1, most_rows // tiling.block_rows)
+    return tiling._replace(task_rows=n_blocks * tiling.block_rows)
+
+
+def _for_own_sums(tiling: Tiling[int], n_rows: int, entries: int, n_sums: int) -> Tiling[int]:
+    """Each task clears and hands over sums of its own, so it needs rows enough to pay for that."""
+    wanted = 64 * n_sums // entries
+    worth_two_tasks = n_rows * entries >= max(8 * n_sums, PARALLEL_WORK)
+    if worth_two_tasks:
+        wanted = min(wanted, math.ceil(n_rows / 2))
+    factor = max(1, math.ceil(wanted / tiling.task_rows))
+    return tiling._replace(task_rows=factor * tiling.task_rows)
+
+
+def _n_sums(graph: Graph, width: int, n_slices: int | None) -> int:
+    keyed = sum(x.n_sums(width) for x in graph.outputs.keyed)
+    return (n_slices or 1) * (keyed + 2 * len(graph.outputs.scores))
 
 
 def _fitness(
@@ -155,7 +211,8 @@ def _fitness(
     its rows lie so far apart that each is a miss. Among equals it is the one whose rows lie closest
     together.
     """
-    length, gap = shape[axis], max(abs(of_side[axis]) for of_side in strides)
+    length = shape[axis]
+    gap = max(abs(of_side[axis]) for of_side in strides)
     is_summed = length >= 64 and axis in summed and (gap < _FAR or max(shape) == length)
     return is_summed, -gap if is_summed or length >= 256 else -math.inf, length, axis
 
@@ -170,10 +227,11 @@ def _loop_order(
 
     A careful graph gets the order of its plain one, so that both give the same bits.
     """
-    width, graph = computation.width, graph_of(computation, dtypes, False)
+    width = computation.width
+    graph = graph_of(computation, dtypes, False)
     if graph.counts and width <= most_compared(graph.counts.values()):
         return "resident", False
-    row_major = all(strides[-1] == dtype.itemsize for _, strides, dtype, _ in matrices)
+    row_major = all(x.strides[-1] == x.dtype.itemsize for x in matrices)
     if row_major and not graph.sequential:
         if graph.counts:
             selecting = graph_of(computation, dtypes, False, True)

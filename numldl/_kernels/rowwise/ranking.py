@@ -44,7 +44,8 @@ def sorted_counts(
     """A (slot, outer, row, class) array with at least those slots filled, from the sides' keys."""
     shape = np.broadcast_shapes(target.shape, pred.shape)
     counts = np.empty((max(slots) // 3 * 3 + 3, *shape), np.int32)
-    index_mask, orders = (1 << shape[-1].bit_length()) - 1, []
+    index_mask = (1 << shape[-1].bit_length()) - 1
+    orders = []
     for side, keys in enumerate((target, pred)):
         if any(slot // 3 in (side, 2) for slot in slots):
             order = np.empty(keys.shape, np.int64)
@@ -74,13 +75,16 @@ def _excess(counts: np.ndarray, p: np.ndarray, out: np.ndarray) -> None:
     n_outer, n_rows, width = p.shape
     for task in prange(n_outer * n_rows):
         outer, row = np.int64(task) // n_rows, np.int64(task) % n_rows
-        ranks, rising = counts[:, outer, row], np.empty(width, np.int64)
+        ranks = counts[:, outer, row]
+        rising = np.empty(width, np.int64)
         for j in range(width):
             rising[width - 1 - ranks[_AHEAD, j]] = j
         tree = np.zeros((width + 1, 2))
         for position in range(width):
             j = int(rising[position])
-            n_larger, larger, node = 0.0, 0.0, int(ranks[3 + _ABOVE, j])
+            n_larger = 0.0
+            larger = 0.0
+            node = int(ranks[3 + _ABOVE, j])
             while node > 0:
                 n_larger, larger = n_larger + tree[node, 0], larger + tree[node, 1]
                 node &= node - 1

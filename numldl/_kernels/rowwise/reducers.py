@@ -142,7 +142,8 @@ class ScatteredSums(Reducer):
         self.cells, self.skipna = cells, skipna
 
     def add(self, rows: RowVector) -> None:
-        cells, (sums, masses) = self.cells, _terms(rows, self.skipna)
+        cells = self.cells
+        sums, masses = _terms(rows, self.skipna)
         if rows.weight is not None or len(sums) > 2:
             return cells.add(rows, None, sums, masses)
         # In a map without slices, neighbouring rows have neighbouring sums.

@@ -61,10 +61,12 @@ def _log_ratio(a: Value, b: Value, difference: Value | None = None) -> Value:
     s = excess / (a + near)
     # The division goes first: LLVM keeps this order, and narrow rows would take a third longer.
     if b.element == F32:
-        k, unit = cast(whole << shift, F32), math.log(2) / 2**shift
+        k = cast(whole << shift, F32)
+        unit = math.log(2) / 2**shift
     else:  # AVX2 cannot convert integers of 64 bits
         rounder = _rounder(b)
-        k, unit = reinterpret(reinterpret(rounder) + whole) - rounder, math.log(2)
+        k = reinterpret(reinterpret(rounder) + whole) - rounder
+        unit = math.log(2)
     # ln(a / near) = 2 atanh(s) = s (2 + 2 s^2 / 3 + 2 s^4 / 5 + ...)
     series = [2 / (2 * n + 3) for n in range(20)]
     terms = [2.0, *_economise(series, (0, 0.041), 3 if b.element == F32 else 7)]
@@ -93,7 +95,8 @@ def bounded_expm1(x: Value) -> Value:
 
 def _exp(x: Value) -> tuple[Value, Value]:
     """e^x = scale (1 + growth), where the scale is a power of two, or 0."""
-    (high, low), rounder = _LN2[x.element], _rounder(x) + float(_BIAS[x.element])
+    high, low = _LN2[x.element]
+    rounder = _rounder(x) + float(_BIAS[x.element])
     rounded = fma(x, 1 / math.log(2), rounder)
     k = rounded - rounder
     # float32's own ln 2 is good to 3e-9, if its product is not rounded.
@@ -115,7 +118,9 @@ def fused_exactly(a: Value, b: Value, c: Value) -> Value:
         high = x * (2.0**27 + 1) - (x * (2.0**27 + 1) - x)
         return high, x - high
 
-    (a1, a2), (b1, b2), product = halves(a), halves(b), a * b
+    a1, a2 = halves(a)
+    b1, b2 = halves(b)
+    product = a * b
     return (product + c) + (((a1 * b1 - product) + a1 * b2 + a2 * b1) + a2 * b2)
 
 
@@ -147,7 +152,8 @@ def any_log_ratio(*operands: Scalar) -> Value:
 
 @Operation
 def any_log1p(x: Value) -> Value:
-    one, y = cast(1.0, x.element, x.lanes), x + 1.0
+    one = cast(1.0, x.element, x.lanes)
+    y = x + 1.0
     usual = (x > -1.0) & (x < _ROOT_OF_RANGE[x.element])
     return _either(usual, _log_ratio(y, one, x), lambda: _any_log(y))
 
@@ -164,7 +170,8 @@ def any_exp(x: Value) -> Value:
 
 
 def _any_log(x: Value) -> Value:
-    limit, one = _ROOT_OF_RANGE[x.element], cast(1.0, x.element, x.lanes)
+    limit = _ROOT_OF_RANGE[x.element]
+    one = cast(1.0, x.element, x.lanes)
     unit = where(x < 1 / limit, limit, where(x > limit, 1 / limit, one))
     special = where(x < 0.0, math.nan, where(equal(x, 0.0), -math.inf, x))
     return where((x > 0.0) & (x < math.inf), _log_ratio(x * unit, unit), special)

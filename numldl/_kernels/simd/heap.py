@@ -30,7 +30,8 @@ class Heap(NamedTuple):
         with when(_precedes(loss, position, losses[0], positions[0])):
             place, sinking = Variable(0), Variable(k > 1)
             with repeat_while(sinking):
-                a, b = 2 * place + 1, minimum(2 * place + 2, k - 1)
+                a = 2 * place + 1
+                b = minimum(2 * place + 2, k - 1)
                 worse = where(_precedes(losses[a], positions[a], losses[b], positions[b]), b, a)
                 swap = _precedes(loss, position, losses[worse], positions[worse])
                 with when(swap):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from llvmlite import ir
 from numba.core import cgutils
 
-from .values import I32, I64, Scalar, Value, call, cast, kernel, shaped, size_of
+from .values import I32, I64, Scalar, Value, call, cast, kernel, llvm_type, size_of
 
 CACHE_LINE = 64
 
@@ -21,7 +21,9 @@ class Array:
         shape: Sequence[Scalar],
         strides: Sequence[Scalar],
     ) -> None:
-        self.pointer, self.element, self.itemsize = pointer, element, size_of(element)
+        self.pointer = pointer
+        self.element = element
+        self.itemsize = size_of(element)
         self.decode: Callable[[Value], Value] | None = None  # of what LLVM has no type for
         self.shape, self.strides = ([cast(n, I64) for n in x] for x in (shape, strides))
 
@@ -48,7 +50,7 @@ class Array:
 
     def load(self, *index: Scalar, lanes: int | None = None) -> Value:
         """The neighbouring elements that start at `index`: a full vector by default."""
-        kind = shaped(self.element, kernel.lanes if lanes is None else lanes)
+        kind = llvm_type(self.element, kernel.lanes if lanes is None else lanes)
         pointer = kernel.builder.bitcast(self.address(*index), kind.as_pointer())
         loaded = Value(kernel.builder.load(pointer, align=1))
         return self.decode(loaded) if self.decode else loaded

@@ -34,10 +34,12 @@ def fill_tile(
 
     Other lanes hold anything. `width` may be overrun to the next multiple of 4.
     """
-    lanes, piece = kernel.lanes, 16 // size_of(kernel.real)
+    lanes = kernel.lanes
+    piece = 16 // size_of(kernel.real)
     down, along = matrix.strides
     block = matrix.view(matrix.address(row, column), matrix.shape, matrix.strides)
-    full, done = rows_left >= lanes, Variable(0)
+    full = rows_left >= lanes
+    done = Variable(0)
 
     with when(equal(down, 0)):
         for j in loop(0, width):
@@ -62,7 +64,7 @@ def fill_tile(
         for size, stop in ((2 * piece, width & -2 * piece), (piece, (width + overrun) & -piece)):
             for j in loop(done, stop, size):
                 pieces = [cast(packed.load(i, j, lanes=size), kernel.real) for i in range(lanes)]
-                for k, vector in enumerate(transposed(pieces)):
+                for k, vector in enumerate(transpose(pieces)):
                     tile[j + k] = vector
             done.set(stop)
     for j in loop(done, width):
@@ -70,13 +72,13 @@ def fill_tile(
             tile[j, i] = block[i, j]
 
 
-def transposed(pieces: list[Value]) -> list[Value]:
+def transpose(pieces: list[Value]) -> list[Value]:
     """From a piece of each row to a vector for each column, by swapping ever smaller blocks."""
     size = pieces[0].lanes
-    vectors = [_joined(pieces[first::size]) for first in range(size)]
+    vectors = [_concatenate(pieces[first::size]) for first in range(size)]
     for step in (1 << power for power in range(size.bit_length() - 1)):
         vectors = [
-            _interleaved(vectors[k & ~step], vectors[k | step], step, k & step) for k in range(size)
+            _interleave(vectors[k & ~step], vectors[k | step], step, k & step) for k in range(size)
         ]
     return vectors
 
@@ -87,27 +89,28 @@ def reduce_each(combine: Callable[[Value, Value], Value], vectors: list[Value]) 
     while len(vectors) > 1:
         pairs = zip(vectors[::2], vectors[1::2], strict=True)
         vectors = [
-            combine(_interleaved(a, b, step, 0), _interleaved(a, b, step, step)) for a, b in pairs
+            combine(_interleave(a, b, step, 0), _interleave(a, b, step, step)) for a, b in pairs
         ]
         step *= 2
     return vectors[0]
 
 
-def _interleaved(a: Value, b: Value, size: int, skip: int) -> Value:
+def _interleave(a: Value, b: Value, size: int, skip: int) -> Value:
     """Every other block of `size` lanes, starting `skip` lanes in, from a and b in turn."""
     return shuffle(a, b, [skip + (a.lanes + i - size if i & size else i) for i in range(a.lanes)])
 
 
-def _joined(parts: list[Value]) -> Value:
+def _concatenate(parts: list[Value]) -> Value:
     if len(parts) == 1:
         return parts[0]
-    front, back = _joined(parts[: len(parts) // 2]), _joined(parts[len(parts) // 2 :])
+    front, back = _concatenate(parts[: len(parts) // 2]), _concatenate(parts[len(parts) // 2 :])
     return shuffle(front, back, range(2 * front.lanes))
 
 
 def store_lanes(vector: Array, start: Scalar, count: Value, value: Value) -> None:
     """Set vector[start + i] = value[i] for i < count."""
-    full, contiguous = count >= value.lanes, equal(vector.strides[0], vector.itemsize)
+    full = count >= value.lanes
+    contiguous = equal(vector.strides[0], vector.itemsize)
     value = cast(value, vector.element)
     with when(full & contiguous):
         vector[start] = value
@@ -122,7 +125,8 @@ def store_lanes(vector: Array, start: Scalar, count: Value, value: Value) -> Non
 def load_lanes(vector: Array, start: Scalar, count: Value, padding: float) -> Value:
     """vector[start + i] in lane i for i < count, and `padding` in the rest."""
     result = Variable(cast(padding, vector.element, kernel.lanes))
-    full, contiguous = count >= kernel.lanes, equal(vector.strides[0], vector.itemsize)
+    full = count >= kernel.lanes
+    contiguous = equal(vector.strides[0], vector.itemsize)
     with when(full & contiguous):
         result.set(vector.load(start))
     with when(full & ~contiguous):
@@ -140,7 +144,8 @@ def gather(vector: Array, indices: Value) -> Value:
 
 def add_at(sums: ir.Value, starts: Sequence[Value], values: Sequence[Value]) -> None:
     """Add lane i of values[k] to sums[starts[i] + k], in the float64 memory at that address."""
-    flat, done = Array(sums, F64, [0], [8]), 0
+    flat = Array(sums, F64, [0], [8])
+    done = 0
     while done < len(values):
         size = min(1 << (len(values) - done).bit_length() - 1, 4, kernel.lanes)
         for start, term in zip(starts, _by_lane(values[done : done + size]), strict=True):
@@ -150,7 +155,8 @@ def add_at(sums: ir.Value, starts: Sequence[Value], values: Sequence[Value]) -> 
 
 def lane_by_lane(values: Sequence[Value]) -> Value:
     """One long vector with the first lane of each of 2^n values, then the second, and so on."""
-    whole, lanes = _joined(list(values)), values[0].lanes
+    whole = _concatenate(list(values))
+    lanes = values[0].lanes
     return shuffle(whole, whole, [k * lanes + i for i in range(lanes) for k in range(len(values))])
 
 
@@ -160,4 +166,4 @@ def _by_lane(values: Sequence[Value]) -> list[Value]:
     if size == 1:
         return [lane(values[0], i) for i in lanes]
     squares = ([shuffle(x, x, lanes[i : i + size]) for x in values] for i in lanes[::size])
-    return [row for square in squares for row in transposed(square)]
+    return [row for square in squares for row in transpose(square)]

@@ -40,7 +40,8 @@ def lanes_of(real: ir.Type) -> int:
 
 def use_lanes(real: ir.Type, lanes: int = 0) -> int:
     """Choose the kernel's float type, and return its lanes: by default those of one register."""
-    kernel.real, kernel.lanes = real, lanes or lanes_of(real)
+    kernel.real = real
+    kernel.lanes = lanes or lanes_of(real)
     return int(kernel.lanes)
 
 
@@ -165,7 +166,7 @@ class Operation:
         return typing.cast(X, self.emit(*operands))
 
 
-def shaped(element: ir.Type, lanes: int) -> ir.Type:
+def llvm_type(element: ir.Type, lanes: int) -> ir.Type:
     return ir.VectorType(element, lanes) if lanes else element
 
 
@@ -175,26 +176,25 @@ def cast(x: Scalar, element: ir.Type, lanes: int = 0) -> Value:
         number = ir.Constant(element, float(x) if element in (F32, F64) else int(x))
         if not lanes:
             return Value(number)
-        vector = ir.Constant(shaped(element, lanes), [number] * lanes)
+        vector = ir.Constant(llvm_type(element, lanes), [number] * lanes)
         folds = element not in (F32, F64) or abs(x) in (0, 1, math.inf) or math.isnan(x)
         return Value(vector if folds else _opaque(vector))
     builder, value = kernel.builder, x.llvm
     if x.element != element:
         if x.element in (F32, F64) and element not in (F32, F64):
             change = builder.fptosi
+        elif element not in (F32, F64) and element.width < x.element.width:
+            change = builder.trunc
         elif element not in (F32, F64):
-            narrower = element.width < x.element.width
-            change = (
-                builder.trunc if narrower else builder.zext if x.element == BOOL else builder.sext
-            )
+            change = builder.zext if x.element == BOOL else builder.sext
         elif x.element in (F32, F64):
             change = builder.fpext if element == F64 else builder.fptrunc
         else:
             change = builder.uitofp if x.element == BOOL else builder.sitofp
-        value = change(value, shaped(element, x.lanes))
+        value = change(value, llvm_type(element, x.lanes))
     if x.lanes or not lanes:
         return Value(value)
-    single = builder.insert_element(ir.Constant(shaped(element, 1), None), value, I32(0))
+    single = builder.insert_element(ir.Constant(llvm_type(element, 1), None), value, I32(0))
     return shuffle(Value(single), Value(single), [0] * lanes)
 
 
@@ -331,12 +331,12 @@ def trailing_zeros(x: Value) -> Value:
 def reinterpret(x: Value) -> Value:
     """The bits of floats as integers, or the other way round."""
     other = {F32: I32, F64: I64, I32: F32, I64: F64}[x.element]
-    return Value(kernel.builder.bitcast(x.llvm, shaped(other, x.lanes)))
+    return Value(kernel.builder.bitcast(x.llvm, llvm_type(other, x.lanes)))
 
 
 def unsigned(bits: Value) -> Value:
     wider = I64 if bits.element == I32 else I32
-    return Value(kernel.builder.zext(bits.llvm, shaped(wider, bits.lanes)))
+    return Value(kernel.builder.zext(bits.llvm, llvm_type(wider, bits.lanes)))
 
 
 def from_bfloat16(bits: Value) -> Value:
@@ -346,8 +346,8 @@ def from_bfloat16(bits: Value) -> Value:
 def from_float16(bits: Value) -> Value:
     builder = kernel.builder
     if _CONVERTS_HALVES:
-        half = builder.bitcast(bits.llvm, shaped(ir.HalfType(), bits.lanes))
-        return Value(builder.fpext(half, shaped(F32, bits.lanes)))
+        half = builder.bitcast(bits.llvm, llvm_type(ir.HalfType(), bits.lanes))
+        return Value(builder.fpext(half, llvm_type(F32, bits.lanes)))
     # LLVM would call a library that Numba does not link.
     wide = unsigned(bits)
     size = (wide & 0x7FFF) << 13
@@ -366,7 +366,7 @@ def lane(x: Value, index: Scalar) -> Value:
 
 
 def vector_of(scalars: Sequence[Value]) -> Value:
-    vector = ir.Constant(shaped(scalars[0].element, len(scalars)), None)
+    vector = ir.Constant(llvm_type(scalars[0].element, len(scalars)), None)
     for k, scalar in enumerate(scalars):
         vector = kernel.builder.insert_element(vector, scalar.llvm, I32(k))
     return Value(vector)
@@ -374,7 +374,7 @@ def vector_of(scalars: Sequence[Value]) -> Value:
 
 def lane_numbers() -> Value:
     return Value(
-        ir.Constant(shaped(kernel.real, kernel.lanes), list(map(float, range(kernel.lanes))))
+        ir.Constant(llvm_type(kernel.real, kernel.lanes), list(map(float, range(kernel.lanes))))
     )
 
 

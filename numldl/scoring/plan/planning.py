@@ -1,14 +1,22 @@
 """A call that has been read and checked, and the ways to run it."""
 
 import math
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._blocks import DuckArray, Part, Share, concatenate, map_blocks, merged_state, reduce_blocks
+from ..._blocks import (
+    DuckArray,
+    Part,
+    Share,
+    concatenate,
+    map_blocks,
+    reduce_all_rows,
+    reduce_blocks,
+    run_and_merge,
+)
 from ..._checks import fits_in_memory
 from ..._input.arrays import Data, Labelled, RowLabels
 from ..._input.classes import require_order
@@ -16,20 +24,22 @@ from ..._input.inputs import MatchedInputs, of_each_pair, read_inputs
 from ..._input.keywords import By, Call, Keywords
 from ..._input.scale import Scale
 from ..._kernels.gather import Gathered
+from ..._kernels.rowwise.outside import RowFunction
 from ..._packed import are_uneven, is_packed
-from ..definition import CUSTOM
-from ..request.defaults import fitted
-from ..request.parse import Request, Requests, decided
-from ..request.terms import Terms, needs_of, terms_of
-from ..run.block import BlockScorer
-from ..run.columns import Columns, columns_of, reduced_by
+from ..request.defaults import fit_to_input
+from ..request.needs import needs_of
+from ..request.parse import Request, Requests, with_options
+from ..request.terms import Terms, terms_of
+from ..run.block_scorer import BlockScorer
+from ..run.columns import columns_of, reduce_columns
 from ..run.groups import Grouping, read_slices
 from ..run.job import Job, kinds_for, sums_of, table_of
 from ..state.layout import ResultLayout, Totals, layout_of
 from ..state.sums import Sums, side_by_side
-from .survey import found_scale
+from .survey import find_scale
 
-_RANKED_AT_ONCE, _MOST_SHARES = 1 << 23, 128
+_RANKED_AT_ONCE = 1 << 23  # entries
+_MOST_SHARES = 128
 
 
 class Plan(NamedTuple):
@@ -61,18 +71,20 @@ class Plan(NamedTuple):
         fits_in_memory(3 * plan.state_bytes, "the state", "Use fewer slices, classes or bins.")
         return plan
 
-    def sliced(self, by: By) -> Plan:
+    def with_slices(self, by: By) -> Plan:
         return self.by(read_slices(by, self.rows), shown=True)
 
     def values(self, tail: tuple[int, ...]) -> DuckArray:
         """The values for the call's `reduction`, with their columns in the shape `tail`."""
-        reduction, n_columns = self.layout.reduction, self.layout.terms.n_columns
+        reduction = self.layout.reduction
+        n_columns = self.layout.terms.n_columns
         if isinstance(reduction, str):
-            return self.reduced(partial(Sums.finish, mean=reduction == "mean", tail=tail), tail)
+            return self.reduce_with(partial(Sums.finish, mean=reduction == "mean", tail=tail), tail)
         if reduction is None:
-            values = concatenate([map_blocks(*job.part(table_of), n_columns) for job in self.jobs])
+            tables = [map_blocks(*job.part(table_of), n_columns) for job in self.jobs]
+            values = concatenate(tables)
         else:
-            finish = partial(reduced_by, reduction, self.jobs[0].scorer.skipna)
+            finish = partial(reduce_columns, reduction, self.jobs[0].scorer.skipna)
             values = self.from_columns(finish, (n_columns,))
         return values if tail else values[..., 0]
 
@@ -81,72 +93,77 @@ class Plan(NamedTuple):
         if requests == self.layout.terms.requests:
             return self
         layout = self.layout.of(requests)
-        any_custom = any(x.metric.family == CUSTOM for x in requests)
-        jobs = []
-        for job in self.jobs:
-            functions = job.scorer.functions if any_custom else {}
-            jobs.append(
-                job._replace(scorer=job.scorer._replace(terms=layout.terms, functions=functions))
-            )
-        return Plan(layout, jobs, self.groupings)
+        return Plan(layout, [job.of(layout.terms) for job in self.jobs], self.groupings)
 
     def run_as(self, parts: Sequence[Part[Sums]]) -> Plan:
         return self._replace(parts=parts)
 
-    def reduced(self, finish: Callable[[Sums], np.ndarray], tail: tuple[int, ...]) -> DuckArray:
+    def reduce_with(self, finish: Callable[[Sums], np.ndarray], tail: tuple[int, ...]) -> DuckArray:
         """Run, merge and finish, which must give the layout's dims and then the shape `tail`."""
-        shares = [] if self.parts or not self.layout.terms.rankings else self._shares()
-        parts = self.parts or [job.part(sums_of) for job in self.jobs]
-        shape = (*[x.size for x in self.groupings[: len(self.layout.axes)]], *tail)
-        axes, size = self.jobs[0].scorer.axes, self.state_bytes
-        return reduce_blocks(parts, axes, Sums.merge, finish, shape, float, size, shares)
+        shares = self._shares() if self.layout.terms.rankings and not self.parts else []
+        slices = self.groupings[: len(self.layout.axes)]  # any others are units, which it removes
+        shape = (*[x.size for x in slices], *tail)
+        return reduce_blocks(
+            self._parts(),
+            self.rows.axes,
+            Sums.merge,
+            finish,
+            shape,
+            float,
+            self.state_bytes,
+            shares,
+        )
 
-    def from_columns(
-        self, finish: Callable[[Columns], np.ndarray], tail: tuple[int, ...]
-    ) -> DuckArray:
-        """Run and finish, for a finish that needs every row's scores at once."""
+    def from_columns(self, finish: Callable[..., np.ndarray], tail: tuple[int, ...]) -> DuckArray:
+        """Run and finish, for a finish that needs all the rows at once, as from `columns_of`."""
         parts = [job.part(columns_of) for job in self.jobs]
-        return reduce_blocks(parts, self.rows.axes, operator.add, finish, tail)
+        return reduce_all_rows(parts, self.rows.axes, finish, tail)
 
     def sums(self) -> Sums:
         """Run and merge at once, even if the input is lazy."""
-        axes, parts = (
-            self.jobs[0].scorer.axes,
-            self.parts or [job.part(sums_of) for job in self.jobs],
-        )
-        if len(parts) > 1 and 0 not in axes:
-            sums = side_by_side([merged_state([part], axes, Sums.merge) for part in parts])
+        parts = self._parts()
+        axes = self.rows.axes
+        keeps_models_apart = len(parts) > 1 and 0 not in axes
+        if keeps_models_apart:
+            sums = side_by_side([run_and_merge([part], axes, Sums.merge) for part in parts])
         else:
-            sums = merged_state(parts, axes, Sums.merge)
+            sums = run_and_merge(parts, axes, Sums.merge)
         return sums._replace(labels=self.layout.frame.labels) if sums.dims else sums
 
     def totals(self) -> Totals:
         return Totals(self.layout, self.sums())
 
+    def _parts(self) -> Sequence[Part[Sums]]:
+        return self.parts or [job.part(sums_of) for job in self.jobs]
+
     def _shares(self) -> list[Share[Sums]]:
         """A few classes each, if all the columns that are to be ranked would be too much."""
-        width, n_rows = self.layout.scale.size, math.prod(map(self.rows.frame.size, self.rows.dims))
-        step = max(_RANKED_AT_ONCE * len(self.jobs) // max(1, n_rows), -(-width // _MOST_SHARES), 1)
+        width = self.layout.scale.size
+        n_rows = math.prod(map(self.rows.frame.size, self.rows.dims))
+        fitting = _RANKED_AT_ONCE * len(self.jobs) // max(1, n_rows)
+        step = max(fitting, math.ceil(width / _MOST_SHARES), 1)
         if step >= width or not any(x.each_class for x in self.layout.terms.rankings.values()):
             return []
         classes = [range(j, min(j + step, width)) for j in range(0, width, step)]
-        return [(partial(Sums.share, classes=x), partial(Sums.ranked, classes=x)) for x in classes]
+        return [(partial(Sums.share, classes=x), partial(Sums.rank, classes=x)) for x in classes]
 
 
 def read_call(
     call: Call, requests: Requests, reference: tuple[Data, str | None] | None = None
 ) -> MatchedInputs:
-    needs = needs_of(decided(requests, call.keywords.decide).entries)
-    return read_inputs(call, needs, _deferred, reference)
+    needs = needs_of(with_options(requests.entries, call.keywords.formula))
+    return read_inputs(call, needs, _defer_copies, reference)
 
 
-def _deferred(x: Labelled) -> Labelled:
+def _defer_copies(x: Labelled) -> Labelled:
     """A large matrix is never copied into another order. The kernel gathers it a slab at a time."""
     large = isinstance(x.data, np.ndarray) and x.data.ndim > 1 and x.data.size > 1 << 19
-    return x._replace(data=Gathered(x.data)) if large and x.data.itemsize <= 8 else x  # type: ignore[arg-type]
+    if not large or x.data.itemsize > 8:
+        return x
+    return x._replace(data=Gathered(x.data))  # type: ignore[arg-type]
 
 
-def simplified(x: DuckArray) -> DuckArray:
+def without_deferral(x: DuckArray) -> DuckArray:
     """A deferred matrix as a plain one, if nothing has reordered it."""
     return x.simplified() if isinstance(x, Gathered) else x
 
@@ -155,35 +172,58 @@ def plan_for(
     call: Call, requests: Requests, inputs: MatchedInputs | None = None, scale: Scale | None = None
 ) -> Plan:
     """Pass the call's `inputs` if they have been read, and a `scale` to use in place of theirs."""
-    inputs, keywords = inputs or read_call(call, requests), call.keywords
-    requests = decided(requests, keywords.decide)
-    scale = scale or inputs.scale or found_scale(inputs, keywords.ignore_index)
-    require_order(scale, needs_of(requests.entries))
-    entries, scale = fitted(requests.entries, inputs, scale, keywords)
-    terms = terms_of(entries, scale.size, keywords.eps, keywords.ties)
+    keywords = call.keywords
+    inputs = inputs or read_call(call, requests)
+    if inputs.scale is None and keywords.in_batches:
+        raise ValueError("two vectors of labels need classes=: a batch may not have them all")
+    scale = scale or inputs.scale or find_scale(inputs, keywords.ignore_index)
+    terms, scale = terms_for(requests, inputs, scale, keywords)
     if not terms.per_row:
         require_mean(requests.entries, keywords)
-    rows, jobs = inputs.rows, []
     _require_room_to_rank(terms, inputs)
+    jobs = []
     for (target, pred), arrays in zip(inputs.pairs, inputs.arrays(), strict=True):
-        scorer = BlockScorer(
-            target.emptied(),
-            pred.emptied(),
-            kinds_for(terms, target, pred, keywords.skipna),
-            scale,
-            terms,
-            requests.functions,
-            keywords.validate,
-            keywords.skipna,
-            rows.kept,
-            rows.axes,
-            comes_first=not keywords.confirmed,
-        )
-        arrays["target"], arrays["pred"] = simplified(arrays["target"]), simplified(arrays["pred"])
+        scorer = scorer_for(target, pred, scale, terms, requests.functions, keywords, inputs.rows)
+        arrays["target"] = without_deferral(arrays["target"])
+        arrays["pred"] = without_deferral(arrays["pred"])
         ignored = scale.spelled_like(keywords.ignore_index, target.data.dtype, target.vocabulary)
-        jobs.append(Job(scorer, arrays, rows, ignored))
+        jobs.append(Job(scorer, arrays, inputs.rows, ignored))
     plan = Plan(layout_of(inputs, terms, scale, keywords), jobs)
-    return plan.sliced(call.along["by"]) if "by" in call.along else plan
+    return plan.with_slices(call.along["by"]) if "by" in call.along else plan
+
+
+def terms_for(
+    requests: Requests, inputs: MatchedInputs, scale: Scale, keywords: Keywords
+) -> tuple[Terms, Scale]:
+    """What to compute on some inputs, and the scale to do that on."""
+    entries = with_options(requests.entries, keywords.formula)
+    require_order(scale, needs_of(entries))
+    entries, scale = fit_to_input(entries, inputs, scale, keywords)
+    return terms_of(entries, scale.size), scale
+
+
+def scorer_for(
+    target: Labelled,
+    pred: Labelled,
+    scale: Scale,
+    terms: Terms,
+    functions: Mapping[str, RowFunction],
+    keywords: Keywords,
+    rows: RowLabels,
+) -> BlockScorer:
+    return BlockScorer(
+        target.without_data(),
+        pred.without_data(),
+        kinds_for(terms, target, pred, keywords.skipna),
+        scale,
+        terms,
+        functions,
+        keywords.validate,
+        keywords.skipna,
+        rows.kept,
+        rows.axes,
+        comes_first=not keywords.confirmed,
+    )
 
 
 def _require_room_to_rank(terms: Terms, inputs: MatchedInputs) -> None:

@@ -23,7 +23,7 @@ from ..._input.slices import read_keys, require_fixed_groups
 from ..._kernels.resampling import buckets_of
 from ..._lookup import UNKNOWN, Lookup
 from ..request.terms import Terms
-from ..run.groups import Grouping, combined_along, grouping
+from ..run.groups import Grouping, group_by, group_numbers_along
 
 type Cluster = By | int | None
 
@@ -120,16 +120,16 @@ def _given_clusters(cluster: By, rows: RowLabels, in_batches: bool) -> list[Clus
         if in_batches:
             require_fixed_groups("cluster", how)
             _require_labels(name, rows)
-        found = grouping(name, values.computed(), how)
+        found = group_by(name, values.computed(), how)
         dims = tuple(dim for dim in rows.dims if dim in found.keys.dims)
-        numbers = combined_along([found], dims)
+        numbers = group_numbers_along([found], dims)
         if (numbers < 0).any():
             raise ValueError(
                 "cluster must have a value for each sample, and none missing or outside its bins: "
                 "give a sample that shares no context a cluster of its own"
             )
         what = "clusters" if name == "group" else f"clusters by {name}"
-        each.append(Clusters(Labelled("cluster", numbers, dims), _hashed(found.labels), what))
+        each.append(Clusters(Labelled("cluster", numbers, dims), _hash_labels(found.labels), what))
     return each if len(each) == 1 else [*each, reduce(partial(_combinations, rows.dims), each)]
 
 
@@ -143,9 +143,8 @@ def _require_labels(name: Hashable, rows: RowLabels) -> None:
 
 def _combinations(row_dims: Dims, first: Clusters, second: Clusters) -> Clusters:
     dims = tuple(dim for dim in row_dims if dim in first.numbers.dims + second.numbers.dims)
-    pairs = first.numbers.arranged(dims) * np.int64(len(second.keys)) + second.numbers.arranged(
-        dims
-    )
+    firsts = first.numbers.arranged(dims) * np.int64(len(second.keys))
+    pairs = firsts + second.numbers.arranged(dims)
     numbers, used = pd.factorize(pairs.ravel(), sort=True)
     of_first, of_second = np.divmod(used, max(len(second.keys), 1))
     keys = first.keys[of_first] * _MIXER + second.keys[of_second]
@@ -163,11 +162,13 @@ def _blocks(
         dim = max(series, key=lambda dim: len(series[dim]))
         steps = pd.factorize(series[dim], sort=True, use_na_sentinel=False)[0]
     else:
-        dim, steps = rows.reduced[0], np.arange(rows.frame.size(rows.reduced[0]))
+        dim = rows.reduced[0]
+        steps = np.arange(rows.frame.size(dim))
     n_steps = steps.max(initial=0) + 1
     # A slice such as a month would lie within one block, so each is cut by itself.
-    if along := [x for x in slices if x.keys.dims == (dim,) and not is_lazy(x.keys.data)]:
-        cells = combined_along(along, (dim,))
+    along = [x for x in slices if x.keys.dims == (dim,) and not is_lazy(x.keys.data)]
+    if along:
+        cells = group_numbers_along(along, (dim,))
         steps = pd.Series(steps).groupby(cells).rank("dense").to_numpy(np.int64) - 1
         n_steps = pd.Series(steps).groupby(cells).transform("max").to_numpy() + 1
     wanted = n_blocks or np.maximum(np.rint(np.cbrt(n_steps)).astype(np.int64), 2)
@@ -192,7 +193,7 @@ def times_in(rows: RowLabels) -> dict[Hashable, pd.Index]:
     return times | {x.dims[0]: pd.Index(x.data) for x in levels if set(x.dims) & set(reduced)}
 
 
-def _hashed(labels: pd.Index | range) -> np.ndarray:
+def _hash_labels(labels: pd.Index | range) -> np.ndarray:
     """Whole numbers stand for themselves."""
     values = plain(pd.Index(labels)).to_numpy()
     if values.dtype.kind in "mM":
@@ -210,7 +211,8 @@ def most_units(terms: Terms, n_cells: int) -> int:
     """How many fit, in each of so many slices. It goes by the largest sum, and not by how many."""
     n_sums = max(math.prod(shape) for shape in terms.shapes.values()) * max(n_cells, 1)
     fitting = max(_MOST_SUMS // max(n_sums, 1), _FEWEST_UNITS)
-    return min(_MOST_RANKED if terms.rankings else _MOST_UNITS, 1 << fitting.bit_length() - 1)
+    power_of_two = 1 << (fitting.bit_length() - 1)
+    return min(power_of_two, _MOST_RANKED if terms.rankings else _MOST_UNITS)
 
 
 def units_of(rows: RowLabels, clusters: Clusters | None, limit: int, seed: int = 0) -> Units:
@@ -220,11 +222,11 @@ def units_of(rows: RowLabels, clusters: Clusters | None, limit: int, seed: int =
     if len(clusters.keys) <= limit:
         apart = Grouping("unit", range(len(clusters.keys)), clusters.numbers)
         return Units(apart, limit, clusters.keys)
-    buckets = Lookup(0, np.append(dealt(clusters.keys, limit, seed), UNKNOWN))
+    buckets = Lookup(0, np.append(buckets_of_keys(clusters.keys, limit, seed), UNKNOWN))
     return Units(Grouping("unit", range(limit), clusters.numbers, buckets), limit, None)
 
 
-def dealt(keys: np.ndarray, n_buckets: int, seed: int = 0) -> np.ndarray:
+def buckets_of_keys(keys: np.ndarray, n_buckets: int, seed: int = 0) -> np.ndarray:
     """Each key's random bucket. With half as many buckets, those that are that far apart join."""
     buckets = buckets_of(keys, seed, _MOST_UNITS)
     buckets &= n_buckets - 1
@@ -261,17 +263,16 @@ def _row_buckets(
     shape: Sequence[int],
     zeros: np.ndarray,
 ) -> np.ndarray:
-    return dealt(_row_numbers(strides, origin, shape, zeros), n_buckets, seed)
+    return buckets_of_keys(_row_numbers(strides, origin, shape, zeros), n_buckets, seed)
 
 
 def fewest_units(rows: RowLabels, clusters: Sequence[Clusters], slices: Sequence[Grouping]) -> int:
     """The number of units in the smallest slice, as far as it is known without reading the rows."""
     shape = tuple(map(rows.frame.size, rows.reduced))
-    if not slices or any(
-        is_lazy(x.keys.data) or set(x.keys.dims) - {*rows.reduced} for x in slices
-    ):
+    unknown = any(is_lazy(x.keys.data) or set(x.keys.dims) - set(rows.reduced) for x in slices)
+    if unknown or not slices:
         return min([len(x.keys) for x in clusters] or [math.prod(shape)])
-    cells = np.broadcast_to(combined_along(slices, rows.reduced), shape).ravel()
+    cells = np.broadcast_to(group_numbers_along(slices, rows.reduced), shape).ravel()
     counts = [pd.Series(cells).value_counts()]
     for x in clusters:
         if {*x.numbers.dims} <= {*rows.reduced}:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from ..._input.indexes import few
 from ..._input.inputs import MatchedInputs
 from ..._input.keywords import BINARY_KINDS, Keywords
-from ..._input.scale import Scale, declared, numbers_in
+from ..._input.scale import Scale, declared_scale, numbers_in
 from ..definition import AUTO, ENSEMBLE
 from .parse import Request
 
@@ -20,29 +20,33 @@ _OF_SECOND_CLASS = BINARY_KINDS | {"scores"}
 _MULTI_LABEL = frozenset(["class_binary", "class_binary_logits", "class_scores"])
 
 
-def fitted(
+def fit_to_input(
     requests: tuple[Request, ...], inputs: MatchedInputs, scale: Scale, keywords: Keywords
 ) -> tuple[tuple[Request, ...], Scale]:
     """The requests with every choice made, and the scale that they are scored on."""
-    sides = [side for pair in inputs.pairs for side in pair]
-    preds = sides[1::2] if inputs.reference is None else [*sides[1::2], inputs.reference]
-    target_kinds = frozenset([x.kind for x in sides[::2]])
-    pred_kinds = frozenset([x.kind for x in preds])
+    preds = [pred for _, pred in inputs.pairs]
+    if inputs.reference is not None:
+        preds.append(inputs.reference)
+    target_kinds = frozenset([target.kind for target, _ in inputs.pairs])
+    pred_kinds = frozenset([pred.kind for pred in preds])
     _require_members(requests, inputs, keywords.baseline)
     ignored = -1 if keywords.ignore_index is None else scale.position_of(keywords.ignore_index)
-    chosen, of_second_class = _fitted(requests, target_kinds, pred_kinds, ignored)
-    kinds = target_kinds | pred_kinds
-    if kinds & _OF_SECOND_CLASS:
+    chosen, of_second_class = _fit_to_kinds(requests, target_kinds, pred_kinds, ignored)
+    if (target_kinds | pred_kinds) & _OF_SECOND_CLASS:
         _refuse_pooled_columns(requests, inputs)
         return chosen, scale
-    zeros_and_ones = inputs.scale is None and 0 < scale.size <= 2 and set(scale.index) <= {0, 1}
+
+    # Two vectors of labels may lack one of the classes 0 and 1.
+    zeros_and_ones = inputs.scale is None and scale.size <= 2 and set(scale.index) <= {0, 1}
     # If later rows may have more classes, only the stream's end can tell.
-    if zeros_and_ones or (scale.size == 2 and not (scale.open_ended and keywords.in_batches)):
+    may_grow = scale.open_ended and keywords.in_batches
+    if (zeros_and_ones and scale.size > 0) or (scale.size == 2 and not may_grow):
         require_average(chosen)
     if of_second_class:
-        scale = declared([0, 1]) if inputs.scale is None and set(scale.index) <= {0, 1} else scale
-        ordered = keywords.classes is not None or any(side.ordered for side in sides)
-        _require_second_class(of_second_class, scale, ordered)
+        if zeros_and_ones:
+            scale = declared_scale([0, 1])
+        has_order = any(side.ordered for pair in inputs.pairs for side in pair)
+        _require_second_class(of_second_class, scale, has_order or keywords.classes is not None)
     return chosen, scale
 
 
@@ -76,14 +80,13 @@ def require_average(requests: tuple[Request, ...]) -> None:
 
 def _refuse_pooled_columns(requests: tuple[Request, ...], inputs: MatchedInputs) -> None:
     """Each entry of a binary table is a sample, so an average would be over yes and no."""
-    tables = [
-        side
-        for pair in inputs.pairs
-        for side in pair
-        if side.kind in _OF_SECOND_CLASS and not side.named and all(len(x.dims) > 1 for x in pair)
-        if all(x.per_row for x in pair)
-    ]
-    for request in requests if tables else ():
+    tables = []
+    for pair in inputs.pairs:
+        if all(side.per_row and len(side.dims) > 1 for side in pair):
+            tables += [side for side in pair if side.kind in _OF_SECOND_CLASS and not side.named]
+    if not tables:
+        return
+    for request in requests:
         average = dict(request.choices).get("average", AUTO)
         if average not in (AUTO, "binary"):
             raise ValueError(
@@ -94,34 +97,34 @@ def _refuse_pooled_columns(requests: tuple[Request, ...], inputs: MatchedInputs)
 
 
 @lru_cache(maxsize=256)
-def _fitted(
+def _fit_to_kinds(
     requests: tuple[Request, ...], target_kinds: Kinds, pred_kinds: Kinds, ignored: int
 ) -> tuple[tuple[Request, ...], str | None]:
     """The fitted requests, and the label of one that is of the second class, if there is one."""
-    kinds, results = target_kinds | pred_kinds, []
-    binary = bool(kinds & _OF_SECOND_CLASS)
+    results = []
     for request in requests:
-        metric = request.metric
         _check_scores(request, target_kinds, pred_kinds)
         _check_sets(request, target_kinds, pred_kinds)
-        choices = tuple(
-            (name, value if value != AUTO else "binary" if binary else metric.choices[name][1])
-            for name, value in request.choices
-        )
-        if binary and "binary" in metric.needs:
-            choices = (*choices, ("binary", "yes"))
-        of_sets = "sets" in kinds and bool(metric.sums_of_sets)
-        unsaid = metric.binary_by_custom and ("average", AUTO) in request.choices
-        results.append(
-            request._replace(
-                choices=choices,
-                of_sets=of_sets,
-                ignored=ignored,
-                needs_three_classes=unsaid and not binary and "sets" not in kinds,
-            )
-        )
+        results.append(_for_kinds(request, target_kinds | pred_kinds)._replace(ignored=ignored))
     seconds = (x.label for x in results if any(value == "binary" for _, value in x.choices))
     return tuple(results), next(seconds, None)
+
+
+def _for_kinds(request: Request, kinds: Kinds) -> Request:
+    metric = request.metric
+    binary = bool(kinds & _OF_SECOND_CLASS)
+    choices = dict(request.choices)
+    for name, value in request.choices:
+        if value == AUTO:
+            choices[name] = "binary" if binary else metric.choices[name][1]
+    if binary and "binary" in metric.needs:
+        choices["binary"] = "yes"
+    unsaid = metric.binary_by_custom and ("average", AUTO) in request.choices
+    return request._replace(
+        choices=tuple(choices.items()),
+        of_sets="sets" in kinds and bool(metric.sums_of_sets),
+        needs_three_classes=unsaid and not binary and "sets" not in kinds,
+    )
 
 
 def _check_scores(request: Request, target_kinds: Kinds, pred_kinds: Kinds) -> None:
@@ -166,11 +169,12 @@ def _check_sets(request: Request, target_kinds: Kinds, pred_kinds: Kinds) -> Non
             'pred_kind="binary", "binary_logits" or "scores"'
         )
     if metric.takes not in ("sets", "ranks") and not metric.sums_of_sets:
-        instead = " For sets, see subset_accuracy and hamming." * (metric.name == "accuracy")
-        instead += " Without target_kind, each entry is a binary sample." * bool(multi_label)
-        raise ValueError(
-            f"{metric.name} compares distributions: score sets and distributions apart.{instead}"
-        )
+        message = f"{metric.name} compares distributions: score sets and distributions apart."
+        if metric.name == "accuracy":
+            message += " For sets, see subset_accuracy and hamming."
+        if multi_label:
+            message += " Without target_kind, each entry is a binary sample."
+        raise ValueError(message)
 
 
 def _require_second_class(label: str, scale: Scale, ordered: bool) -> None:

@@ -21,7 +21,7 @@ from ..._kernels.graph.expressions import (
     has_nan,
     largest,
     smallest,
-    substituted,
+    substitute,
     total,
 )
 from ..._kernels.graph.kinds import Side
@@ -64,7 +64,7 @@ class TracedFormula:
 
     def __call__(self, u: Side, v: Side, *constants: Expr) -> Expr:
         given = {_constant(i): x for i, x in enumerate(constants)}
-        return substituted(self.root, {U: u.p, V: v.p, **given})
+        return substitute(self.root, {U: u.p, V: v.p, **given})
 
 
 def _constant(i: int) -> Expr:
@@ -134,9 +134,9 @@ def _without_constants(root: Expr) -> tuple[TracedFormula, tuple[float, ...]]:
         constants.append(x)
         return _constant(len(constants) - 1)
 
-    formula = substituted(root, {}, lifted)
+    formula = substitute(root, {}, lifted)
     if not all(map(_fits_float32, constants)):
-        formula = substituted(formula, {U: widen(U), V: widen(V)})
+        formula = substitute(formula, {U: widen(U), V: widen(V)})
     return TracedFormula(formula), tuple(constants)
 
 
@@ -169,7 +169,8 @@ class Traced(NDArrayOperatorsMixin):
         name = ufunc.__name__
         if method != "__call__" or name not in _UFUNCS:
             raise Unsupported(name if method == "__call__" else f"{name}.{method}")
-        result, out = _apply(_UFUNCS[name], *operands), options.pop("out", None)
+        result = _apply(_UFUNCS[name], *operands)
+        out = options.pop("out", None)
         if options:
             raise Unsupported(f"{name} with {next(iter(options))}=")
         if out is None:
@@ -209,7 +210,9 @@ class Traced(NDArrayOperatorsMixin):
         if axis not in (1, -1) or self.layout not in (MATRIX, COLUMN):
             raise Unsupported(f"{name} with axis={axis} on shape {self.layout}, across the rows")
         node = fold(_number(self.node)) if self.layout == MATRIX else _number(self.node)
-        return Traced(node, self.layout if name == "cumsum" else COLUMN if keepdims else VECTOR)
+        if name == "cumsum":
+            return Traced(node, self.layout)
+        return Traced(node, COLUMN if keepdims else VECTOR)
 
     def sum(self, axis: object = None, **options: object) -> Traced:
         return self._fold("sum", total, axis, options)

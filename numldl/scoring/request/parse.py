@@ -5,15 +5,15 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
 from itertools import islice
-from typing import Literal, NamedTuple, cast
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 
 from ..._checks import whole_number
-from ..._input.keywords import checked
+from ..._input.keywords import FormulaOptions, check_keywords
 from ..._kernels.graph.expressions import Column
 from ..._kernels.rowwise.outside import RowFunction
-from ..definition import AUTO, DEFINED, METRICS, Metric, OfClasses, Sources
+from ..definition import AUTO, DEFINED, METRICS, Metric, OfClasses, Ranking, Sources
 from .fused import Fused, TracedFormula, trace
 
 MOST_SIZES = 10_000  # values of `k` or `m` in one call
@@ -65,12 +65,11 @@ class Request(NamedTuple):
     metric: Metric
     choices: tuple[tuple[str, str | None], ...] = ()
     sizes: int | tuple[int, ...] | None = None  # None stands for the default ones
-    eps: float | None = None  # this and `ties` are None to follow the call's
-    ties: str | None = None
+    fixed: tuple[tuple[str, Any], ...] = ()  # the options that a partial has set
+    options: FormulaOptions = FormulaOptions()  # all of them, after `with_options`
     constants: tuple[float, ...] = ()  # numbers that its formula gets, which are not compiled in
     of_sets: bool = False  # this and `ignored` follow from the input: see `defaults`
     ignored: int = -1  # the position of the class of `ignore_index`, if there is one
-    decide: str | None = None  # None is the call's, which `decided` puts here
     power: int = 1  # to which each row's value is raised, for the moments of a mean
     needs_three_classes: bool = False  # its average is the default, which two leave in doubt
 
@@ -80,6 +79,10 @@ class Request(NamedTuple):
         if isinstance(sums, tuple):
             return sums
         return sums.get(self.choices[0][1] or "") or next(iter(sums.values()))
+
+    @property
+    def ranks_rows(self) -> bool:
+        return any(isinstance(source, Ranking) for source in self.sums)
 
     @property
     def class_dims(self) -> tuple[str, ...]:
@@ -102,25 +105,34 @@ class Requests(NamedTuple):
 
 
 def request(metric: Metric, options: Mapping[str, object]) -> Request:
-    """Check a metric's options, which are some of its choices and its size."""
-    choices = tuple((name, options.get(name, among[0])) for name, among in metric.choices.items())
-    for name, value in choices:
-        if not isinstance(value, str | None) or value not in metric.choices[name]:
-            allowed = ", ".join(map(repr, metric.choices[name]))
-            raise ValueError(f"{name} must be one of {allowed}, not {value!r}")
+    """Check a metric's own options, which are some of its choices and its size."""
+    choices = []
+    for name, allowed in metric.choices.items():
+        value = options.get(name, allowed[0])
+        if not isinstance(value, str | None) or value not in allowed:
+            raise ValueError(
+                f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}"
+            )
+        choices.append((name, value))
+    size = options.get(metric.size_keyword or "")
+    sizes = _check_sizes(metric, metric.default_size if size is None else size)
+    return Request(metric.name, metric, tuple(choices), sizes)
+
+
+def _check_sizes(metric: Metric, given: object) -> int | tuple[int, ...] | None:
+    if given is None:
+        return None
     name = metric.size_keyword or ""
-    given = metric.default_size if options.get(name) is None else options[name]
+    least = 0 if metric.hard else 1
     most = MOST_BINS if metric.sums else math.inf
-    check = partial(whole_number, name=name, low=0 if metric.hard else 1, high=most)
-    sizes: int | tuple[int, ...] | None = None
-    if _is_several(given) and not metric.sums:
-        sizes = tuple(map(check, islice(cast(Iterable[object], given), MOST_SIZES + 1)))
-        if not 0 < len(sizes) <= MOST_SIZES:
-            cause = "has too many" if sizes else "is empty"
-            raise ValueError(f"{name} {cause}: give from 1 to {MOST_SIZES:,} sizes")
-    elif given is not None:
-        sizes = check(given)
-    return Request(metric.name, metric, choices, sizes)  # type: ignore[arg-type]
+    if metric.sums or not _is_several(given):
+        return whole_number(given, name, least, most)
+    entries = islice(cast(Iterable[object], given), MOST_SIZES + 1)
+    sizes = tuple(whole_number(size, name, least, most) for size in entries)
+    if not 0 < len(sizes) <= MOST_SIZES:
+        cause = "has too many" if sizes else "is empty"
+        raise ValueError(f"{name} {cause}: give from 1 to {MOST_SIZES:,} sizes")
+    return sizes
 
 
 def _is_several(x: object) -> bool:
@@ -133,53 +145,61 @@ def parse(metrics: Metrics, average: Average = AUTO, tables: bool = False) -> Re
     Only a caller that takes `tables` may be asked for one, such as a confusion matrix.
     """
     requests = _parse(metrics)
-    for x in () if tables else requests.entries:
-        if x.metric.is_table:
-            raise ValueError(
-                f"{x.metric.name} is no single score: call numldl.{x.metric.name} itself"
-            )
+    for x in requests.entries:
+        if x.metric.is_table and not tables:
+            name = x.metric.name
+            raise ValueError(f"{name} is no single score: call numldl.{name} itself")
     if isinstance(average, str) and average == AUTO:
         return requests
-    free = [("average", AUTO) in x.choices for x in requests.entries]
-    if not any(free):
+    return Requests(_with_average(requests.entries, average), requests.functions)
+
+
+def _with_average(requests: tuple[Request, ...], average: Average) -> tuple[Request, ...]:
+    free = [x for x in requests if ("average", AUTO) in x.choices]
+    if not free:
         raise ValueError(
             "average is for metrics such as f1_score, and metrics has none that is free"
         )
-    entries = (
-        x._replace(choices=request(x.metric, {"average": average}).choices) if is_free else x
-        for x, is_free in zip(requests.entries, free, strict=True)
-    )
-    return Requests(tuple(entries), requests.functions)
+
+    def averaged(x: Request) -> Request:
+        return x._replace(choices=request(x.metric, {"average": average}).choices)
+
+    return tuple(averaged(x) if x in free else x for x in requests)
 
 
-def decided(requests: Requests, decide: str) -> Requests:
-    """Give the call's way to decide on a class to the metrics that need one, unless it is fixed."""
-    if decide == "mode":
-        return requests
-    if not any(x.metric.hard for x in requests.entries):
+@lru_cache(maxsize=256)
+def with_options(requests: tuple[Request, ...], options: FormulaOptions) -> tuple[Request, ...]:
+    """Give each request the call's options, but for those that it has fixed."""
+    if options.decide != "mode" and not any(x.metric.hard for x in requests):
         raise ValueError(
             "decide is for hard-label metrics such as accuracy, and there is none here"
         )
-    entries = [
-        x._replace(decide=x.decide or decide) if x.metric.hard else x for x in requests.entries
-    ]
-    return Requests(tuple(entries), requests.functions)
+    results = []
+    for x in requests:
+        own = options if x.metric.hard else options._replace(decide="mode")
+        results.append(x._replace(options=own._replace(**dict(x.fixed))))
+    return tuple(results)
 
 
 def _parse(metrics: Metrics) -> Requests:
-    if metrics is None or type(metrics) is str:
-        return _parse_names(DEFAULT_METRICS if metrics is None else (metrics,))
+    if metrics is None:
+        return _parse_names(DEFAULT_METRICS)
+    if type(metrics) is str:
+        return _parse_names((metrics,))
+    labelled: list[tuple[str | None, object]]
     if isinstance(metrics, Mapping):
-        labels, given = list[str | None](map(str, metrics)), list(metrics.values())
+        labelled = [(str(label), entry) for label, entry in metrics.items()]
     else:
-        given = list(metrics) if _is_several(metrics) else [metrics]  # type: ignore[arg-type]
-        labels = [None] * len(given)
+        given: tuple[Any, ...] = (metrics,)
+        if _is_several(metrics):
+            given = tuple(cast(Iterable[object], metrics))
         if set(map(type, given)) == {str}:
-            return _parse_names(tuple(given))
-    if not given:
+            return _parse_names(given)
+        labelled = [(None, entry) for entry in given]
+    if not labelled:
         raise ValueError("metrics is empty: name at least one, or pass None for the defaults")
     functions: dict[str, RowFunction] = {}
-    entries = [_parse_one(x, label, functions) for x, label in zip(given, labels, strict=True)]
+    entries = [_parse_one(entry, label, functions) for label, entry in labelled]
     return Requests(tuple(entries), functions)
 
 
@@ -202,16 +222,23 @@ def _parse_one(entry: object, label: str | None, functions: dict[str, RowFunctio
     elif isinstance(metric, Metric):
         found = _parse_partial(metric, entry if isinstance(entry, partial) else partial(entry))
     else:
-        name = getattr(function, "__name__", type(function).__name__)
-        better = getattr(entry, "greater_is_better", getattr(function, "greater_is_better", None))
-        better = bool(better) if better in (0, 1) else None
-        if isinstance(function, Fused):
-            formula, constants = trace(entry, name)
-        else:
-            formula, constants = _of_column(len(functions)), ()
-            functions[name if label is None else label] = entry
-        found = Request(name, Metric(name, formula, better), constants=constants)
+        found = _parse_own(entry, function, label, functions)
     return found if label is None else found._replace(label=label)
+
+
+def _parse_own(
+    entry: RowFunction, function: object, label: str | None, functions: dict[str, RowFunction]
+) -> Request:
+    """A user's metric. `entry` is the `function` itself, or a partial of it."""
+    name = getattr(function, "__name__", type(function).__name__)
+    stated = getattr(entry, "greater_is_better", getattr(function, "greater_is_better", None))
+    better = bool(stated) if stated in (0, 1) else None
+    if isinstance(function, Fused):
+        formula, constants = trace(entry, name)
+        return Request(name, Metric(name, formula, better), constants=constants)
+    formula = _of_column(len(functions))
+    functions[name if label is None else label] = entry
+    return Request(name, Metric(name, formula, better))
 
 
 @lru_cache(maxsize=64)
@@ -220,23 +247,23 @@ def _of_column(slot: int) -> TracedFormula:
 
 
 def _parse_partial(metric: Metric, entry: partial[object]) -> Request:
-    options, shared = entry.keywords, {"eps", "ties", *["decide"] * metric.hard}
+    given = entry.keywords
+    shared = [name for name in FormulaOptions._fields if metric.hard or name != "decide"]
     allowed = {*shared, *metric.choices, *filter(None, [metric.size_keyword])}
-    if entry.args or options.keys() - allowed:
+    if entry.args or given.keys() - allowed:
         raise ValueError(
             f"in metrics, a partial of {metric.name} can fix only the keywords {sorted(allowed)}. "
             "Pass the others to score itself."
         )
-    result = request(metric, options)
-    keywords = checked({key: options[key] for key in shared & options.keys()})
+    result = request(metric, given)
+    names = [name for name in shared if name in given]
+    options = check_keywords({name: given[name] for name in names}).formula
+    fixed = tuple((name, getattr(options, name)) for name in names)
     label = f"{metric.name}@{result.sizes}" if isinstance(result.sizes, int) else metric.name
-    shown = [f"{k}={x}" for k, x in options.items() if k != metric.size_keyword and x is not None]
-    return result._replace(
-        label=f"{label}({', '.join(shown)})" if shown else label,
-        eps=keywords.eps if "eps" in options else None,
-        ties=keywords.ties if "ties" in options else None,
-        decide=keywords.decide if "decide" in options else None,
-    )
+    shown = [f"{k}={x}" for k, x in given.items() if k != metric.size_keyword and x is not None]
+    if shown:
+        label += f"({', '.join(shown)})"
+    return result._replace(label=label, fixed=fixed)
 
 
 def _parse_name(text: str) -> Request:

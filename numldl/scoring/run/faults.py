@@ -1,12 +1,14 @@
 """Explaining a row that fails validation, with advice that fits what the caller holds."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..._blocks import Origin
 from ..._input.arrays import Dims, Labelled
-from ..._input.classes import PADDING
 from ..._input.indexes import as_index, few, place
 from ..._input.keywords import given_kind
+from ..._input.label_scale import PADDING
 from ..._input.scale import Scale
 from ..._input.summaries import look_like_probabilities
 from ..._input.text import refuse_listed_text
@@ -14,7 +16,7 @@ from ..._kernels.graph.expressions import Input, Scope
 from ..._kernels.graph.interpreter import interpret
 from ..._kernels.graph.kinds import Weight, careful_side, decode_weight
 from ..._kernels.rowwise.evaluate import accumulate
-from ..._kernels.rowwise.launch import BadRow, Constants, Rows
+from ..._kernels.rowwise.launch import BadRow, Constants, KernelInput
 from ..._kernels.rowwise.outside import check_target, probabilities
 from ..._kernels.rowwise.planning import Computation
 
@@ -22,6 +24,9 @@ _MOST_MODELS = 64
 _WEIGHT = Input("weight", Scope.ROW)
 _DECODED_WEIGHT = decode_weight(_WEIGHT)
 
+_GAPS = "has NaN for only some classes"
+_MISSING = "A missing row is all NaN"
+_PADDING_ROW = "If the row is padding, leave it out with where="
 _FILL = {
     "pandas": "use .fillna(0)",
     "xarray": "use .fillna(0)",
@@ -37,10 +42,11 @@ def row_at(array: np.ndarray, index: tuple[int, ...]) -> np.ndarray:
 
 def distributions(x: Labelled, origin: Origin, rows: np.ndarray) -> np.ndarray:
     """Check a block of probabilities on its own, as `score` would, and make its rows sum to 1."""
-    width, axes = rows.shape[-1], tuple(range(rows.ndim - 1))
+    width = rows.shape[-1]
+    axes = tuple(range(rows.ndim - 1))
     check = Computation(check_target, (x.kind, x.kind), width, skipna=True, checked=(True, False))
     try:
-        ((n_rescaled, _),) = accumulate(check, Rows(rows, rows), Constants(), axes)
+        ((n_rescaled, _),) = accumulate(check, KernelInput(rows, rows), Constants(), axes)
     except BadRow as bad:
         raise bad_row(x, place(x.dims[:-1], origin, bad.index), rows[bad.index]) from None
     return probabilities(rows, x.kind, width) if n_rescaled > 0 else rows
@@ -75,8 +81,9 @@ def _first_rows(block: np.ndarray) -> np.ndarray:
 
 
 def refuse_missing(name: str, dims: Dims, origin: Origin, rows: np.ndarray) -> None:
-    for index in np.argwhere(np.isnan(rows).any(axis=-1))[:1]:
-        where = place(dims[:-1], origin, index.tolist())
+    missing = np.argwhere(np.isnan(rows).any(axis=-1))
+    if len(missing):
+        where = place(dims[:-1], origin, missing[0].tolist())
         raise ValueError(f"{name}{where} has a NaN: drop or fill such rows first")
 
 
@@ -89,7 +96,8 @@ def checked_weights(weights: np.ndarray, dims: Dims, origin: Origin) -> np.ndarr
     if weights.min(initial=0) >= 0 and weights.max(initial=0) < np.inf:
         return weights.astype(np.float64, copy=False)
     value, missing, invalid = decoded_weights(weights)
-    for index in np.argwhere(invalid)[:1].tolist():
+    if invalid.any():
+        index = np.argwhere(invalid)[0].tolist()
         raise bad_weight(place(dims, origin, index), weights[tuple(index)])
     return np.where(missing, np.nan, value)
 
@@ -120,7 +128,9 @@ def bad_label(
         named = "classes=dict(enumerate(names))"
         mend = f"If the labels are the classes' ids, pass {named}, or a model's id2label"
     elif number == size and scale.labels is None:
-        named = f"classes=range(1, {size + 1})" + " to the table's generator" * (keyword is None)
+        named = f"classes=range(1, {size + 1})"
+        if keyword is None:
+            named += " to the table's generator"
         mend = f"If the labels count from 1, pass {named}, or subtract 1"
     elif number == -1:
         mend = (
@@ -139,81 +149,128 @@ def _leave_out(keyword: str | None, label: object) -> str:
 
 
 def bad_row(x: Labelled, where: str, row: np.ndarray, keyword: str | None = None) -> ValueError:
-    side = careful_side(x.kind, row.itemsize <= 4)
-    flags = interpret(list(side.faults.values()), {side.given: row}, len(row))
-    # In float32, the kernel may find a sum just outside the tolerance where this does not.
-    fault = next((key for key, flag in zip(side.faults, flags, strict=True) if flag.any()), None)
-    fault = fault or ("mass" if "mass" in side.faults else "sum")
+    """Explain a row that fails validation. `keyword` is any argument that gives its kind."""
+    fault = _fault_of(x.kind, row)
     row = row.astype(np.float64)
     with np.errstate(invalid="ignore", over="ignore"):
-        total = row.sum()
-
-    def if_these(what: str, kind: str, by_hand: str = "") -> str:
-        return f"If these are {what}, " + (f'pass {keyword}="{kind}"' if keyword else by_hand)
-
-    logits = if_these("logits", "logits", "take their softmax")
-    one_a_sample = keyword and (not where or len(row) == 1)
-    if fault == "no softmax":
-        cause = "has no softmax"
-        mends = ["Logits must be below +inf, and not all -inf; NaN marks a missing row"]
-    elif fault == "padded":
-        cause = "has NaN for only some classes"
-        mends = [
-            "If those are padding, pass class_mask=, or make them -inf",
-            "A missing row is all NaN",
-        ]
-    elif fault == "mass":
-        with np.errstate(over="ignore"):
-            mass = np.exp(row).sum()
-        cause = f"has exponentials that sum to {mass:.6g}, not 1"
-        mends = [if_these("probabilities", "probabilities"), logits]
-        if mass < 1:
-            mends = [
-                f'If these are only the top few, pass {keyword}="logits" to share all the mass '
-                "among them, or add a class for the rest"
-            ]
-    elif fault == "one member":
-        cause = "has fewer than the 2 members that a fair score needs"
-        mends = [
-            "For shares, use brier or ranked_probability_score",
-            "To skip a row of one member, pass skipna=True",
-        ]
-    elif fault == "no set":
-        cause = "is not all 0 and 1"
-        mends = ["To make sets of distributions, use numldl.binaryzation"]
-        if keyword == "pred_kind":
-            mends.insert(0, if_these("a multi-label model's probabilities", "binary"))
-    elif fault == "no probability":
-        cause, mends = "is no probability", [if_these("log-odds", "binary_logits")]
-        mends += ["If they are percentages, divide them by 100"] * bool(1 < total <= 100)
-    elif fault == "gaps":
-        cause = "has NaN for only some classes"
-        fill = _FILL.get(x.holder, "use np.nan_to_num(), as pandas has .fillna(0)")
-        mends = [f"If those have nothing, as after unstack(), {fill}", "A missing row is all NaN"]
-    elif fault == "infinite":
-        cause, mends = "is infinite", ["Set the row to NaN to mark it as missing"]
-    elif fault == "negative":
-        cause = "has a negative entry"
-        mends = [f"{logits}; if a regressor's outputs, apply numldl.proj first"]
-        if one_a_sample:
-            mends.insert(0, if_these("a binary model's log-odds", "binary_logits"))
-        elif keyword and (row == row[0]).all():
-            mends.insert(0, "If the row is padding, leave it out with where=")
-    else:
-        cause = f"sums to {total:.6g}, not 1"
-        what = "percentages" if abs(total - 100) <= 5 else "counts"
-        mends = [if_these(what, "counts", "divide by their sum"), logits]
-        if one_a_sample and (row % 1 == 0).all():
-            mends.insert(0, if_these("labels", "labels"))
-        elif one_a_sample and (row <= 1).all():
-            mends = [if_these("a binary model's probabilities", "binary"), *mends[: len(row) - 1]]
-        elif keyword and total == 0:
-            mends.insert(0, "If the row is padding, leave it out with where=")
-        if keyword and np.isin(row, (0, 1)).all():
-            mends.insert(0, if_these("sets of classes, as in multi-label rows", "sets"))
-        if where:
-            mends.append("If the classes lie along another axis, give it as class_dim=")
+        cause, *mends = _RowAdvice(row, float(row.sum()), x.holder, where, keyword).about(fault)
     shown = np.array2string(
         row, precision=4, threshold=8, edgeitems=3, separator=", ", max_line_width=200
     )
     return ValueError(f"{x.name}{where} {cause}: it holds {shown}. {'. '.join(mends)}.")
+
+
+def _fault_of(kind: str, row: np.ndarray) -> str:
+    """The name of the first check that it fails."""
+    side = careful_side(kind, row.itemsize <= 4)
+    flags = interpret(list(side.faults.values()), {side.given: row}, len(row))
+    for name, flag in zip(side.faults, flags, strict=True):
+        if flag.any():
+            return name
+    # In float32, the kernel may find a sum just outside the tolerance where this does not.
+    return "mass" if "mass" in side.faults else "sum"
+
+
+class _RowAdvice(NamedTuple):
+    """Its lists have the cause of a fault, and then the mends, with the likeliest first."""
+
+    row: np.ndarray
+    total: float
+    holder: str
+    where: str
+    keyword: str | None
+
+    def about(self, fault: str) -> list[str]:
+        match fault:
+            case "no softmax":
+                mend = "Logits must be below +inf, and not all -inf; NaN marks a missing row"
+                return ["has no softmax", mend]
+            case "padded":
+                return [
+                    _GAPS,
+                    "If those are padding, pass class_mask=, or make them -inf",
+                    _MISSING,
+                ]
+            case "gaps":
+                fill = _FILL.get(self.holder, "use np.nan_to_num(), as pandas has .fillna(0)")
+                return [_GAPS, f"If those have nothing, as after unstack(), {fill}", _MISSING]
+            case "infinite":
+                return ["is infinite", "Set the row to NaN to mark it as missing"]
+            case "one member":
+                return [
+                    "has fewer than the 2 members that a fair score needs",
+                    "For shares, use brier or ranked_probability_score",
+                    "To skip a row of one member, pass skipna=True",
+                ]
+            case "mass":
+                return self._wrong_mass()
+            case "no set":
+                return self._no_set()
+            case "no probability":
+                return self._no_probability()
+            case "negative":
+                return self._negative()
+        return self._wrong_sum()
+
+    @property
+    def _may_be_one_a_sample(self) -> bool:
+        """Whether it is the whole side or has one entry, so that its entries may be samples."""
+        return bool(self.keyword) and (not self.where or len(self.row) == 1)
+
+    @property
+    def _if_logits(self) -> str:
+        return self._if_these("logits", "logits", "take their softmax")
+
+    def _if_these(self, what: str, kind: str, by_hand: str = "") -> str:
+        mend = f'pass {self.keyword}="{kind}"' if self.keyword else by_hand
+        return f"If these are {what}, {mend}"
+
+    def _wrong_mass(self) -> list[str]:
+        mass = np.exp(self.row).sum()
+        cause = f"has exponentials that sum to {mass:.6g}, not 1"
+        if mass < 1:
+            return [
+                cause,
+                f'If these are only the top few, pass {self.keyword}="logits" to share all the '
+                "mass among them, or add a class for the rest",
+            ]
+        return [cause, self._if_these("probabilities", "probabilities"), self._if_logits]
+
+    def _no_set(self) -> list[str]:
+        advice = ["is not all 0 and 1"]
+        if self.keyword == "pred_kind":
+            advice.append(self._if_these("a multi-label model's probabilities", "binary"))
+        return [*advice, "To make sets of distributions, use numldl.binaryzation"]
+
+    def _no_probability(self) -> list[str]:
+        advice = ["is no probability", self._if_these("log-odds", "binary_logits")]
+        if 1 < self.total <= 100:
+            advice.append("If they are percentages, divide them by 100")
+        return advice
+
+    def _negative(self) -> list[str]:
+        advice = ["has a negative entry"]
+        if self._may_be_one_a_sample:
+            advice.append(self._if_these("a binary model's log-odds", "binary_logits"))
+        elif self.keyword and (self.row == self.row[0]).all():
+            advice.append(_PADDING_ROW)
+        return [*advice, f"{self._if_logits}; if a regressor's outputs, apply numldl.proj first"]
+
+    def _wrong_sum(self) -> list[str]:
+        row = self.row
+        advice = [f"sums to {self.total:.6g}, not 1"]
+        what = "percentages" if abs(self.total - 100) <= 5 else "counts"
+        usual = [self._if_these(what, "counts", "divide by their sum"), self._if_logits]
+        if self.keyword and np.isin(row, (0, 1)).all():
+            advice.append(self._if_these("sets of classes, as in multi-label rows", "sets"))
+        if self._may_be_one_a_sample and (row % 1 == 0).all():
+            advice.append(self._if_these("labels", "labels"))
+        elif self._may_be_one_a_sample and (row <= 1).all():
+            advice.append(self._if_these("a binary model's probabilities", "binary"))
+            usual = usual[: len(row) - 1]  # one number is neither counts nor logits
+        elif self.keyword and self.total == 0:
+            advice.append(_PADDING_ROW)
+        advice += usual
+        if self.where:
+            advice.append("If the classes lie along another axis, give it as class_dim=")
+        return advice

@@ -12,10 +12,10 @@ from xarray.groupers import Grouper, UniqueGrouper
 
 from ..._blocks import Origin, is_lazy, map_blocks
 from ..._input.arrays import Dims, Labelled, RowLabels
-from ..._input.factorize import factorized, hashable
+from ..._input.factorize import factorize, hashable
 from ..._input.indexes import as_index
 from ..._input.keywords import By
-from ..._input.scale import Scale, declared
+from ..._input.scale import Scale, declared_scale
 from ..._input.slices import read_keys
 from ..._kernels.rowwise.labels import close_integers_in
 from ..._kernels.sorting import sorted_runs
@@ -39,16 +39,16 @@ class Grouping(NamedTuple):
     def size(self) -> int:
         return len(self.labels)
 
-    def emptied(self) -> Grouping:
+    def without_data(self) -> Grouping:
         """A copy without labels and keys, which every dask task can afford to carry."""
         return Grouping(self.dim, range(len(self.labels)), _NO_KEYS, self.lookup)
 
 
 def read_slices(by: By, rows: RowLabels) -> list[Grouping]:
-    return [grouping(*key) for key in read_keys(by, "by", rows)]
+    return [group_by(*key) for key in read_keys(by, "by", rows)]
 
 
-def combined(
+def group_numbers(
     groupings: Sequence[Grouping],
     keys: Sequence[np.ndarray],
     origin: Origin = (),
@@ -56,79 +56,96 @@ def combined(
 ) -> np.ndarray:
     """Each row's place among the combinations of some groups, or -1 for none."""
     result = None
-    for (_, labels, _, lookup), x in zip(groupings, keys, strict=True):
-        size = len(labels)
-        if callable(lookup):
-            found = lookup(origin, shape, x)
+    for by, own_keys in zip(groupings, keys, strict=True):
+        if callable(by.lookup):
+            found = by.lookup(origin, shape, own_keys)
         else:
-            found = lookup.positions(x)
-            if len(lookup.table) or found.min(initial=0) < 0 or found.max(initial=0) >= size:
-                found = np.where((found >= 0) & (found < size), found, -1).astype(np.int64)
+            found = _positions_below(by.size, by.lookup, own_keys)
         if result is not None:
-            found = np.where((result < 0) | (found < 0), -1, result * size + found)
+            found = np.where((result < 0) | (found < 0), -1, result * by.size + found)
         result = found
     return np.asarray(0 if result is None else result)
 
 
-def combined_along(groupings: Sequence[Grouping], dims: Dims) -> np.ndarray:
+def _positions_below(size: int, lookup: Lookup, keys: np.ndarray) -> np.ndarray:
+    """Whole numbers, with -1 for a key that is in no group."""
+    found = lookup.positions(keys)
+    if not len(lookup.table) and found.min(initial=0) >= 0 and found.max(initial=0) < size:
+        return found
+    return np.where((found >= 0) & (found < size), found, -1).astype(np.int64)
+
+
+def group_numbers_along(groupings: Sequence[Grouping], dims: Dims) -> np.ndarray:
     """Combine groupings by their own keys, which must not be lazy."""
-    return combined(groupings, [x.keys.arranged(dims) for x in groupings])
+    return group_numbers(groupings, [x.keys.arranged(dims) for x in groupings])
 
 
-def grouping(name: Hashable, given: Labelled, grouper: Grouper) -> Grouping:
-    wanted, lookup = getattr(grouper, "labels", None), Lookup()
+def group_by(name: Hashable, given: Labelled, grouper: Grouper) -> Grouping:
+    wanted = getattr(grouper, "labels", None)
     if is_lazy(given.data) and wanted is None and not np.ndim(getattr(grouper, "bins", 0)):
         raise ValueError(
             "by is lazy, so its groups must be given: use by={name: BinGrouper(edges)} or "
             "UniqueGrouper(labels=...) from xarray.groupers, or compute it first."
         )
-    if type(grouper) is UniqueGrouper and wanted is None:
-        keys, lookup, labels = distinct(given)
-    elif type(grouper) is UniqueGrouper:
-        scale = declared(cast(Iterable[object], wanted))
-        codes = partial(_codes, scale, given.vocabulary)
-        keys, labels = map_blocks(codes, [given.data[..., None]], 1, np.int64)[..., 0], scale.index
-    else:
-        index = {dim: given.labels.indexes[dim] for dim in {name} & given.labels.indexes.keys()}
-        values = xr.DataArray(given.decoded(), index, given.dims, name)
-        # A grouper remembers what it was last used on, and `reset` would forget its labels too.
-        encoded = copy.deepcopy(grouper).factorize(values)
-        if encoded.codes.shape != given.data.shape:
-            raise ValueError(
-                f"by puts a sample in several groups, as overlapping seasons do: {grouper!r:.80}. "
-                "Make one call for each set of groups that do not overlap."
-            )
-        keys = encoded.codes.data.astype(np.int64)
-        labels = encoded.full_index
-        name = encoded.codes.name
-    return Grouping(name, labels, Labelled(given.name, keys, given.dims), lookup)
+    if type(grouper) is not UniqueGrouper:
+        return _by_xarray(name, given, grouper)
+    if wanted is None:
+        keys, lookup, labels = number_labels(given)
+        return Grouping(name, labels, Labelled(given.name, keys, given.dims), lookup)
+    scale = declared_scale(cast(Iterable[object], wanted))
+    codes = partial(_codes, scale, given.vocabulary)
+    keys = map_blocks(codes, [given.data[..., None]], 1, np.int64)[..., 0]
+    return Grouping(name, scale.index, Labelled(given.name, keys, given.dims))
+
+
+def _by_xarray(name: Hashable, given: Labelled, grouper: Grouper) -> Grouping:
+    indexes = given.labels.indexes
+    coords = {name: indexes[name]} if name in indexes else {}
+    values = xr.DataArray(given.decoded(), coords, given.dims, name)
+    # A grouper remembers what it was last used on, and `reset` would forget its labels too.
+    encoded = copy.deepcopy(grouper).factorize(values)
+    if encoded.codes.shape != given.data.shape:
+        raise ValueError(
+            f"by puts a sample in several groups, as overlapping seasons do: {grouper!r:.80}. "
+            "Make one call for each set of groups that do not overlap."
+        )
+    keys = Labelled(given.name, encoded.codes.data.astype(np.int64), given.dims)
+    return Grouping(encoded.codes.name, encoded.full_index, keys)
 
 
 def _codes(scale: Scale, vocabulary: pd.Index | None, origin: Origin, x: np.ndarray) -> np.ndarray:
     return np.fmax(scale.positions(x, vocabulary), UNKNOWN).astype(np.int64)
 
 
-def distinct(given: Labelled) -> tuple[np.ndarray, Lookup, pd.Index]:
+def number_labels(given: Labelled) -> tuple[np.ndarray, Lookup, pd.Index]:
     """Keys, their lookup, and the sorted labels. Ordered categories keep their order."""
     keys, vocabulary = given.data, given.vocabulary
     if vocabulary is None and keys.dtype.kind in "iu":
-        if (close := close_integers_in(hashable(keys.reshape(-1)))) is None:
-            codes, close = _in_order(hashable(keys.reshape(-1)))
-            return codes.reshape(keys.shape), Lookup(), as_index(close)
-        labels = as_index(close)
-        return *Scale(len(labels), labels).lookup(keys), labels
+        return _distinct_integers(keys)
     if vocabulary is None:
-        keys, vocabulary = factorized(keys)
-    used = np.sort(distinct_in(keys))
+        keys, vocabulary = factorize(keys)
+    used = np.sort(distinct_labels(keys))
     used = used[used >= 0]
-    table, labels = np.full(len(vocabulary) + 1, UNKNOWN), vocabulary[used]
     if given.ordered:
         labels = pd.CategoricalIndex(pd.Categorical.from_codes(used, vocabulary, True))
     else:
-        used = used[order := np.argsort(pd.factorize(labels, sort=True)[0])]
-        labels = labels[order]
+        labels = vocabulary[used]
+        ranks, _ = pd.factorize(labels, sort=True)  # unlike `argsort`, it takes mixed types
+        order = np.argsort(ranks)
+        used, labels = used[order], labels[order]
+    table = np.full(len(vocabulary) + 1, UNKNOWN)
     table[used] = np.arange(len(used))
     return keys, Lookup(0, table), labels
+
+
+def _distinct_integers(keys: np.ndarray) -> tuple[np.ndarray, Lookup, pd.Index]:
+    flat = hashable(keys.reshape(-1))
+    close = close_integers_in(flat)
+    if close is None:
+        codes, found = _in_order(flat)
+        return codes.reshape(keys.shape), Lookup(), as_index(found)
+    labels = as_index(close)
+    return *Scale(len(labels), labels).lookup(keys), labels
 
 
 def _in_order(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -137,12 +154,13 @@ def _in_order(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if few or max(int(keys.max()), -int(keys.min())) > 2**53:
         return pd.factorize(keys, sort=True)
     rising, order = sorted_runs(keys, np.array([0, len(keys)]))
-    codes, new = np.empty(len(keys), np.int32), np.append(True, rising[1:] != rising[:-1])
+    new = np.append(True, rising[1:] != rising[:-1])
+    codes = np.empty(len(keys), np.int32)
     codes[order] = new.cumsum(dtype=np.int32) - 1
     return codes, keys[order[new]]
 
 
-def distinct_in(labels: np.ndarray) -> np.ndarray:
+def distinct_labels(labels: np.ndarray) -> np.ndarray:
     """The distinct labels that are not missing."""
     flat = hashable(labels.reshape(-1))
     found = close_integers_in(flat) if flat.dtype.kind in "iuf" else None

@@ -10,10 +10,12 @@ from ..._blocks import DuckArray, Origin, Part, is_lazy
 from ..._input.arrays import Labelled, RowLabels
 from ..._input.indexes import place
 from ..._packed import is_packed
+from ..definition import CUSTOM
 from ..request.terms import Terms
 from ..state.sums import Sums
 from . import sparse, uneven
-from .block import Block, BlockScorer, block_of
+from .block import Block, block_of
+from .block_scorer import BlockScorer
 from .groups import Grouping
 
 
@@ -33,8 +35,10 @@ class Job(NamedTuple):
     @property
     def reader(self) -> Callable[..., Block]:
         """What makes a block of an origin and the pieces of `flat`."""
-        target, pred, indexes = self.scorer.target, self.scorer.pred, self.rows.frame.labels.indexes
-        dims = [dim if dim in target.dims or dim in pred.dims else None for dim in self.rows.dims]
+        target, pred = self.scorer.target, self.scorer.pred
+        own_dims = {*target.dims, *pred.dims}
+        dims = [dim if dim in own_dims else None for dim in self.rows.dims]
+        indexes = self.rows.frame.labels.indexes
         if indexes and any(map(is_lazy, self.flat)):  # labels are too long for a task to carry
             indexes = {}
         wording = partial(place, dims, indexes=indexes)
@@ -45,9 +49,15 @@ class Job(NamedTuple):
 
     def by(self, groupings: Sequence[Grouping], keys: Sequence[DuckArray]) -> Job:
         """A job whose sums have an axis more for each grouping."""
-        groupings = [*self.scorer.groupings, *[x.emptied() for x in groupings]]
+        groupings = [*self.scorer.groupings, *[x.without_data() for x in groupings]]
         scorer = self.scorer._replace(groupings=groupings)
         return Job(scorer, self.arrays, self.rows, self.ignore_index, [*self.keys, *keys])
+
+    def of(self, terms: Terms) -> Job:
+        """A job for other terms. It calls the users' functions only if those need them."""
+        any_custom = any(x.metric.family == CUSTOM for x in terms.requests)
+        functions = self.scorer.functions if any_custom else {}
+        return self._replace(scorer=self.scorer._replace(terms=terms, functions=functions))
 
     def against(self, pred: Labelled, values: DuckArray) -> Job:
         """A job for the same rows and another prediction, whose `values` are given apart."""
@@ -83,17 +93,20 @@ def _on_block[T](
 
 
 def sums_of(scorer: BlockScorer, block: Block) -> Sums:
-    if not (block.class_mask is block.lengths is None):
+    if block.is_uneven:
         return uneven.sums(scorer, block)
-    return sparse.sums(scorer, block) if is_packed(block.pred) else scorer.sums(block)
+    if is_packed(block.pred):
+        return sparse.score(BlockScorer.sums, scorer, block)._replace(scale=scorer.scale)
+    return scorer.sums(block)
 
 
 def table_of(scorer: BlockScorer, block: Block) -> np.ndarray:
-    if not (block.class_mask is block.lengths is None):
+    if block.is_uneven:
         return uneven.table(scorer, block)
-    return sparse.table(scorer, block) if is_packed(block.pred) else scorer.table(block)
+    if is_packed(block.pred):
+        return sparse.score(BlockScorer.table, scorer, block)
+    return scorer.table(block)
 
 
 def present_in(scorer: BlockScorer, block: Block) -> np.ndarray:
-    even = block.class_mask is block.lengths is None
-    return scorer.present(block) if even else uneven.present(scorer, block)
+    return uneven.present(scorer, block) if block.is_uneven else scorer.present(block)

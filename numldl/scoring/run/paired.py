@@ -9,14 +9,16 @@ from ..._blocks import Origin, Part, leading_shape
 from ..._packed import broadcast_to
 from ..request.terms import SCORES
 from ..state.sums import Sums, side_by_side
-from .block import Block, BlockScorer
+from .block import Block
+from .block_scorer import BlockScorer
 from .job import Job, present_in, sums_of, table_of
 
 
-def paired(jobs: Sequence[Job], skipna: bool) -> Part[Sums]:
+def on_shared_rows(jobs: Sequence[Job], skipna: bool) -> Part[Sums]:
     """Their sums lie along a new first dim."""
-    scorers = [(job.strict() if skipna and job.scorer.skipna else job).scorer for job in jobs]
-    run = partial(_on_shared_rows, scorers, [job.reader for job in jobs], skipna)
+    # A NaN in the sums is what shows that some rows must be left out of all the predictions.
+    scorers = [job.strict().scorer if skipna else job.scorer for job in jobs]
+    run = partial(_score_block, scorers, [job.reader for job in jobs], skipna)
     return run, [x for job in jobs for x in job.flat]
 
 
@@ -24,7 +26,8 @@ def blocks_of(
     readers: Sequence[Callable[..., Block]], origin: Origin, arrays: Sequence[np.ndarray]
 ) -> list[Block]:
     """Each job's block, from all their arrays in turn. A prediction that lacks dims gets them."""
-    shape, n = leading_shape(arrays), len(arrays) // len(readers)
+    shape = leading_shape(arrays)
+    n = len(arrays) // len(readers)
     blocks = [read(origin, *arrays[i * n : (i + 1) * n]) for i, read in enumerate(readers)]
     for i, block in enumerate(blocks):
         if block.pred.shape[:-1] != shape:
@@ -32,7 +35,7 @@ def blocks_of(
     return blocks
 
 
-def _on_shared_rows(
+def _score_block(
     scorers: list[BlockScorer],
     readers: list[Callable[..., Block]],
     skipna: bool,
@@ -46,18 +49,21 @@ def _on_shared_rows(
         return side_by_side(list(map(sums_of, scorers, some, strict=True)), "prediction")
 
     sums = over(None)
-    if not (skipna and len(_undefined(sums))):
+    if not (skipna and len(_undefined_columns(sums))):
         return sums
-    sums = over(shared := reduce(np.logical_and, map(present_in, scorers, blocks, strict=True)))
+    shared = reduce(np.logical_and, map(present_in, scorers, blocks, strict=True))
+    sums = over(shared)
     # A score may also be undefined on a row that is there, which then counts for the other scores.
-    if len(columns := _undefined(sums)):
-        gaps = reduce(np.logical_or, map(np.isnan, map(table_of, scorers, blocks, strict=True)))
+    columns = _undefined_columns(sums)
+    if len(columns):
+        tables = map(table_of, scorers, blocks, strict=True)
+        gaps = reduce(np.logical_or, map(np.isnan, tables))
         for i in columns:
             of_defined = over(shared & ~gaps[..., i : i + 1]).in_units(sums.exponent)
             sums.arrays[SCORES][..., i] = of_defined.arrays[SCORES][..., i]
     return sums
 
 
-def _undefined(sums: Sums) -> np.ndarray:
+def _undefined_columns(sums: Sums) -> np.ndarray:
     scores = sums.arrays[SCORES]
     return np.flatnonzero(np.isnan(scores).any(tuple(range(scores.ndim - 1))))

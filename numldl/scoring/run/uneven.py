@@ -13,7 +13,7 @@ import numpy as np
 from ..._blocks import Origin
 from ..._input.arrays import Labelled
 from ..._input.scale import Scale
-from ..._kernels.gather import dealt
+from ..._kernels.gather import deal_rows
 from ..._kernels.sorting import in_groups
 from ..._packed import MISSING, are_uneven, is_packed
 from ..._threads import map_in_threads
@@ -21,7 +21,8 @@ from ..definition import CLASS_DIMS, Sum
 from ..request.terms import SCORES, Terms, terms_of
 from ..state.sums import Sums
 from . import faults
-from .block import Block, BlockScorer, booleans
+from .block import Block, booleans
+from .block_scorer import BlockScorer
 from .groups import Grouping
 
 _SLAB = 1 << 20  # entries that are dealt into blocks at a time
@@ -39,52 +40,60 @@ class _Alike(NamedTuple):
 
 def sums(scorer: BlockScorer, block: Block) -> Sums:
     def of_alike(alike: _Alike) -> Sums:
-        return alike.scorer.sums(alike.block).placed(alike.classes, scorer.scale, scorer.terms)
+        return alike.scorer.sums(alike.block).with_classes_at(
+            alike.classes, scorer.scale, scorer.terms
+        )
 
     dealer = _Dealer(scorer, block, summed=True)
     total = reduce(Sums.merge, dealer.each(of_alike, partial(reduce, Sums.merge)))
-    return total.map(lambda x: x.reshape(*dealer.cells, *x.shape[len(total.dims) :]), scorer.dims)
+    return total.map(
+        lambda x: x.reshape(*dealer.cells_shape, *x.shape[len(total.dims) :]), scorer.dims
+    )
 
 
 def table(scorer: BlockScorer, block: Block) -> np.ndarray:
     blank = np.full(len(scorer.terms.arrays[SCORES]), np.nan)
-    return _Dealer(scorer, block).tabulated(BlockScorer.table, blank)
+    return _Dealer(scorer, block).tabulate(BlockScorer.table, blank)
 
 
 def present(scorer: BlockScorer, block: Block) -> np.ndarray:
-    return _Dealer(scorer, block).tabulated(BlockScorer.present, np.zeros(1, bool))
+    return _Dealer(scorer, block).tabulate(BlockScorer.present, np.zeros(1, bool))
 
 
 class _Dealer:
     """A block's rows, numbered in one run. Rows that are `summed` have their cell as a key."""
 
     def __init__(self, scorer: BlockScorer, block: Block, summed: bool = False) -> None:
-        self.scorer, self.block, self.shape = scorer, block, block.shape
-        self.n, self.groupings = math.prod(self.shape), list[Grouping]()
-        mask = block.class_mask
-        own = cast(np.ndarray, block.lengths) if mask is None else booleans(mask, "class_mask")
-        self.own, self.target, self.pred = map(self._cutter, (own, block.target, block.pred))
-        self.row_entries = max(
-            x.values.size // max(len(x), 1) if are_uneven(x) else x.shape[-1]
-            for x in (block.target, block.pred, own)
-        )
-        along = {"weights": block.weights, "columns": block.columns}
-        flags = [block.where, None if block.weights is None else block.weights != 0]
-        kept = [1 if axis in scorer.axes else n for axis, n in enumerate(self.shape)]
-        sizes = [x.size for x in scorer.groupings]
-        self.cells = [n for axis, n in enumerate(kept) if axis not in scorer.axes] + sizes
-        if summed and self.cells:
-            groups = scorer.groups_in(block)
-            firsts = np.arange(math.prod(kept)).reshape(*kept, 1) * math.prod(sizes)
-            along["cell"] = self._flat(groups if firsts.size == 1 else firsts + groups)[:, None]
-            flags.append(groups >= 0 if groups.min(initial=0) < 0 else None)
-            self.groupings.append(Grouping("cell", range(math.prod(self.cells))))
-        self.along = {name: self._cutter(x) for name, x in along.items() if x is not None}
-        counted = [x for x in flags if x is not None]
-        self.counted = self._flat(reduce(np.logical_and, counted)) if counted else None
+        self.scorer, self.block = scorer, block
+        self.shape = block.shape
+        self.n_rows = math.prod(self.shape)
+        if block.class_mask is None:
+            own_classes = cast(np.ndarray, block.lengths)
+        else:
+            own_classes = booleans(block.class_mask, "class_mask")
+        self.own_classes = self._cutter(own_classes)
+        self.target = self._cutter(block.target)
+        self.pred = self._cutter(block.pred)
+        self.row_entries = max(map(_entries_in_a_row, (block.target, block.pred, own_classes)))
 
-    def tabulated(self, function: Callable[..., np.ndarray], blank: np.ndarray) -> np.ndarray:
-        result = np.tile(blank, (self.n, 1))
+        along = {"weights": block.weights, "columns": block.columns}
+        conditions = [] if block.where is None else [block.where]
+        if block.weights is not None:
+            conditions.append(block.weights != 0)
+        kept_shape = [n for axis, n in enumerate(self.shape) if axis not in scorer.axes]
+        self.cells_shape = kept_shape + [x.size for x in scorer.groupings]
+        self.groupings: list[Grouping] = []
+        if summed and self.cells_shape:
+            groups = scorer.groups_in(block)
+            along["cell"] = self._cell_numbers(groups)
+            self.groupings.append(Grouping("cell", range(math.prod(self.cells_shape))))
+            if groups.min(initial=0) < 0:
+                conditions.append(groups >= 0)
+        self.along = {name: self._cutter(x) for name, x in along.items() if x is not None}
+        self.counted = self._flat(reduce(np.logical_and, conditions)) if conditions else None
+
+    def tabulate(self, function: Callable[..., np.ndarray], blank: np.ndarray) -> np.ndarray:
+        result = np.tile(blank, (self.n_rows, 1))
 
         def fill(alike: _Alike) -> None:
             result[alike.numbers] = function(alike.scorer, alike.block)
@@ -96,24 +105,41 @@ class _Dealer:
         """Call it on each set of rows that are alike, and join the results of each slab."""
         self._refuse_probabilities_as_logits(self.scorer.target, self.target, "target_kind")
         self._refuse_probabilities_as_logits(self.scorer.pred, self.pred, "pred_kind")
-        n_cells = math.prod(x.size for x in self.groupings)
-        step = max(_SLAB // max(self.row_entries, 4), min(4 * n_cells, 1 << 22), 1)
-        n_slabs = -(-self.n // step)
-        step = -(-self.n // (n_slabs + n_slabs % 2)) if n_slabs > 1 else step
+        step = self._slab_rows()
 
         def of_slab(first: int) -> T:
-            return join(map(function, self._dealt(slice(first, first + step))))
+            return join(map(function, self._deal(slice(first, first + step))))
 
-        return (map_in_threads if n_slabs > 1 else map)(of_slab, iter(range(0, self.n or 1, step)))
+        each = map_in_threads if self.n_rows > step else map
+        return each(of_slab, iter(range(0, self.n_rows or 1, step)))
+
+    def _slab_rows(self) -> int:
+        """Each slab has sums for all the cells, so it needs enough rows to pay for those."""
+        n_cells = math.prod(x.size for x in self.groupings)
+        step = max(_SLAB // max(self.row_entries, 4), min(4 * n_cells, 1 << 22), 1)
+        n_slabs = math.ceil(self.n_rows / step)
+        if n_slabs < 2:
+            return step
+        n_slabs += n_slabs % 2  # so that two threads end together
+        return math.ceil(self.n_rows / n_slabs)
+
+    def _cell_numbers(self, groups: np.ndarray) -> np.ndarray:
+        """Each entry of the kept dims has its own cell for each group."""
+        kept = [1 if axis in self.scorer.axes else n for axis, n in enumerate(self.shape)]
+        if math.prod(kept) > 1:
+            n_groups = math.prod(x.size for x in self.scorer.groupings)
+            groups = groups + np.arange(math.prod(kept)).reshape(*kept, 1) * n_groups
+        return self._flat(groups)[:, None]
 
     def _flat(self, x: np.ndarray) -> np.ndarray:
         return np.broadcast_to(x, (*self.shape, 1)).ravel()
 
     def _cutter(self, x: np.ndarray) -> Callable[[slice], np.ndarray]:
         """What gives a run of an array's rows, as a matrix."""
-        n, x = math.prod(x.shape[:-1]), x if is_packed(x) else np.asarray(x)
+        x = x if is_packed(x) else np.asarray(x)
+        n = math.prod(x.shape[:-1])
         matrix = x.reshape(n, x.shape[-1])
-        if n == self.n:
+        if n == self.n_rows:
             return matrix.__getitem__
         numbers = self._flat(np.arange(n).reshape(*x.shape[:-1], 1))
         return lambda rows: matrix.take(numbers[rows], 0)
@@ -129,24 +155,21 @@ class _Dealer:
         self, side: Labelled, cut: Callable[[slice], np.ndarray], keyword: str
     ) -> None:
         if self.scorer.validate and side.kind == "logits":
-            own = self.own(first := slice(-(-1024 // self.scorer.scale.size)))
+            first = slice(math.ceil(1024 / self.scorer.scale.size))
+            own = self.own_classes(first)
             head = np.where(own if own.dtype == bool else True, cut(first), 0)
             faults.refuse_probabilities_as_logits(side, head, keyword, (0,))
 
-    def _dealt(self, rows: slice) -> Iterator[_Alike]:
-        own, width = self.own(rows), self.scorer.scale.size
+    def _deal(self, rows: slice) -> Iterator[_Alike]:
+        own = self.own_classes(rows)
+        is_mask = own.dtype == bool
+        counts = np.einsum("ij->i", own, dtype=np.int32) if is_mask else own[:, 0]
         # A mask that only cuts rows short is as good as their lengths.
-        mask = own if own.dtype == bool and (own[:, 1:] > own[:, :-1]).any() else None
-        counts = np.einsum("ij->i", own, dtype=np.int32) if own.dtype == bool else own[:, 0]
-        patterns = None
-        if mask is not None and _goes_by_class(self.scorer):
-            patterns, groups = np.unique(mask, axis=0, return_inverse=True)
-            groups, sizes = groups.ravel(), patterns.sum(1)
-        elif width <= _FEW_LENGTHS or not len(own):
-            groups, sizes = np.maximum(counts, 0), np.arange(width + 1)
-        else:
-            sizes, groups = np.unique(np.maximum(counts, 0), return_inverse=True)
-        groups = groups if self.counted is None else np.where(self.counted[rows], groups, -1)
+        has_holes = is_mask and bool((own[:, 1:] > own[:, :-1]).any())
+        mask = own if has_holes else None
+        groups, sizes, patterns = self._groups(counts, mask)
+        if self.counted is not None:
+            groups = np.where(self.counted[rows], groups, -1)
         order, starts = in_groups(groups, len(sizes))
         shapes = list(zip(np.diff(starts).tolist(), sizes.tolist(), strict=True))
 
@@ -156,45 +179,76 @@ class _Dealer:
         def of_side(side: Labelled, x: np.ndarray) -> list[np.ndarray]:
             if side.per_row:
                 return by_group(x if mask is None else self._among_own(side, x, mask, groups, rows))
-            if not are_uneven(x):
-                values = np.ravel(x) if mask is None else np.asarray(x)[mask]
-                firsts = np.arange(len(x)) * width if mask is None else counts.cumsum() - counts
-                return dealt(values, firsts, groups, shapes)
-            matrices = dealt(x.values, x.starts, groups, shapes)
-            if x.lengths.min(initial=0) == MISSING:
-                for matrix, missing in zip(matrices, by_group(x.lengths == MISSING), strict=True):
-                    matrix[missing] = np.nan
-            return matrices
+            if are_uneven(x):
+                matrices = deal_rows(x.values, x.starts, groups, shapes)
+                if x.lengths.min(initial=0) == MISSING:
+                    for matrix, missing in zip(
+                        matrices, by_group(x.lengths == MISSING), strict=True
+                    ):
+                        matrix[missing] = np.nan
+                return matrices
+            if mask is None:
+                return deal_rows(
+                    np.ravel(x), np.arange(len(x)) * self.scorer.scale.size, groups, shapes
+                )
+            return deal_rows(np.asarray(x)[mask], counts.cumsum() - counts, groups, shapes)
 
         arrays = {name: by_group(cut(rows)) for name, cut in self.along.items()}
         arrays["target"] = of_side(self.scorer.target, self.target(rows))
         arrays["pred"] = of_side(self.scorer.pred, self.pred(rows))
+        # Without any rows, one empty group still gives sums of the right shape.
         for i in np.flatnonzero(np.diff(starts)).tolist() or [len(sizes) - 1]:
             numbers = order[starts[i] : starts[i + 1]] + rows.start
             classes = np.arange(sizes[i]) if patterns is None else np.flatnonzero(patterns[i])
-            some = {name: x[i] for name, x in arrays.items()}
-            yield self._alike(some, numbers, classes, mask is not None)
+            own_arrays = {name: x[i] for name, x in arrays.items()}
+            yield self._alike(own_arrays, numbers, classes, has_holes)
+
+    def _groups(
+        self, counts: np.ndarray, mask: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """Each row's group, each group's number of classes, and its mask if that matters."""
+        if mask is not None:
+            _require_one_scale(self.scorer)
+            if _goes_by_class(self.scorer):
+                patterns, groups = np.unique(mask, axis=0, return_inverse=True)
+                return groups.ravel(), patterns.sum(1), patterns
+        lengths = np.maximum(counts, 0)
+        width = self.scorer.scale.size
+        if width <= _FEW_LENGTHS or not len(lengths):
+            return lengths, np.arange(width + 1), None
+        sizes, groups = np.unique(lengths, return_inverse=True)
+        return groups, sizes, None
 
     def _alike(
         self, arrays: dict[str, np.ndarray], numbers: np.ndarray, classes: np.ndarray, holes: bool
     ) -> _Alike:
         """Make the scorer of some rows. With `holes`, labels are positions among their classes."""
-        whole, place = self.scorer, partial(self._place, numbers)  # type: ignore[arg-type]
-        sides = {"target": whole.target, "pred": whole.pred}
+        whole = self.scorer
+        place = partial(self._place, numbers)  # type: ignore[arg-type]
+        target, pred = whole.target, whole.pred
         if not (len(classes) and len(numbers)):  # rows without classes are missing
             classes = np.arange(whole.scale.size)
             gaps = np.broadcast_to(np.full(len(classes), np.nan), (len(numbers), len(classes)))
+            sides = {"target": target, "pred": pred}
             arrays |= {name: gaps for name, side in sides.items() if not side.per_row}
+        if holes:
+            target, pred = target._replace(vocabulary=None), pred._replace(vocabulary=None)
         ignored = whole.terms.requests[0].ignored
         ignored = int(classes.searchsorted(ignored)) if ignored >= 0 and ignored in classes else -1
         try:
-            terms = _narrowed(whole.terms, len(classes), ignored)
+            terms = _narrow_terms(whole.terms, len(classes), ignored)
         except ValueError as error:
             raise ValueError(f"the row{place()} has {len(classes)} classes, so {error}") from None
-        target, pred = (x._replace(vocabulary=None) if holes else x for x in sides.values())
-        scale = whole.scale.among(classes, labelled=not holes)
-        how = whole.functions, whole.validate, whole.skipna, (), (0,), self.groupings
-        scorer = BlockScorer(target, pred, whole.kinds, scale, terms, *how, comes_first=False)
+        scorer = whole._replace(
+            target=target,
+            pred=pred,
+            scale=whole.scale.among(classes, labelled=not holes),
+            terms=terms,
+            kept=(),
+            axes=(0,),
+            groupings=self.groupings,
+            comes_first=False,
+        )
         keys = [arrays.pop("cell")] if self.groupings else []
         return _Alike(scorer, Block((0,), place, **arrays, keys=keys), numbers, classes)
 
@@ -206,32 +260,43 @@ class _Dealer:
         positions = scale.positions(labels, side.vocabulary)
         chosen = mask & (positions == np.arange(scale.size))
         wrong = ~chosen.any(1) & ~np.isnan(positions[:, 0]) & (groups >= 0) & mask.any(1)
-        for i in np.flatnonzero(wrong)[:1]:
+        if wrong.any():
+            i = int(wrong.argmax())
             own = Scale(mask[i].sum(), scale.index[mask[i]])
             raise faults.bad_label(side, self._place([rows.start + i]), labels[i], own)
         before = mask & (np.arange(scale.size) < chosen.argmax(1)[:, None])
         return np.where(np.isnan(positions), np.nan, before.sum(1, keepdims=True))
 
 
+def _entries_in_a_row(x: np.ndarray) -> int:
+    return x.values.size // max(len(x), 1) if are_uneven(x) else x.shape[-1]
+
+
 @lru_cache(maxsize=256)
-def _narrowed(terms: Terms, width: int, ignored: int) -> Terms:
+def _narrow_terms(terms: Terms, width: int, ignored: int) -> Terms:
     requests = tuple(
         x._replace(sizes=x.sizes or sizes or None, ignored=ignored)
         for x, sizes in zip(terms.requests, terms.sizes, strict=True)
     )
-    return terms_of(requests, width, terms.eps, terms.ties)
+    return terms_of(requests, width)
 
 
-def _goes_by_class(scorer: BlockScorer) -> bool:
-    """Whether it matters which classes a row has, and not only how many."""
-    terms, scale = scorer.terms, scorer.scale
-    for x in terms.requests if scale.even else ():
+def _require_one_scale(scorer: BlockScorer) -> None:
+    """Sums of steps that are not kept by class cannot tell which classes a mask has left."""
+    if not scorer.scale.even:
+        return
+    for x in scorer.terms.requests:
         if "steps" in x.metric.needs and any(type(y) is Sum and not y.key for y in x.sums):
             raise ValueError(
                 f"{x.label} needs one scale for all the rows, but class_mask takes classes "
                 "from within some. Pass the labels that were predicted, without the mask."
             )
-    keys = {dim for term, *_ in terms.arrays.values() if term.key for dim in term.key.dims}
-    by_class = keys & set(CLASS_DIMS) or any(x.of_classes for x in terms.rankings.values())
+
+
+def _goes_by_class(scorer: BlockScorer) -> bool:
+    """Whether it matters which classes a row has, and not only how many."""
+    terms, scale = scorer.terms, scorer.scale
+    key_dims = {dim for term, *_ in terms.arrays.values() if term.key for dim in term.key.dims}
+    by_class = key_dims & set(CLASS_DIMS) or any(x.of_classes for x in terms.rankings.values())
     by_value = scorer.class_vectors.size and scale.values is not None
     return bool(by_class or by_value or not scale.even)

@@ -19,5 +19,5 @@ class Evaluation(Protocol):
     def values(self, tail: tuple[int, ...]) -> DuckArray:
         """The scores, for the call's `reduction`."""
 
-    def reduced(self, finish: Callable[[Sums], np.ndarray], tail: tuple[int, ...]) -> DuckArray:
+    def reduce_with(self, finish: Callable[[Sums], np.ndarray], tail: tuple[int, ...]) -> DuckArray:
         """What `finish` makes of the sums of all the rows."""

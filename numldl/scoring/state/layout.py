@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..._blocks import DuckArray, computed
+from ..._blocks import DuckArray, compute
 from ..._checks import fits_in_memory
 from ..._input.align import only_along
 from ..._input.arrays import Dims, Labelled
 from ..._input.inputs import MatchedInputs
-from ..._input.keywords import Keywords, Reduction, given_kind
+from ..._input.keywords import DEFAULTS, Keywords, Reduction, given_kind
 from ..._input.scale import Scale
 from ..._output.direction import OF_ONE_METRIC, of_metrics, record_of
 from ..._output.ranges import RANGE, UNTOUCHED, range_text
@@ -25,6 +25,8 @@ from ..request.terms import Terms, terms_of
 from .sums import Sums
 
 type ScoresByName = dict[str, float | xr.DataArray]
+
+_ALWAYS_SHOWN = ("eps", "ties")  # a result names the other options only if they were given
 
 
 @dataclass
@@ -48,8 +50,7 @@ class ResultLayout:
 
     def of(self, requests: Iterable[Request]) -> ResultLayout:
         """The layout of other requests on the same rows."""
-        old = self.terms
-        return replace(self, terms=terms_of(tuple(requests), old.width, old.eps, old.ties))
+        return replace(self, terms=terms_of(tuple(requests), self.terms.width))
 
     def labeller(
         self,
@@ -59,9 +60,11 @@ class ResultLayout:
         better: bool | None = None,
     ) -> Labeller:
         """What labels data that have `dims` and then more `axes`. `better` is their direction."""
-        dims, attrs = self.dims + tuple([new.dim for new in axes]), {**self.attrs, **attrs}
+        dims = self.dims + tuple([new.dim for new in axes])
+        attrs = {**self.attrs, **attrs}
         if better is not None:
-            axes, attrs[DIRECTION] = (*axes, OF_ONE_METRIC[better]), int(better)
+            axes = (*axes, OF_ONE_METRIC[better])
+            attrs[DIRECTION] = int(better)
         for new in axes:
             if DIRECTION in new.coords:
                 attrs |= record_of(new.coords[DIRECTION].attrs, dims)
@@ -75,7 +78,8 @@ class ResultLayout:
     def of_one_metric(self) -> Labeller:
         """What labels data that end in `one_metric_shape`. Options without a dim are attributes."""
         (request,), (sizes,) = self.terms.requests, self.terms.sizes
-        metric, attrs = request.metric, dict[str, object]((k, str(x)) for k, x in request.choices)
+        metric = request.metric
+        attrs: dict[str, object] = {name: str(value) for name, value in request.choices}
         axes = [axis(dim, self.scale.shown_index) for dim in request.class_dims]
         if metric.size_keyword and isinstance(request.sizes, int):
             attrs[metric.size_keyword] = request.sizes
@@ -102,7 +106,7 @@ class ResultLayout:
         labels = result.get_index("metric")
         if self.dims:
             return {label: result.isel(metric=i).rename(label) for i, label in enumerate(labels)}
-        return dict(zip(labels, computed(data).tolist(), strict=True))
+        return dict(zip(labels, compute(data).tolist(), strict=True))
 
     def metrics(self, better: bool | None = None) -> Axis:
         """The dim `metric`, with each one's direction unless all have one."""
@@ -119,28 +123,36 @@ def layout_of(
     inputs: MatchedInputs, terms: Terms, scale: Scale, keywords: Keywords
 ) -> ResultLayout:
     reduction, rows = keywords.reduction, inputs.rows
-    name = getattr(reduction, "__name__", "custom") if callable(reduction) else reduction
-    attrs: dict[str, object] = {
-        "reduction": name or "none",
-        "eps": keywords.eps,
-        "target_kind": ", ".join(
-            dict.fromkeys([given_kind(target.kind) for target, _ in inputs.pairs])
-        ),
-        "pred_kind": ", ".join(dict.fromkeys([given_kind(pred.kind) for _, pred in inputs.pairs])),
-        "class_dim": str(inputs.class_dim),
-        "skipna": int(keywords.skipna),
-        "ties": keywords.ties,
-    }
-    if keywords.decide != "mode":
-        attrs["decide"] = keywords.decide
-    if averages := {str(x) for one in terms.requests for k, x in one.choices if k == "average"}:
-        attrs["average"] = ", ".join(sorted(averages))
     # A floor that adds noticeable mass can take a score out of its range.
     slight_floor = terms.most_eps * scale.size <= 1e-6
     bounded = keywords.validate and reduction in ("mean", None) and slight_floor
     dims = rows.dims if reduction is None else rows.kept
     frame = only_along(rows.frame, dims)
+    attrs = _attrs(inputs, terms, keywords)
     return ResultLayout(terms, scale, reduction, frame, dims, attrs, inputs.samples, bounded)
+
+
+def _attrs(inputs: MatchedInputs, terms: Terms, keywords: Keywords) -> dict[str, object]:
+    """How a result was made."""
+    given = keywords.reduction
+    reduction = getattr(given, "__name__", "custom") if callable(given) else given
+    target_kinds = dict.fromkeys([given_kind(target.kind) for target, _ in inputs.pairs])
+    pred_kinds = dict.fromkeys([given_kind(pred.kind) for _, pred in inputs.pairs])
+    attrs: dict[str, object] = {
+        "reduction": reduction or "none",
+        "target_kind": ", ".join(target_kinds),
+        "pred_kind": ", ".join(pred_kinds),
+        "class_dim": str(inputs.class_dim),
+        "skipna": int(keywords.skipna),
+    }
+    for name, value in keywords.formula._asdict().items():
+        if name in _ALWAYS_SHOWN or value != getattr(DEFAULTS.formula, name):
+            attrs[name] = value
+    choices = [choice for request in terms.requests for choice in request.choices]
+    averages = {str(value) for name, value in choices if name == "average"}
+    if averages:
+        attrs["average"] = ", ".join(sorted(averages))
+    return attrs
 
 
 class Totals(NamedTuple):
@@ -152,7 +164,9 @@ class Totals(NamedTuple):
     def values(self, tail: tuple[int, ...]) -> np.ndarray:
         return self.sums.finish(self.layout.reduction == "mean", tail)
 
-    def reduced(self, finish: Callable[[Sums], np.ndarray], tail: tuple[int, ...]) -> np.ndarray:
+    def reduce_with(
+        self, finish: Callable[[Sums], np.ndarray], tail: tuple[int, ...]
+    ) -> np.ndarray:
         return finish(self.sums)
 
     def totals(self) -> Totals:
@@ -160,7 +174,8 @@ class Totals(NamedTuple):
 
     def of(self, requests: Iterable[Request]) -> Totals:
         """The totals of some of its requests."""
-        if (requests := tuple(requests)) == self.layout.terms.requests:
+        requests = tuple(requests)
+        if requests == self.layout.terms.requests:
             return self
         sums = self.sums.of(requests)
         return Totals(replace(self.layout, terms=sums.terms), sums)
@@ -181,5 +196,8 @@ def _sizes_axis(dim: str, sizes: tuple[int, ...]) -> Axis:
 
 @lru_cache(maxsize=256)
 def _ranges(terms: Terms, n_steps: float, dims: Dims, of_one: bool) -> str:
+    """The text of the attribute: each metric's range for any number of classes, and for these."""
     ranges = {label: x.bounds(math.inf) + x.bounds(n_steps) for label, x in terms.columns(())}
-    return range_text({"": next(iter(ranges.values()))} if of_one else ranges, dims)
+    if of_one:
+        ranges = {"": next(iter(ranges.values()))}
+    return range_text(ranges, dims)

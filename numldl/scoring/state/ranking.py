@@ -167,7 +167,7 @@ class RowsToRank:
                 yield cells, slice(first, min(first + step, n_columns))
 
     def _runs(self, cells: np.ndarray, columns: slice) -> Runs:
-        joined = _joined(self._excerpts(cells), columns)
+        joined = _join(self._excerpts(cells), columns)
         target, pred, weights = joined.target, joined.pred, joined.weights
         n_columns, n_rows = pred.shape
         sizes = self.sizes[cells]
@@ -192,7 +192,7 @@ class RowsToRank:
         return [Excerpt(sources[a], starts[a], stops[b - 1]) for a, b in pairwise(bounds)]
 
 
-def _joined(excerpts: list[Excerpt], wanted: slice) -> Columns:
+def _join(excerpts: list[Excerpt], wanted: slice) -> Columns:
     n_wanted = wanted.stop - wanted.start
 
     def padded(x: np.ndarray, blank: float) -> np.ndarray:
@@ -212,7 +212,7 @@ def _joined(excerpts: list[Excerpt], wanted: slice) -> Columns:
     return Columns(target, pred, side_by_side(weights))
 
 
-def ranked(ranking: Ranking, cells: np.ndarray, width: int) -> np.ndarray:
+def rank_cells(ranking: Ranking, cells: np.ndarray, width: int) -> np.ndarray:
     """(..., [class], number) from (..., 1) `CellRows`."""
     result = np.zeros((cells.size, width if ranking.each_class else 1, ranking.size))
 

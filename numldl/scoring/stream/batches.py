@@ -2,29 +2,30 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from xarray.groupers import BinGrouper, Grouper, UniqueGrouper
 
 from ..._input.arrays import Labelled, RowLabels
-from ..._input.factorize import factorized
+from ..._input.factorize import factorize
 from ..._input.keywords import By, Call, Keywords
-from ..._input.scale import declared
+from ..._input.scale import declared_scale
 from ..._input.slices import read_keys, require_fixed_groups
 from ..._kernels.cells import cells_in_use
 from ..._packed import broadcast_to
 from ..plan.planning import Plan, plan_for
 from ..plan.shortcut import Shortcuts
 from ..plan.units import Clusters, Design, Units, most_units, read_clusters, units_of
+from ..request.needs import needs_of
 from ..request.parse import Request, Requests
-from ..request.terms import needs_of
-from ..run.groups import Grouping, combined, combined_along, grouping
+from ..run.groups import Grouping, group_by, group_numbers, group_numbers_along
 from ..state.layout import ResultLayout, Totals
 from ..state.sums import Sums
 
 MAIN = "all the metrics"  # the key of the pass that has no units
+_ONE_UNIT = Units(Grouping("unit", range(1)), 1, None)
 
 
 class SliceLabels(NamedTuple):
@@ -69,48 +70,51 @@ class Stream(NamedTuple):
     requests: Requests
     passes: Callable[[ResultLayout, Design], Mapping[Hashable, Pass]] | None = None  # for intervals
 
-    def scored(self, call: Call, shortcuts: Shortcuts) -> Batch:
+    def score(self, call: Call, shortcuts: Shortcuts) -> Batch:
         if "by" not in call.along and self.passes is None:
-            return Batch({MAIN: (shortcuts.prepared(call, self.requests).totals(), NO_CELLS)})
-        plan = shortcuts.plan(call.without("by", "cluster"), self.requests)
+            return Batch({MAIN: (shortcuts.evaluation(call, self.requests).totals(), NO_CELLS)})
+        plan = plan_for(call.without("by", "cluster"), self.requests)
+        requests = plan.layout.terms.requests
         slices = _slices_of(call.along["by"], plan.rows) if "by" in call.along else {}
         if self.passes is None:
-            return Batch({MAIN: _run(plan, Pass(plan.layout.terms.requests), slices, [])})
+            return Batch({MAIN: _run(plan, Pass(requests), slices, [])})
         clusters = read_clusters(call.along.get("cluster"), plan.rows, in_batches=True)
         design = Design.of(clusters, "weights" in call.along)
         passes = self.passes(plan.layout, design)
         scored = {key: _run(plan, x, slices, clusters) for key, x in passes.items()}
-        return Batch(scored, design, plan.layout.terms.requests)
+        return Batch(scored, design, requests)
 
 
 def stand_in_width(requests: Requests, keywords: Keywords) -> int:
     """A number of classes that suits the requests, where no rows tell."""
     if keywords.classes is not None:
-        return declared(keywords.classes).size
+        return declared_scale(keywords.classes).size
     if keywords.binary or keywords.pred_kind == "scores":
         return 2
     return needs_of(requests.entries).usual_width
 
 
 def without_rows(requests: Requests, keywords: Keywords) -> Totals:
+    """The totals of a stream that has had no batch."""
     width = stand_in_width(requests, keywords)
     given = keywords.target_kind, keywords.pred_kind
     if needs_of(requests.entries).some_take("sets") or "sets" in given:
-        kinds, sides = ["sets", keywords.pred_kind or "sets"], [np.empty((0, width))] * 2
+        kinds = ["sets", keywords.pred_kind or "sets"]
+        shapes: list[tuple[int, ...]] = [(0, width), (0, width)]
     else:  # every other metric takes counts, but the kinds of two classes change some defaults
         of_two = ("binary", "binary_logits", "scores") if width == 2 else ()
         kinds = [kind if kind and kind in of_two else "counts" for kind in given]
-        sides = [np.empty((0, width) if kind == "counts" else 0) for kind in kinds]
-    of_rows: dict[str, Any] = dict.fromkeys(["class_dim", "dim", "ignore_index", "model_kinds"])
-    keywords = keywords._replace(target_kind=kinds[0], pred_kind=kinds[1], **of_rows)
-    return plan_for(Call(("target", "pred"), sides[0], sides[1], keywords), requests).totals()
+        shapes = [(0, width) if kind == "counts" else (0,) for kind in kinds]
+    keywords = keywords._replace(target_kind=kinds[0], pred_kind=kinds[1], model_kinds=None)
+    keywords = keywords._replace(class_dim=None, dim=None, ignore_index=None)
+    target, pred = map(np.empty, shapes)
+    return plan_for(Call(("target", "pred"), target, pred, keywords), requests).totals()
 
 
 def n_cells_of(layout: ResultLayout, n_slices: int) -> int:
     """The cells of one model that a stream must hold units for. Other models change no number."""
-    return n_slices * math.prod(
-        layout.frame.size(dim) for dim in layout.frame.dims if dim != "model"
-    )
+    sizes = [layout.frame.size(dim) for dim in layout.frame.dims if dim != "model"]
+    return n_slices * math.prod(sizes)
 
 
 type Slices = Mapping[Hashable, tuple[Grouping, SliceLabels]]  # by their dims
@@ -129,8 +133,8 @@ def _slices_of(by: By, rows: RowLabels) -> Slices:
 def _grouping(name: Hashable, x: Labelled, how: Grouper) -> Grouping:
     """The order of a batch's own labels does not matter, so they are not sorted."""
     if x.vocabulary is not None or type(how) is not UniqueGrouper or how.labels is not None:
-        return grouping(name, x, how)
-    codes, labels = factorized(x.data)
+        return group_by(name, x, how)
+    codes, labels = factorize(x.data)
     return Grouping(name, labels, Labelled(x.name, codes, x.dims))
 
 
@@ -152,20 +156,21 @@ def _run(
 
 def _in_cells(rows: RowLabels, slices: Slices, units: Units | None) -> tuple[Grouping, BatchCells]:
     """Number the combinations of a slice and a unit that occur, which in a batch are few."""
-    shape, groupings = tuple(map(rows.frame.size, rows.reduced)), [x for x, _ in slices.values()]
-    labels = {dim: x for dim, (_, x) in slices.items()}
-    n_groups, n_rows = math.prod([x.size for x in groupings]), math.prod(shape)
-    if units is None and len(groupings) == 1 and n_groups <= n_rows:
-        each = np.arange(n_groups)
-        return groupings[0]._replace(dim="cell"), BatchCells(labels, each, 0 * each, n_rows)
-    of_rows, limit, unit_keys = np.zeros((), np.int64), 1, None
-    if units is not None:
-        by_unit, limit, unit_keys = units
-        keys = by_unit.keys.arranged((*rows.reduced, None))
-        of_rows = combined([by_unit], [keys], (0,) * len(shape), shape)[..., 0]
-    in_groups = broadcast_to(combined_along(groupings, rows.reduced), shape).ravel()
-    in_units = broadcast_to(of_rows, shape).ravel()
-    numbers, of_groups, of_units = cells_in_use(in_groups, in_units, n_groups, limit)
-    key = Labelled("cell", numbers.reshape(shape), rows.reduced)
-    cells = BatchCells(labels, of_groups, of_units, n_rows, limit, unit_keys)
-    return Grouping("cell", range(len(of_units)), key), cells
+    shape = tuple(map(rows.frame.size, rows.reduced))
+    n_rows = math.prod(shape)
+    groupings = [by for by, _ in slices.values()]
+    labels = {dim: own for dim, (_, own) in slices.items()}
+    n_groups = math.prod([x.size for x in groupings])
+    if units is None and len(groupings) == 1 and n_groups <= n_rows:  # the slices are the cells
+        cells = BatchCells(labels, np.arange(n_groups), np.zeros(n_groups, np.int64), n_rows)
+        return groupings[0]._replace(dim="cell"), cells
+
+    by_unit, limit, unit_keys = units or _ONE_UNIT
+    keys = by_unit.keys.arranged((*rows.reduced, None))
+    row_units = group_numbers([by_unit], [keys], (0,) * len(shape), shape)[..., 0]
+    row_groups = group_numbers_along(groupings, rows.reduced)
+    flat = [broadcast_to(x, shape).ravel() for x in (row_groups, row_units)]
+    numbers, cell_groups, cell_units = cells_in_use(flat[0], flat[1], n_groups, limit)
+    by_cell = Labelled("cell", numbers.reshape(shape), rows.reduced)
+    cells = BatchCells(labels, cell_groups, cell_units, n_rows, limit, unit_keys)
+    return Grouping("cell", range(len(cell_units)), by_cell), cells

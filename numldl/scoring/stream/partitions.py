@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,15 +12,16 @@ lazy import dask.array as da
 lazy from dask.delayed import Delayed
 
 from ..._blocks import DuckArray, concatenate
-from ..._input.align import hollow
+from ..._input.align import shape_only
 from ..._input.arrays import AxisLabels, Data
 from ..._input.containers import is_mapping
 from ..._input.keywords import Call
 from ..._input.partitioned import each_partition, holds_rows, index_and_lengths, is_partitioned
-from ..._input.scale import declared
+from ..._input.scale import declared_scale
+from ..plan.planning import plan_for
 from ..plan.shortcut import Shortcuts
+from ..request.needs import needs_of
 from ..request.parse import Requests
-from ..request.terms import needs_of
 from ..state.evaluation import Evaluation
 from ..state.layout import ResultLayout
 from ..state.sums import Sums
@@ -33,14 +34,18 @@ _FAN_IN = 8
 def in_partitions(call: Call) -> bool:
     """Whether all its arrays are in the same partitions, each of which can tell the classes."""
     first = next(iter(call.pred.values()), None) if is_mapping(call.pred) else call.pred
-    if not (is_partitioned(first) and all(map(is_partitioned, arrays := _arrays(call)))):
+    if not is_partitioned(first):
         return False
-    keywords, sides = call.keywords, _arrays(call._replace(along={}))
-    known = keywords.binary or keywords.classes is not None or any(map(holds_rows, sides))
-    return known and len({x.divisions for x in arrays}) == 1 and not callable(keywords.reduction)
+    keywords = call.keywords
+    arrays = _arrays(call)
+    if not all(map(is_partitioned, arrays)) or callable(keywords.reduction):
+        return False
+    sides = _arrays(call._replace(along={}))
+    tells_classes = keywords.binary or keywords.classes is not None or any(map(holds_rows, sides))
+    return tells_classes and len({x.divisions for x in arrays}) == 1
 
 
-def partitioned(call: Call, requests: Requests) -> Evaluation:
+def evaluate_partitions(call: Call, requests: Requests) -> Evaluation:
     """A lazy plan, or the totals if the partitions must be read to know the result's shape."""
     reduced = call.keywords.reduction is not None
     # The categories may be a scale, and dask does not know them before it reads them.
@@ -60,7 +65,7 @@ def partitioned(call: Call, requests: Requests) -> Evaluation:
         )
     index, lengths = index_and_lengths(_arrays(call)[0])
     labels = AxisLabels({**layout.frame.labels.indexes, "sample": index})
-    data = hollow((*layout.frame.data.shape[:-1], len(index)))
+    data = shape_only((*layout.frame.data.shape[:-1], len(index)))
     layout = replace(layout, frame=layout.frame._replace(data=data, labels=labels))
     return PartitionedPlan(layout, call, requests, lengths)
 
@@ -74,8 +79,9 @@ class PartitionedPlan(NamedTuple):
     lengths: Sequence[int] = ()  # of the partitions, for a table
 
     def values(self, tail: tuple[int, ...]) -> DuckArray:
-        if (reduction := self.layout.reduction) is not None:
-            return self.reduced(partial(Sums.finish, mean=reduction == "mean", tail=tail), tail)
+        reduction = self.layout.reduction
+        if reduction is not None:
+            return self.reduce_with(partial(Sums.finish, mean=reduction == "mean", tail=tail), tail)
         models = self.layout.frame.data.shape[:-1]
         tables = _each(partial(_table, self.requests, tail), self.call, self.requests)
         blocks = [
@@ -85,8 +91,8 @@ class PartitionedPlan(NamedTuple):
         ]
         return concatenate(blocks, len(models))
 
-    def reduced(self, finish: Callable[[Sums], np.ndarray], tail: tuple[int, ...]) -> DuckArray:
-        values = dask.delayed(_finished)(finish, _lazy_tally(self.call, Stream(self.requests)))
+    def reduce_with(self, finish: Callable[[Sums], np.ndarray], tail: tuple[int, ...]) -> DuckArray:
+        values = dask.delayed(_finish_tally)(finish, _lazy_tally(self.call, Stream(self.requests)))
         return da.from_delayed(values, (*self.layout.frame.data.shape, *tail), float)
 
 
@@ -115,7 +121,8 @@ def _arrays(call: Call) -> list[Any]:
 
 def _as_batches(call: Call, requests: Requests) -> Call:
     """Fix the kinds of sides that hold labels, which a partition may be too small to tell."""
-    keywords, kinds = call.keywords, dict[str, Any]()
+    keywords = call.keywords
+    kinds: dict[str, Any] = {}
     sides = {"target_kind": call.target}
     if not needs_of(requests.entries).some_take("ranks"):  # to those, numbers may be scores
         sides["pred_kind"] = call.pred
@@ -123,7 +130,7 @@ def _as_batches(call: Call, requests: Requests) -> Call:
         unknown = getattr(keywords, key) is None and not keywords.binary
         if unknown and is_partitioned(side) and not holds_rows(side):
             kinds[key] = "labels"
-    classes = None if keywords.classes is None else declared(keywords.classes)
+    classes = None if keywords.classes is None else declared_scale(keywords.classes)
     return call._replace(keywords=keywords._replace(**kinds, classes=classes, in_batches=True))
 
 
@@ -138,7 +145,7 @@ def _stand_in(call: Call, requests: Requests) -> ResultLayout:
             return x._meta
         return np.empty((0, width)) if holds_rows(x) else np.empty(0, np.int64)
 
-    return Shortcuts().plan(_with_arrays(sides, empty), requests).layout
+    return plan_for(_with_arrays(sides, empty), requests).layout
 
 
 def _each(function: Callable[[Call], object], call: Call, requests: Requests) -> list[Delayed]:
@@ -162,26 +169,30 @@ def _on_partition(
 
 
 def _table(requests: Requests, tail: tuple[int, ...], call: Call) -> np.ndarray:
-    return Shortcuts().plan(call, requests).values(tail)
+    return plan_for(call, requests).values(tail)
 
 
 def _lazy_tally(call: Call, stream: Stream) -> Delayed:
     tallies = _each(partial(_tally, stream), call, stream.requests)
     while len(tallies) > 1:
         some = (tallies[i : i + _FAN_IN] for i in range(0, len(tallies), _FAN_IN))
-        tallies = [dask.delayed(_merged)(*x) for x in some]
+        tallies = [dask.delayed(_merge_tallies)(*x) for x in some]
     return dask.delayed(_unless_empty)(tallies[0])
 
 
 def _tally(stream: Stream, call: Call) -> Tallies:
-    return Tallies(stream.scored(call, Shortcuts()))
+    return Tallies(stream.score(call, Shortcuts()))
 
 
-def _merged(*tallies: Tallies | None) -> Tallies | None:
+def _merge_tallies(*tallies: Tallies | None) -> Tallies | None:
     """A task must not change what it is given, in case it is run again."""
     found = [x for x in tallies if x is not None]
-    merge = partial(Tallies.merge, name="a later partition")
-    return reduce(merge, found[1:], Tallies(found[0].as_batch())) if found else None
+    if not found:
+        return None
+    total = Tallies(found[0].as_batch())
+    for later in found[1:]:
+        total.add(later.as_batch(), "a later partition")
+    return total
 
 
 def _unless_empty(tally: Tallies | None) -> Tallies:
@@ -190,5 +201,5 @@ def _unless_empty(tally: Tallies | None) -> Tallies:
     return tally
 
 
-def _finished(finish: Callable[[Sums], np.ndarray], tally: Tallies) -> np.ndarray:
+def _finish_tally(finish: Callable[[Sums], np.ndarray], tally: Tallies) -> np.ndarray:
     return finish(tally.total().sums)

@@ -1,7 +1,6 @@
 """The running totals of a stream: a `Tally` for each pass over its batches."""
 
 from collections.abc import Hashable
-from typing import Self
 
 from ..state.layout import ResultLayout, Totals
 from .batches import MAIN, Batch
@@ -35,10 +34,6 @@ class Tallies:
             for step in reversed(undo):
                 step()
             raise
-
-    def merge(self, other: Tallies, name: str = "other") -> Self:
-        self.add(other.as_batch(), name)
-        return self
 
     def as_batch(self) -> Batch:
         """A copy of all that it has."""

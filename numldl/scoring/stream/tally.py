@@ -13,7 +13,7 @@ from ..._checks import fits_in_memory
 from ..._input.align import identifying_index
 from ..._input.indexes import as_index, is_ordered, with_order
 from ..._kernels.cells import add_to_cells
-from ..plan.units import dealt, most_units
+from ..plan.units import buckets_of_keys, most_units
 from ..request.defaults import require_average
 from ..state.layout import ResultLayout, Totals
 from ..state.sums import Sums, empty_like
@@ -30,11 +30,13 @@ class Tally:
     """
 
     def __init__(self, first: Totals, cells: BatchCells, clustered: bool) -> None:
-        (self.layout, self.sums), self.in_cells = first, cells is not NO_CELLS
-        self.n_rows, self._clustered = 0, clustered
+        self.layout, self.sums = first
+        self.in_cells = cells is not NO_CELLS
+        self.n_rows = 0
+        self._clustered = clustered
         self._slices = dict(cells.slices)  # the labels that say most about their order
         self._places: dict[Hashable, dict[Hashable, int]] = {dim: {} for dim in cells.slices}
-        self._room = (*[0] * len(cells.slices), cells.most_units)
+        self._room = (*[0] * len(cells.slices), cells.most_units)  # for each key, and the units
         # The place of each unit by its key, while they are apart
         self._apart: dict[Hashable, int] | None = None if cells.unit_keys is None else {}
         if self.in_cells:
@@ -71,7 +73,7 @@ class Tally:
         groups, units = np.indices((math.prod(sizes), self._n_units)).reshape(2, -1)
         keys = None if self._apart is None else np.array(list(self._apart), np.int64)
         cells = BatchCells(slices, groups, units, self.n_rows, self._room[-1], keys)
-        return Totals(self.layout, self._taken(list(map(np.arange, sizes)))), cells
+        return Totals(self.layout, self._take(list(map(np.arange, sizes)))), cells
 
     def sliced_layout(self) -> ResultLayout:
         """The layout with a dim for each key, and the slices in the order that `score` gives."""
@@ -84,19 +86,29 @@ class Tally:
         if not self.in_cells:
             return Totals(self.layout, self.sums)
         orders = [self._order(dim) for dim in self._slices]
-        sums, n = self._taken(orders), len(self.sums.dims) - 1
-        shape, dims = [*map(len, orders)], [*sums.dims[:n], *self._slices]
+        axis = self._cell_axis
+        shape = [len(order) for order in orders]
+        dims = [*self.sums.dims[:axis], *self._slices]
         if units:
-            shape, dims = [*shape, self._n_units], [*dims, "unit"]
-        sums = sums.map(lambda x: x.reshape(*x.shape[:n], *shape, *x.shape[n + 1 :]), tuple(dims))
-        return Totals(self.sliced_layout(), sums)
+            shape.append(self._n_units)
+            dims.append("unit")
+
+        def unflatten(x: np.ndarray) -> np.ndarray:
+            return x.reshape(*x.shape[:axis], *shape, *x.shape[axis + 1 :])
+
+        return Totals(self.sliced_layout(), self._take(orders).map(unflatten, tuple(dims)))
+
+    @property
+    def _cell_axis(self) -> int:
+        return len(self.sums.dims) - 1
 
     @property
     def _n_units(self) -> int:
         return self._room[-1] if self._apart is None else len(self._apart)
 
     def _labels(self, dim: Hashable) -> pd.Index:
-        found, known = as_index(list(self._places[dim])), self._slices[dim].labels
+        found = as_index(list(self._places[dim]))
+        known = self._slices[dim].labels
         return with_order(found, known.categories) if is_ordered(known) else found
 
     def _order(self, dim: Hashable) -> np.ndarray:
@@ -111,12 +123,12 @@ class Tally:
             flat = np.add.outer(flat * room, own).ravel()
         return flat * self._room[-1]
 
-    def _taken(self, positions: list[np.ndarray]) -> Sums:
+    def _take(self, positions: list[np.ndarray]) -> Sums:
         flat = np.add.outer(self._flat(positions), np.arange(self._n_units)).ravel()
-        return self.sums.map(lambda x: x.take(flat, len(self.sums.dims) - 1))
+        return self.sums.map(lambda x: x.take(flat, self._cell_axis))
 
     def _blank(self, like: np.ndarray, n_cells: int) -> np.ndarray:
-        n = len(self.sums.dims) - 1
+        n = self._cell_axis
         shape = (*like.shape[:n], n_cells, *like.shape[n + 1 :])
         fits_in_memory(3 * 8 * math.prod(shape), "the state", "Use fewer slices, classes or bins.")
         return empty_like(like, shape)
@@ -127,17 +139,17 @@ class Tally:
                 f"{name} has by= with the keys {list(cells.slices)}, but the earlier ones have "
                 f"{list(self._places)}. Give every batch the same keys, as in by={{name: values}}."
             )
-        total, sums = self.sums.matched(sums, name, n_last=1)
+        total, sums = self.sums.match(sums, name, n_last=1)
         if total is not self.sums:
             self.sums = total.map(np.ascontiguousarray)
         earlier = [len(known) for known in self._places.values()]
-        positions = [self._placed(dim, cells.slices[dim], name, undo) for dim in self._places]
+        positions = [self._slice_places(dim, cells.slices[dim], name, undo) for dim in self._places]
         unit_keys = cells.unit_keys
         if unit_keys is not None and not self._clustered:  # a row's key is its number in the stream
             unit_keys = unit_keys + self.n_rows
         self._make_room(earlier, cells.most_units, unit_keys)
         firsts = self._flat(positions)
-        if list(cells.slices) != list(self._places):
+        if list(cells.slices) != list(self._places):  # the batch has its keys in another order
             order = [list(self._places).index(dim) for dim in cells.slices]
             firsts = firsts.reshape(list(map(len, positions))).transpose(order).ravel()
         places = firsts.take(cells.groups) + self._unit_places(cells.units, unit_keys, undo)
@@ -149,13 +161,17 @@ class Tally:
 
     def _as_cells(self, x: np.ndarray) -> np.ndarray:
         """(outer, cell, sum)"""
-        n = len(self.sums.dims) - 1
+        n = self._cell_axis
         return x.reshape(math.prod(x.shape[:n]), x.shape[n], math.prod(x.shape[n + 1 :]))
 
-    def _placed(self, dim: Hashable, slices: SliceLabels, name: str, undo: Undo) -> np.ndarray:
+    def _slice_places(
+        self, dim: Hashable, slices: SliceLabels, name: str, undo: Undo
+    ) -> np.ndarray:
         """The places of one key's slices. New ones come after the others."""
-        known, labels = self._places[dim], slices.labels.tolist()
-        if new := [label for label in labels if label not in known]:
+        known = self._places[dim]
+        labels = slices.labels.tolist()
+        new = [label for label in labels if label not in known]
+        if new:
             _require_sortable(dim, known, new, name)
             if _n_categories(slices) > _n_categories(self._slices[dim]):
                 self._slices = self._slices | {dim: slices}
@@ -166,35 +182,41 @@ class Tally:
         if keys is not None and self._apart is not None:
             return _places_in(self._apart, keys.tolist(), undo).take(units)
         if keys is not None:
-            return dealt(keys, n_buckets).take(units)
+            return buckets_of_keys(keys, n_buckets).take(units)
         # Every batch deals its rows alike, so each turns its buckets by a step of its own.
         turn = 0 if self._clustered else hash((self.n_rows, 0)) % n_buckets
         return (units + turn) & (n_buckets - 1)
 
     def _make_room(self, earlier: list[int], batch_limit: int, keys: np.ndarray | None) -> None:
         """For the slices that have been added to the `earlier` numbers, and for these units."""
-        sizes, limit = [len(known) for known in self._places.values()], self._room[-1]
-        if limit > 1 and (sizes != earlier or batch_limit < limit):
+        sizes = [len(known) for known in self._places.values()]
+        *old_room, n_units = self._room
+        if n_units > 1 and (sizes != earlier or batch_limit < n_units):
             n_cells = n_cells_of(self.layout, math.prod(sizes))
-            limit = min(limit, batch_limit, most_units(self.sums.terms, n_cells))
-        room = [
-            x if k <= x else max(k, x + x // 2) for k, x in zip(sizes, self._room, strict=False)
-        ]
+            n_units = min(n_units, batch_limit, most_units(self.sums.terms, n_cells))
+        room = (*map(_grown, old_room, sizes, strict=True), n_units)
         apart = self._apart
-        stays = apart is None or (keys is not None and _fit_in(apart, keys, limit))
-        if stays and (*room, limit) == self._room:
-            return
-        if stays:
-            units = np.arange(self._n_units) & (limit - 1)
-        else:
-            units, apart = dealt(np.array(list(apart or ()), np.int64), limit), None
-        used = list(map(np.arange, earlier))
-        before = self._taken(used)
-        self._room, self._apart = (*room, limit), apart
-        self.sums = before.map(lambda x: self._blank(x, math.prod(self._room)))
+        if apart is not None and (keys is None or not _fit_in(apart, keys, n_units)):
+            buckets = buckets_of_keys(np.array(list(apart), np.int64), n_units)
+            self._move(earlier, room, buckets)
+            self._apart = None
+        elif room != self._room:  # with fewer buckets, those that are that far apart join
+            self._move(earlier, room, np.arange(self._n_units) & (n_units - 1))
+
+    def _move(self, sizes: list[int], room: tuple[int, ...], units: np.ndarray) -> None:
+        """Put the sums of so many slices into a new room, where each old unit has a new place."""
+        used = list(map(np.arange, sizes))
+        before = self._take(used)
+        self._room = room
+        self.sums = before.map(lambda x: self._blank(x, math.prod(room)))
         places = np.add.outer(self._flat(used), units).ravel()
         for key, x in self.sums.arrays.items():
             add_to_cells(self._as_cells(x), places, self._as_cells(before.arrays[key]))
+
+
+def _grown(room: int, needed: int) -> int:
+    """Growing by half at least keeps the copying in proportion to the slices."""
+    return room if needed <= room else max(needed, room + room // 2)
 
 
 def _places_in(places: dict[Hashable, int], keys: list[Hashable], undo: Undo) -> np.ndarray:
