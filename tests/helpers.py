@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import tracemalloc
 
 import numpy as np
 import xarray as xr
@@ -60,3 +61,18 @@ def finish(process):
 
 def run_python(code, folder, **env):
     return finish(start_python(code, folder, **env))
+
+
+def peak_memory(function):
+    function()  # compile first
+    tracemalloc.start()
+    try:
+        function()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def questions(rng, n, most=6):
+    sizes = np.append([2, most], rng.integers(2, most + 1, n - 2))
+    return rng.integers(sizes), *([dense(rng, k) for k in sizes] for _ in "DP")

@@ -1,6 +1,7 @@
 """Ordinal heads and their decisions, ensembles, and the agreement of votes."""
 
 import itertools
+import re
 from functools import partial
 
 import dask.array as da
@@ -14,7 +15,12 @@ from hypothesis import strategies as st
 from scipy import special
 
 import numldl
-from numldl import categorize, from_cumulative, krippendorff_alpha, score
+from numldl import (
+    categorize,
+    from_cumulative,
+    krippendorff_alpha,
+    score,
+)
 
 from . import oracles
 from .helpers import assert_saves, close, dense, labelled, votes
@@ -249,3 +255,37 @@ def test_alpha_goes_by_the_classes_values(rng):
     ):
         with pytest.raises(ValueError, match=message):
             krippendorff_alpha(x, level, kind="counts")
+
+
+RNG = np.random.default_rng(11)
+P = dense(RNG, 60, 3)
+
+
+def refused(words):
+    return pytest.raises(ValueError, match=re.escape(words))
+
+
+def test_each_columns_own_edge():
+    places = pd.DataFrame({"a": [1.0, 2, 3], "b": [10.0, 20, 30]})
+    for edges in (places.median(), places.median()[::-1], {"b": 20, "a": 2}):
+        close(numldl.categorize(places, edges, dim=0), [[1, 2], [1, 2]])
+    with refused("np.array(edges)[:, None]"):
+        numldl.categorize(places.to_numpy(), [2, 20], dim=0)
+    close(numldl.categorize(places.to_numpy(), np.array([2, 20])[:, None], dim=0), [[1, 2], [1, 2]])
+    close(numldl.categorize(places, np.array([2, 20])[None, :], dim=0), [[1, 2, 0], [0, 1, 2]])
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_values_pass_edges_as_in_numpy(dtype):
+    values = (np.arange(30) / 10).astype(dtype)
+    for edges in ([0.7, 1.3], np.array([0.7, 1.3])):
+        want = sum(values >= edge for edge in edges)
+        close(numldl.categorize(values, edges), want)
+        close(numldl.categorize(values, edges, dim=0), np.bincount(want))
+
+
+def test_probabilities_are_no_cumulative_logits():
+    x = np.sort(P[:, :2])
+    with refused("logits=False"):
+        numldl.from_cumulative(x, "at_most", logits=True)
+    close(numldl.from_cumulative(special.expit(x), "at_most")[:, 0], special.expit(x[:, 0]))

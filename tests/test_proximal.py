@@ -1,3 +1,5 @@
+"""The proximal operators."""
+
 import dask.array as da
 import numpy as np
 import pandas as pd

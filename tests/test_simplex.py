@@ -1,3 +1,5 @@
+"""The projection onto the simplex, and sets from distributions."""
+
 import math
 
 import dask.array as da
