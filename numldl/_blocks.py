@@ -364,20 +364,21 @@ def _blockwise(
 ) -> da.Array:
     """Build a task for each block. `lengths` are those of its result, where they are others."""
     n = len(chunks)
+    leading = tuple(range(n))
     operands: list[object] = []
     for axis, sizes in enumerate(chunks):
         operands += [_starts(sizes), (axis,)]
     for x in arrays:
-        cuts = [
-            -1 if length == 1 else sizes for length, sizes in zip(x.shape, chunks, strict=False)
-        ]
-        operands += [_with_chunks(x, (*cuts, -1)), tuple(range(n + 1))]
+        # An axis of length 1 broadcasts, and the last one stays whole.
+        own = [-1 if length == 1 else sizes for length, sizes in zip(x.shape, chunks, strict=False)]
+        operands += [_with_chunks(x, (*own, -1)), (*leading, n)]
     for x in wholes:
-        operands += [_with_chunks(x, (-1,) * x.ndim), tuple(range(n + 1, n + 1 + x.ndim))]
-    index = tuple(range(n + (n in lengths)))
+        its_own_axes = tuple(range(n + 1, n + 1 + x.ndim))
+        operands += [_with_chunks(x, (-1,) * x.ndim), its_own_axes]
+    index = (*leading, n) if n in lengths else leading
     call = _NamedCall(_on_block, function, n)
-    sizes_out = dict(enumerate(chunks)) | lengths
-    return _graph("numldl", call, index, operands, dtype, adjust_chunks=sizes_out)
+    result_chunks = dict(enumerate(chunks)) | lengths
+    return _graph("numldl", call, index, operands, dtype, adjust_chunks=result_chunks)
 
 
 def _on_block[S](function: Callable[..., S], n: int, *blocks: np.ndarray) -> S:

@@ -23,12 +23,17 @@ def sorted_runs(values: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.
     """
     values = np.ascontiguousarray(values, np.float64)
     keys, order = np.empty((2, len(values)), np.int64)
-    if len(starts) > 2 or len(values) <= PARALLEL_WORK:
+    one_long_run = len(starts) <= 2 and len(values) > PARALLEL_WORK
+    if not one_long_run:
         _to_keys(values, keys, order, work=0)
         _sort(keys, order, starts, work=0)
         return keys, order
     bounds = _deal_into_buckets(values, keys, order)
-    in_parts(lambda i: _sort(keys, order, bounds[i.start : i.stop + 1], work=0), _N_BUCKETS, 32)
+
+    def sort_some(buckets: slice) -> None:
+        _sort(keys, order, bounds[buckets.start : buckets.stop + 1], work=0)
+
+    in_parts(sort_some, _N_BUCKETS, 32)
     return keys, order
 
 

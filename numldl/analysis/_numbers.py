@@ -199,11 +199,16 @@ def by_metric(
 ) -> Iterator[tuple[str, float, np.ndarray]]:
     """Each one's name, sign and (part, data set, model) values. A test's sign is 1 for a win."""
     for i in range(numbers.values.sizes.get("metric", 1)):
-        part = numbers.values.isel(metric=i, missing_dims="ignore")
-        sign = numbers.signs.isel(metric=i, missing_dims="ignore")
-        unlabelled = i if "metric" in numbers.values.dims else part.name or "score"
-        name = part["metric"].item() if "metric" in part.coords else unlabelled
-        values = np.array(part.transpose("part", ..., model_dim))
-        values = values.reshape(len(values), -1, part.sizes[model_dim])
-        values[-1] *= float(sign) or np.nan
-        yield str(name), float(sign), values
+        parts = numbers.values.isel(metric=i, missing_dims="ignore")
+        sign = float(numbers.signs.isel(metric=i, missing_dims="ignore"))
+        if "metric" in parts.coords:
+            name = parts["metric"].item()
+        elif "metric" in numbers.values.dims:
+            name = i
+        else:
+            name = parts.name or "score"
+        values = np.array(parts.transpose("part", ..., model_dim))
+        values = values.reshape(len(values), -1, parts.sizes[model_dim])
+        # The last part is a test's sign. Without a direction, it is neither a win nor a loss.
+        values[-1] *= sign if sign else np.nan
+        yield str(name), sign, values

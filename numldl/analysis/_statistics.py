@@ -176,19 +176,19 @@ def _finish(design: CellDesign, m: Moments) -> np.ndarray:
 
 
 def _of_rows(m: Moments, extremes: list[np.ndarray]) -> Mean:
-    others = m.n - 1
-    sem = np.sqrt(np.maximum(m.square_2, 0) / others * m.n) / m.weight
-    sem = np.where(others, sem, np.nan)
-    mean = np.where(m.n, m.mean, np.nan)
-    powers, sizes = (m.square_2, m.cube_3), (m.weight, m.square_0)
-    plain = from_sums(mean, sem, m.n, powers, sizes, 1e-15 * abs(mean) / np.sqrt(m.n))
-    # Leaving out a heavy row moves the mean by more than its share, which this allows for.
-    leverage = np.where(plain.sem > 0, m.cube_2 / m.square_2 / m.weight, 0)
-    equal_weights = abs(m.weight - m.n) <= 1e-9 * m.n
-    estimate = plain._replace(
-        sem=plain.sem * others / m.n / (1 - leverage), may_be_share=equal_weights
-    )
-    return Mean(estimate, plain.sem, m.n, m.missing, m.lead / m.weight, *extremes)
+    """The mean of each cell, whose rows are independent."""
+    freedom = m.n - 1
+    mean = np.where(m.n > 0, m.mean, np.nan)
+    sem = np.sqrt(np.maximum(m.square_2, 0) / freedom * m.n) / m.weight
+    sem = np.where(freedom != 0, sem, np.nan)
+    rounding = 1e-15 * abs(mean) / np.sqrt(m.n)
+    linear = from_sums(mean, sem, m.n, (m.square_2, m.cube_3), (m.weight, m.square_0), rounding)
+    # Leaving out a heavy row moves the mean by more than its share, which the interval allows for.
+    leverage = np.where(linear.sem > 0, m.cube_2 / m.square_2 / m.weight, 0)
+    widened = linear.sem * freedom / m.n / (1 - leverage)
+    unweighted = abs(m.weight - m.n) <= 1e-9 * m.n
+    estimate = linear._replace(sem=widened, may_be_share=unweighted)
+    return Mean(estimate, linear.sem, m.n, m.missing, m.lead / m.weight, *extremes)
 
 
 def _of_clusters(

@@ -270,9 +270,10 @@ def _summary(
 ) -> np.ndarray:
     mean = correct_for_folds(Mean.unpacked(data), test_share[..., 0])
     bounds = Bounds(ends[..., 0], ends[..., 1])
-    low, high, _, *notes = conclusions(confidence, mean.estimate, bounds)
-    statistics = mean.estimate.value, mean.sem, low, high, mean.n, mean.missing
-    return along_last([*statistics, *notes, mean.estimate.n_units])
+    found = conclusions(confidence, mean.estimate, bounds)
+    statistics = mean.estimate.value, mean.sem, found.low, found.high, mean.n, mean.missing
+    notes = found.reason, found.is_share, mean.estimate.n_units
+    return along_last([*statistics, *notes])
 
 
 def _paired_tests(
@@ -287,7 +288,8 @@ def _paired_tests(
     mean = correct_for_folds(Mean.unpacked(data), test_share[..., 0])
     bounds = Bounds(ends[..., 0], ends[..., 1])
     estimate = mean.estimate._replace(may_be_share=0.0)
-    low, high, p, *notes = conclusions(confidence, estimate, bounds.of_difference())
+    low, high, p, reason, is_share = conclusions(confidence, estimate, bounds.of_difference())
     wins = (1 + mean.lead * sign[..., 0]) / 2
     statistics = estimate.value, mean.sem, low, high, p, holm(p, models_axis), wins
-    return along_last([*statistics, *notes, estimate.n_units])
+    notes = reason, is_share, estimate.n_units
+    return along_last([*statistics, *notes])

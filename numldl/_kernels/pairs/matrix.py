@@ -78,25 +78,42 @@ def all_scores(comparison: Comparison, x: np.ndarray, y: np.ndarray, dtype: np.d
     if thin and comparison.computation.kinds[0] != "directions":  # those take three passes
         return _against_one_row(comparison, problem, x, y, dtype)
     out = np.empty((len(x), len(y)), dtype)
-    extreme = False
     same = comparison.symmetric and x is y
     mirror = same and problem.computation.width > 32  # with less, computing beats transposing
-    for a in packed_slabs(problem, 0, x, constants, _SLAB_BYTES, BLOCK):
-        is_all_of_y = same and len(a.notes) == len(x)
-        of_y = [a] if is_all_of_y else packed_slabs(problem, 1, y, constants, _SLAB_BYTES, BLOCK)
-        for b in of_y:
-            rows, columns = (slice(slab.first, slab.first + len(slab.notes)) for slab in (a, b))
-            block = out[rows, columns]
-            tasks = _tasks(a, b, mirror)
-            if len(tasks):
-                mirrored = out[columns, rows] if mirror else out
-                run_tasks(problem, Matrix, tasks, a, b, constants, block, mirrored)
-            if np.count_nonzero(a.notes) or np.count_nonzero(b.notes):
-                block[np.isnan(a.notes)] = block[:, np.isnan(b.notes)] = np.nan
-                extreme = extreme or bool((a.notes > 0).any() or (b.notes > 0).any())
-    if extreme:
+    any_extreme = False
+    for of_x in packed_slabs(problem, 0, x, constants, _SLAB_BYTES, BLOCK):
+        is_all_of_y = same and len(of_x.notes) == len(x)
+        y_slabs = (
+            [of_x] if is_all_of_y else packed_slabs(problem, 1, y, constants, _SLAB_BYTES, BLOCK)
+        )
+        for of_y in y_slabs:
+            any_extreme |= _fill(problem, of_x, of_y, constants, mirror, out)
+    if any_extreme:
         _mend(comparison, problem, x, y, out)
     return out
+
+
+def _fill(
+    problem: PairComputation,
+    x: Packed,
+    y: Packed,
+    constants: Constants,
+    mirror: bool,
+    out: np.ndarray,
+) -> bool:
+    """Write the scores of two slabs, and say whether any of their rows has extreme entries."""
+    rows = slice(x.first, x.first + len(x.notes))
+    columns = slice(y.first, y.first + len(y.notes))
+    block = out[rows, columns]
+    tasks = _tasks(x, y, mirror)
+    if len(tasks):
+        mirrored = out[columns, rows] if mirror else out
+        run_tasks(problem, Matrix, tasks, x, y, constants, block, mirrored)
+    if not (np.count_nonzero(x.notes) or np.count_nonzero(y.notes)):
+        return False
+    block[np.isnan(x.notes)] = np.nan
+    block[:, np.isnan(y.notes)] = np.nan
+    return bool((x.notes > 0).any() or (y.notes > 0).any())
 
 
 def _tasks(a: Packed, b: Packed, mirror: bool) -> np.ndarray:

@@ -12,11 +12,11 @@ import xarray as xr
 
 from ..._blocks import DuckArray, compute
 from ..._checks import fits_in_memory
-from ..._input.align import only_along
-from ..._input.arrays import Dims, Labelled
+from ..._input.align import only_along, shape_only
+from ..._input.arrays import NO_LABELS, Dims, Labelled
 from ..._input.inputs import MatchedInputs
 from ..._input.keywords import DEFAULTS, Keywords, Reduction, given_kind
-from ..._input.scale import Scale
+from ..._input.scale import MOST_CACHED, Scale
 from ..._output.direction import OF_ONE_METRIC, of_metrics, record_of
 from ..._output.ranges import RANGE, UNTOUCHED, range_text
 from ..._output.results import DIRECTION, Axis, Labeller, axis, labeller
@@ -129,7 +129,35 @@ def layout_of(
     dims = rows.dims if reduction is None else rows.kept
     frame = only_along(rows.frame, dims)
     attrs = _attrs(inputs, terms, keywords)
+    is_plain = frame.labels is NO_LABELS and scale.labels is None and scale.size <= MOST_CACHED
+    if is_plain and not callable(reduction):
+        return _plain_layout(
+            terms,
+            scale,
+            reduction,
+            frame.data.shape,
+            dims,
+            frozendict(attrs),
+            inputs.samples,
+            bounded,
+        )
     return ResultLayout(terms, scale, reduction, frame, dims, attrs, inputs.samples, bounded)
+
+
+@lru_cache(maxsize=256)
+def _plain_layout(
+    terms: Terms,
+    scale: Scale,
+    reduction: Reduction,
+    shape: tuple[int, ...],
+    dims: Dims,
+    attrs: frozendict[str, object],
+    samples: Dims,
+    bounded: bool,
+) -> ResultLayout:
+    """Calls without labels share one, and so share the template that labels their results."""
+    frame = Labelled("the rows", shape_only(shape), dims)
+    return ResultLayout(terms, scale, reduction, frame, dims, attrs, samples, bounded)
 
 
 def _attrs(inputs: MatchedInputs, terms: Terms, keywords: Keywords) -> dict[str, object]:

@@ -19,14 +19,13 @@ class Tallies:
         """An error or an interrupt leaves all as it was."""
         if batch.design != self.design:
             self._require_alike(batch, name)
+        # A pass that some batch cannot make, as for a table of too many classes, is given up.
+        shared = {key: self.passes[key] for key in batch.passes if key in self.passes}
         undo: Undo = []
         try:
-            # A pass that some batch cannot make, as for a table of too many classes, is given up.
-            shared = {}
-            for key, (totals, cells) in batch.passes.items():
-                if key in self.passes:
-                    shared[key] = self.passes[key]
-                    shared[key].add(totals, cells, name, undo)
+            for key, tally in shared.items():
+                totals, cells = batch.passes[key]
+                tally.add(totals, cells, name, undo)
             if not totals.layout.scale.blank:  # a blank batch could not fit them to the classes
                 self.requests = batch.requests
             self.passes = shared
