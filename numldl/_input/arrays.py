@@ -202,4 +202,9 @@ def as_numbers(x: Labelled, halves: bool = False) -> Labelled:
     try:
         return x._replace(data=np.where(pd.isna(x.data), np.nan, x.data).astype(np.float64))
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{x.name} must hold one real number in each entry: {error}") from error
+        mend = ""
+        if x.holder == "pandas" and x.data.ndim == 2:
+            mend = " If each column has one model's lists, pass dict(frame) for those columns."
+        raise ValueError(
+            f"{x.name} must hold one real number in each entry: {error}{mend}"
+        ) from error

@@ -436,6 +436,7 @@ def _read_records(rows: Sequence[Any], types: set[type], name: str, absent: floa
         raise ValueError(f"{name} mixes dicts with other things: give every row as a dict")
     # These are plain dicts, since a Counter would make up a value for a key that it lacks.
     present = rows if types == {dict} else [dict(row) for row in rows if row is not None]
+    _refuse_pipeline_output(present[0], name)
     classes = list(present[0])
     equally_long = len(set(map(len, present))) == 1
     in_one_order = equally_long and _flatten(present) == classes * len(present)
@@ -455,6 +456,15 @@ def _read_records(rows: Sequence[Any], types: set[type], name: str, absent: floa
     packed = PackedMatrix.in_turn(_one_for_each_key(values).astype(np.float64), lengths, 0)
     data = packed.sparse(columns, len(classes), absent).simplified()
     return Labelled(name, data, (0, 1), labels, "records")
+
+
+def _refuse_pipeline_output(record: dict[Hashable, object], name: str) -> None:
+    if record.keys() == {"label", "score"} and isinstance(record["label"], str):
+        raise ValueError(
+            f"{name} has dicts of a label and a score, as a Hugging Face pipeline gives them. Call "
+            "that with top_k=None, and pass [{x['label']: x['score'] for x in row} for row in "
+            "output]. For the top labels alone, pass [x['label'] for x in output]."
+        )
 
 
 def _of_all_classes(

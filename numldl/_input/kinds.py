@@ -190,7 +190,7 @@ def _is_a_vector_of_labels(side: UnknownSide) -> bool:
     return _labels_beside_matrix(side) or _labels_beside_vector(side)
 
 
-# The first rule that applies gives the kind. docs/rules.md has the same table.
+# The first rule that applies gives the kind. Keep the table in docs/rules.md in step.
 RULES: dict[str, tuple[str, Callable[[UnknownSide], bool]]] = {
     "beside sets, or given to `hamming`, `jaccard` or `subset_accuracy`": (
         "sets",

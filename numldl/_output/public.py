@@ -110,6 +110,12 @@ def _dataset(results: Mapping[Hashable, xr.DataArray]) -> xr.Dataset:
 def stack_models(members: Mapping[Hashable, xr.DataArray], name: str = "scores") -> xr.DataArray:
     """DataArrays on a new dim `model`, matched by their labels."""
     first, *others = members.values()
+    if "model" in first.dims:
+        raise ValueError(
+            f"{name} is a dict, whose keys are taken for models, but its tables have a dim 'model' "
+            "already. If the keys are data sets, join the tables with "
+            f"xr.concat({name}.values(), pd.Index({name}, name='dataset'))."
+        )
     stack = stack_inputs([read(x, f"{name}[{key!r}]") for key, x in members.items()], name, "model")
     attrs = {
         k: v for k, v in first.attrs.items() if all(repr(x.attrs.get(k)) == repr(v) for x in others)

@@ -130,7 +130,7 @@ def fit_temperature(target: Data, logits: Data, **options: Unpack[RowKeywords]) 
     -------
     xarray.DataArray
         One T for each model, or other dim that is not reduced. It is NaN if a row is missing,
-        unless ``skipna``.
+        unless ``skipna``. To apply one to an array or a tensor, use ``logits / T.item()``.
 
     Raises
     ------

@@ -53,7 +53,12 @@ def count_votes(
            [0, 2]])
     """
     votes = _of_sheet(item, classes is None) if label is None else _of_single_votes(item, label)
-    scale, choices, columns = _columns(votes.labels, classes)
+    try:
+        scale, choices, columns = _columns(votes.labels, classes)
+    except ValueError as error:
+        if label is not None or classes is None:
+            raise
+        raise ValueError(f"{error} If a column names the items, use .set_index() on it.") from None
     what = f"{votes.n_items:,} items by {scale.size:,} classes"
     fits_in_memory(8 * votes.n_items * scale.size, what, "Are item and label swapped?")
     counts = np.zeros((votes.n_items, scale.size), np.int64)

@@ -46,7 +46,7 @@ def plot_ranks(ranks: xr.Dataset, *, ax: Where = None, figsize: Size | None = No
     if "mean_rank" not in ranks or len(dims) != 1:
         raise ValueError(
             "ranks must come from rank_models, with no dims but metric and the models; it has "
-            f"{dims}"
+            f"{dims}. To average over folds or repeats, give rank_models over=; else use .sel()."
         )
     names = names_along(ranks, dims[0])
     parts = each_metric(ranks.compute())

@@ -54,7 +54,7 @@ _ALSO_KNOWN_AS = {
     "perplexity": "ppl",
     "gmes": "gmsec",
     "top_k": "top_k_accuracy topk",
-    "n_rows": "n count support",
+    "n_rows": "n count",
 }
 
 
@@ -270,6 +270,11 @@ def _parse_name(text: str) -> Request:
     name, at, size = text.partition("@")
     if name in ("mu", "divisiveness_error"):
         raise ValueError(f"{name} is not computed in score's one pass: call numldl.{name} itself")
+    if name == "support":
+        raise ValueError(
+            "support is no metric here. For the rows of each class, use "
+            "confusion_matrix(...).sum('class'); for all the rows, use 'n_rows'."
+        )
     if name not in DEFINED:
         nearest = ", ".join(map(repr, _nearest(name)))
         hint = f" The nearest are {nearest}." if nearest else ""

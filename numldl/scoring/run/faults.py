@@ -120,6 +120,8 @@ def bad_label(
     mend = "Labels match the class coordinate or classes=, or else count from 0"
     if str(label) in set(map(str, classes)):
         mend = "Labels match only if they are equal, and numbers never match text: use .astype()"
+    elif isinstance(label, str) and scale.labels is None and keyword:
+        mend = "The columns have no names, so list the labels in their order with classes="
     elif number is not None and number % 1 and keyword:
         mend = f'If these are a binary model\'s, pass {keyword}="binary" or "binary_logits"'
     elif number in (PADDING, 255) or (number == -1 and size != 2):
@@ -231,8 +233,9 @@ class _RowAdvice(NamedTuple):
         if mass < 1:
             return [
                 cause,
-                f'If these are only the top few, pass {self.keyword}="logits" to share all the '
-                "mass among them, or add a class for the rest",
+                "If these are only the top few, or the likelihoods of a question's options, pass "
+                f'{self.keyword}="logits" to share all the mass among them, or add a class for '
+                "the rest",
             ]
         return [cause, self._if_these("probabilities", "probabilities"), self._if_logits]
 
