@@ -63,7 +63,7 @@ def test_the_classifier_recipe_against_scikit_learn_and_pytorch(capsys):
     y, logits = page.labels[counted], page.logits[counted].detach().double()
     seen = page.report.dropna(subset="f1")
     ids = [page.model.config.label2id[tag] for tag in seen.index]
-    close(seen.T, precision_recall_fscore_support(y, logits.argmax(1), labels=ids))
+    close(seen.T, precision_recall_fscore_support(y, logits.argmax(1), labels=ids, average=None))
     loss = page.torch.nn.functional.cross_entropy
     close(page.losses, [loss(logits, y), loss(logits / page.T, y)], rtol=1e-5)
     assert all(loss(logits / (page.T * x), y) > page.losses[1].item() for x in (0.98, 1.02))
