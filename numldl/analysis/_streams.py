@@ -65,7 +65,7 @@ def passes_of_accumulator(
             passes[task] = Pass(
                 task.requests_to_add_up(own), Plan.sums if task.source is None else run, task.source
             )
-    return {MAIN: Pass(requests, run), **passes}
+    return passes | {MAIN: Pass(requests, run, twin=_twin_among(passes, requests))}
 
 
 def study_of_accumulator(tallies: Tallies, how: IntervalOptions) -> Study:
@@ -82,6 +82,14 @@ def study_of_accumulator(tallies: Tallies, how: IntervalOptions) -> Study:
         sums = alone(own_of(totals.sums)) if at is None else with_baseline(totals.sums, at)
         samples[task] = Sample(own, Totals(layout, sums), tally.n_buckets)
     return Study(layout, tallies.design, tasks, samples, _n_rows(tallies))
+
+
+def _twin_among(passes: Mapping[Hashable, Pass], requests: tuple[Request, ...]) -> Hashable:
+    """The key of a pass that adds up just these by unit, or None."""
+    if any(x.ranks_rows for x in requests):  # their columns would come in a piece for each unit
+        return None
+    with_units = {key: x for key, x in passes.items() if x.source is not None}
+    return next((key for key, x in with_units.items() if x.requests == requests), None)
 
 
 def _scores(requests: tuple[Request, ...]) -> list[Request]:

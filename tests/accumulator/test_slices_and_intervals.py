@@ -61,6 +61,27 @@ def test_slices_of_any_batches_and_merges(seed, names):
     same(got.sel(model=["p", "q"]), score(Y, {"p": P, "q": Q}, METRICS, weights=weights, by=by))
 
 
+@pytest.mark.parametrize("skipna", [False, True])
+@pytest.mark.parametrize("sliced", [False, True])
+def test_clusters_change_no_score(rng, skipna, sliced):
+    weights, clusters = rng.random(N), rng.integers(30, size=N)
+    gappy = np.where(rng.random((N, 1)) < 0.2 * skipna, np.nan, Q)
+    total = Accumulator(["cross_entropy", "accuracy"], intervals=True, skipna=skipna)
+    for i, rows in enumerate(np.split(np.arange(N), 4)):
+        models = [("p", P[rows]), ("q", gappy[rows])][:: (-1) ** i]
+        by = KEYS["flag"][rows] if sliced else None
+        total.update(Y[rows], dict(models), weights[rows], by=by, cluster=clusters[rows])
+
+    def by_hand(pred, rows):
+        rows = rows & ~np.isnan(pred[:, 0])
+        scores = [-np.log(pred[np.arange(N), Y]), pred.argmax(1) == Y]
+        return [np.average(x[rows], weights=weights[rows]) for x in scores]
+
+    slices = [~KEYS["flag"], KEYS["flag"]] if sliced else [np.ones(N, bool)]
+    expected = [[by_hand(pred, rows) for rows in slices] for pred in (P, gappy)]
+    close(total.compute().values, np.squeeze(expected))
+
+
 def test_coordinates_groupers_and_containers(tmp_path):
     age, total, plain = RNG.random(N) * 60, Accumulator(METRICS), Accumulator(METRICS)
     pred, by = labelled(P, age=("sample", age)), {"age": BinGrouper([0, 9, 100, 200])}

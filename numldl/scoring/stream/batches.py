@@ -62,6 +62,7 @@ class Pass(NamedTuple):
     requests: tuple[Request, ...]
     run: Callable[[Plan], Sums] = Plan.sums
     source: int | None = None  # if it has units: which of the clusters they are, if any
+    twin: Hashable = None  # an earlier pass that has the same sums by unit, so this need not run
 
 
 class Stream(NamedTuple):
@@ -80,8 +81,12 @@ class Stream(NamedTuple):
             return Batch({MAIN: _run(plan, Pass(requests), slices, [])})
         clusters = read_clusters(call.along.get("cluster"), plan.rows, in_batches=True)
         design = Design.of(clusters, "weights" in call.along)
-        passes = self.passes(plan.layout, design)
-        scored = {key: _run(plan, x, slices, clusters) for key, x in passes.items()}
+        scored: dict[Hashable, tuple[Totals, BatchCells]] = {}
+        for key, wanted in self.passes(plan.layout, design).items():
+            if wanted.twin is None:
+                scored[key] = _run(plan, wanted, slices, clusters)
+            else:
+                scored[key] = _without_units(*scored[wanted.twin])
         return Batch(scored, design, requests)
 
 
@@ -152,6 +157,17 @@ def _run(
         units = units_of(rows, own, most_units(plan.layout.terms, n_cells))
     by_cell, cells = _in_cells(plan.rows, slices, units)
     return Totals(plan.layout, wanted.run(plan.by([by_cell]))), cells
+
+
+@np.errstate(invalid="ignore")  # infinite scores may have both signs
+def _without_units(totals: Totals, cells: BatchCells) -> tuple[Totals, BatchCells]:
+    if cells.slices:  # a tally adds up the cells that have the same slice and unit
+        one_unit = np.zeros_like(cells.units)
+        return totals, BatchCells(cells.slices, cells.groups, one_unit, cells.n_rows)
+    layout, by_unit = totals
+    kept_dims = by_unit.dims[:-1]
+    sums = by_unit.map(lambda x: x.sum(len(kept_dims)))
+    return Totals(layout, sums._replace(dims=kept_dims)), NO_CELLS
 
 
 def _in_cells(rows: RowLabels, slices: Slices, units: Units | None) -> tuple[Grouping, BatchCells]:
