@@ -1,7 +1,6 @@
 """Ordinal heads and their decisions, ensembles, and the agreement of votes."""
 
 import itertools
-import re
 from functools import partial
 
 import dask.array as da
@@ -23,6 +22,7 @@ from numldl import (
 )
 
 from . import oracles
+from .calls import refused
 from .helpers import assert_saves, close, dense, labelled, votes
 
 HARD = ["accuracy", "label_mae", "quadratic_weighted_kappa", "f1_score", "matthews_corrcoef"]
@@ -259,10 +259,6 @@ def test_alpha_goes_by_the_classes_values(rng):
 
 RNG = np.random.default_rng(11)
 P = dense(RNG, 60, 3)
-
-
-def refused(words):
-    return pytest.raises(ValueError, match=re.escape(words))
 
 
 def test_each_columns_own_edge():

@@ -1,7 +1,6 @@
 """A stream takes what one call would, and a failure adds nothing."""
 
 import pickle
-import re
 
 import dask.array as da
 import numpy as np
@@ -14,23 +13,13 @@ import numldl
 from numldl import Accumulator, roc_auc, score
 from numldl.scoring.stream import tally
 
+from ..calls import refused, streamed
 from ..helpers import close, dense
 
 RNG = np.random.default_rng(11)
 Y, P = RNG.integers(3, size=60), dense(RNG, 60, 3)
 EVENT, DECILES = RNG.integers(2, size=60), RNG.integers(1, 11, size=60)
 NAMES = ["O", "LOC", "ADJ"]
-
-
-def refused(words):
-    return pytest.raises(ValueError, match=re.escape(words))
-
-
-def streamed(metrics, *batches, **options):
-    total = Accumulator(metrics, **options)
-    for batch in batches:
-        total.update(*batch)
-    return total
 
 
 @pytest.mark.parametrize("skipna", [True, False])

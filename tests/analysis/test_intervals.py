@@ -27,23 +27,6 @@ from ..helpers import assert_saves, close, dense
 either = pytest.mark.parametrize("lazy", [False, True])
 
 
-@pytest.fixture
-def scores(rng):
-    values = (
-        rng.normal(size=(4, 200, 2)) * 0.3
-        + rng.normal(size=(200, 1))
-        + [[[0]], [[0.05]], [[0.07]], [[0]]]
-    )
-    values[1, :7] = np.nan
-    coords = {
-        "model": list("abcd"),
-        "metric": ["loss", "gain"],
-        "greater_is_better": ("metric", [False, True]),
-        "entropy": ("sample", rng.random(200)),
-    }
-    return xr.DataArray(values, coords, ("model", "sample", "metric"))
-
-
 def describe(x, confidence=0.95):
     kept = x[~np.isnan(x)]
     return [*oracles.mean_interval(kept, confidence=confidence), len(kept), len(x) - len(kept)]

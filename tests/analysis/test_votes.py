@@ -1,7 +1,5 @@
 """From votes or ratings to counts."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,14 +11,11 @@ from numldl import (
     total_variation,
 )
 
+from ..calls import refused
 from ..helpers import close, dense
 
 RNG = np.random.default_rng(11)
 Y, P = RNG.integers(3, size=60), dense(RNG, 60, 3)
-
-
-def refused(words):
-    return pytest.raises(ValueError, match=re.escape(words))
 
 
 def test_a_bare_prediction_beside_items_that_counting_has_sorted():

@@ -1,6 +1,5 @@
 """Whatever users hold is read like its nearest kin, or refused by name."""
 
-import re
 from collections import OrderedDict, deque
 from types import MappingProxyType
 
@@ -14,24 +13,14 @@ import scipy.sparse
 from scipy import special
 
 import numldl
-from numldl import Accumulator, total_variation
+from numldl import total_variation
 
+from ..calls import refused, streamed
 from ..helpers import close, dense
 
 RNG = np.random.default_rng(11)
 Y, P = RNG.integers(3, size=60), dense(RNG, 60, 3)
 NAMES = ["O", "LOC", "ADJ"]
-
-
-def refused(words):
-    return pytest.raises(ValueError, match=re.escape(words))
-
-
-def streamed(metrics, *batches, **options):
-    total = Accumulator(metrics, **options)
-    for batch in batches:
-        total.update(*batch)
-    return total
 
 
 def test_sequences_of_unequal_lengths_are_to_be_joined():

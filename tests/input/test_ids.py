@@ -1,7 +1,6 @@
 """`id2label` and `label2id` as the classes."""
 
 import json
-import re
 
 import numpy as np
 import pandas as pd
@@ -9,24 +8,13 @@ import pytest
 from sklearn import metrics as sk
 
 import numldl
-from numldl import Accumulator
 
+from ..calls import refused, streamed
 from ..helpers import close, dense
 
 RNG = np.random.default_rng(11)
 Y, P = RNG.integers(3, size=60), dense(RNG, 60, 3)
 NAMES = ["O", "LOC", "ADJ"]
-
-
-def refused(words):
-    return pytest.raises(ValueError, match=re.escape(words))
-
-
-def streamed(metrics, *batches, **options):
-    total = Accumulator(metrics, **options)
-    for batch in batches:
-        total.update(*batch)
-    return total
 
 
 ID_MAPS = [

@@ -1,7 +1,5 @@
 """What a side holds: given, guessed, or asked for."""
 
-import re
-
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -13,15 +11,12 @@ from sklearn import metrics as sk
 import numldl
 from numldl import roc_auc, score
 
+from ..calls import refused
 from ..helpers import close, dense
 
 RNG = np.random.default_rng(11)
 Y, P = RNG.integers(3, size=60), dense(RNG, 60, 3)
 EVENT, DECILES = RNG.integers(2, size=60), RNG.integers(1, 11, size=60)
-
-
-def refused(words):
-    return pytest.raises(ValueError, match=re.escape(words))
 
 
 def test_metrics_that_read_differently_are_refused_until_the_kinds_are_given():

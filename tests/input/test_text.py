@@ -13,14 +13,11 @@ import pytest
 import numldl
 from numldl import total_variation
 
+from ..calls import refused
 from ..helpers import close, dense
 
 RNG = np.random.default_rng(11)
 Y, P = RNG.integers(3, size=60), dense(RNG, 60, 3)
-
-
-def refused(words):
-    return pytest.raises(ValueError, match=re.escape(words))
 
 
 @pytest.mark.parametrize(

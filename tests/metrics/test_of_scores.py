@@ -1,7 +1,5 @@
 """The areas and correlations of numbers that are no distribution."""
 
-import re
-
 import numpy as np
 import pytest
 import scipy.sparse
@@ -12,23 +10,13 @@ from sklearn import metrics as sk
 import numldl
 from numldl import Accumulator, average_precision, roc_auc, score
 
+from ..calls import refused, streamed
 from ..helpers import close, dense
 
 RNG = np.random.default_rng(11)
 Y, P = RNG.integers(3, size=60), dense(RNG, 60, 3)
 EVENT, DECILES = RNG.integers(2, size=60), RNG.integers(1, 11, size=60)
 NAMES = ["O", "LOC", "ADJ"]
-
-
-def refused(words):
-    return pytest.raises(ValueError, match=re.escape(words))
-
-
-def streamed(metrics, *batches, **options):
-    total = Accumulator(metrics, **options)
-    for batch in batches:
-        total.update(*batch)
-    return total
 
 
 def test_a_score_for_each_class():

@@ -1,6 +1,5 @@
 """What a name means for a binary model, for sets and for an ensemble."""
 
-import re
 from functools import partial
 
 import dask.array as da
@@ -13,6 +12,7 @@ from sklearn import metrics as sk
 import numldl
 from numldl import Accumulator, score
 
+from ..calls import refused, streamed
 from ..helpers import close, dense
 
 RNG = np.random.default_rng(21)
@@ -109,17 +109,6 @@ def test_the_rows_that_counted(wrap):
     close(got, [np.sum(GUESS == Y), 60])
     close(got.greater_is_better, [1, np.nan])
     assert numldl.n_rows(Y[:0], P[:0]) == 0
-
-
-def refused(words):
-    return pytest.raises(ValueError, match=re.escape(words))
-
-
-def streamed(metrics, *batches, **options):
-    total = Accumulator(metrics, **options)
-    for batch in batches:
-        total.update(*batch)
-    return total
 
 
 @pytest.mark.parametrize("name", ["f1_score", "average_precision"])
